@@ -1,0 +1,50 @@
+//! Looking at a work tree without following symlinks or opening anything but regular files.
+
+mod content;
+#[cfg(not(unix))]
+mod portable;
+mod stat;
+#[cfg(unix)]
+mod unix;
+
+use std::io;
+
+use bstr::ByteSlice;
+
+pub use content::{Content, blob_id, read_content};
+#[cfg(not(unix))]
+pub use portable::Folder;
+pub use stat::{FileKind, Moment, Stat};
+#[cfg(unix)]
+pub use unix::Folder;
+
+use crate::path::RepoPath;
+
+impl Folder {
+    /// The folder that holds `path`, or `None` if a folder on the way is missing or is a symlink.
+    pub fn holder(&self, path: &RepoPath) -> io::Result<Option<Folder>> {
+        let mut folder = self.try_clone()?;
+        for name in path.bytes().split_str("/").take(path.folders().count()) {
+            let Some(child) = folder.child(name)? else { return Ok(None) };
+            folder = child;
+        }
+        Ok(Some(folder))
+    }
+
+    /// Whether timestamps show that the file at `path` has been there, as it is, since before `moment`.
+    ///
+    /// Moving a folder leaves the times of its files alone, but changes its own and its new parent's.
+    pub fn has_held_since(&self, path: &RepoPath, moment: Moment) -> io::Result<bool> {
+        let mut folder = self.try_clone()?;
+        let mut parent_changed = folder.stat(b".")?.is_none_or(|stat| !stat.is_older_than(moment));
+        for name in path.bytes().split_str("/").take(path.folders().count()) {
+            let (Some(stat), Some(child)) = (folder.stat(name)?, folder.child(name)?) else { return Ok(false) };
+            let changed = !stat.is_older_than(moment);
+            if changed && parent_changed {
+                return Ok(false);
+            }
+            (folder, parent_changed) = (child, changed);
+        }
+        Ok(folder.stat(path.name())?.is_some_and(|stat| stat.is_older_than(moment)))
+    }
+}

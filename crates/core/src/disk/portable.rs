@@ -1,0 +1,75 @@
+//! Folders as paths, for Windows, which has no `fstatat`.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use super::{FileKind, Moment, Stat};
+
+/// A folder that was not a symlink or junction when it was opened.
+pub struct Folder(PathBuf);
+
+impl Folder {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        fs::metadata(path).map(|_| Self(path.to_owned()))
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self(self.0.clone()))
+    }
+
+    /// The folder `name`, or `None` if that is missing or not a real folder.
+    pub fn child(&self, name: &[u8]) -> io::Result<Option<Self>> {
+        Ok(self.stat(name)?.filter(|stat| stat.kind == FileKind::Folder).map(|_| Self(self.path(name))))
+    }
+
+    pub fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
+        Ok(if_present(fs::symlink_metadata(self.path(name)))?.map(convert))
+    }
+
+    /// Opens `name` with its stat data, or gives `None` if it is no longer a regular file.
+    pub fn open_file(&self, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
+        let Some(file) = if_present(File::open(self.path(name)))? else { return Ok(None) };
+        let stat = convert(file.metadata()?);
+        Ok(stat.kind.has_content().then_some((file, stat)))
+    }
+
+    /// The target of `name` with `/` as git stores it, or `None` if it is no longer a symlink.
+    pub fn read_link(&self, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        let target = if_present(fs::read_link(self.path(name)))?;
+        Ok(target.map(|target| target.to_string_lossy().replace('\\', "/").into_bytes()))
+    }
+
+    fn path(&self, name: &[u8]) -> PathBuf {
+        self.0.join(name.to_os_str_lossy())
+    }
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) => match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => Ok(None),
+            _ => Err(error),
+        },
+    }
+}
+
+/// Fills the fields as Git for Windows does: no inode, and the creation time for ctime.
+fn convert(metadata: Metadata) -> Stat {
+    let kind = match metadata.file_type() {
+        found if found.is_symlink() => FileKind::Symlink,
+        found if found.is_dir() => FileKind::Folder,
+        _ => FileKind::File,
+    };
+    Stat {
+        kind,
+        mode: if metadata.permissions().readonly() { 0o444 } else { 0o644 },
+        size: metadata.len(),
+        inode: 0,
+        modified: metadata.modified().map(Moment::of).unwrap_or_default(),
+        changed: metadata.created().map(Moment::of).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,132 @@
+//! Reading the index. gix does it in a tenth of libgit2's time, and knows split and sparse indexes.
+
+use std::io::{ErrorKind, Read};
+
+use gix_hash::Kind;
+use gix_index::entry::{Flags, Mode};
+use gix_index::{Entry, State};
+use sha2::Digest;
+
+use super::Repository;
+use crate::disk::{FileKind, Moment, Stat};
+use crate::error::{IoContext, fail};
+use crate::{Code, Result};
+
+/// A repository's index.
+pub struct Index {
+    pub state: State,
+    written: Moment,
+}
+
+/// A run of entries that share one name inside their folder.
+pub struct Group<'a> {
+    pub name: &'a [u8],
+    /// Whether the name is a folder that holds the entries, rather than their own.
+    pub is_folder: bool,
+    pub entries: &'a [Entry],
+}
+
+impl Index {
+    pub fn read(repository: &Repository) -> Result<Self> {
+        let (path, hash) = (repository.git_dir.join("index"), repository.hash);
+        let mut file = match std::fs::File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Ok(Self { state: State::new(hash), written: Moment::default() });
+            }
+            opened => opened.on("read", &path)?,
+        };
+        let modified = file.metadata().and_then(|metadata| metadata.modified()).on("read", &path)?;
+        // Read rather than mapped: a mapped file that another program truncates kills the process.
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).on("read", &path)?;
+
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Code::Damaged.error(format!("the index {} is damaged: {cause}", path.display()))
+        };
+        let options = gix_index::decode::Options::default();
+        let decode = || std::panic::catch_unwind(|| State::from_bytes(&bytes, modified.into(), hash, options));
+        let (decoded, whole) = rayon::join(decode, || has_checksum(&bytes, hash));
+        if !whole {
+            return Err(damaged(&"its checksum does not match"));
+        }
+        let (mut state, _) = decoded.map_err(|_| damaged(&"it cannot be decoded"))?.map_err(|error| damaged(&error))?;
+        if state.link().is_some() {
+            state = gix_index::File::at(&path, hash, true, options).map_err(|error| damaged(&error))?.into();
+        }
+        Ok(Self { state, written: Moment::of(modified) })
+    }
+
+    pub fn path(&self, entry: &Entry) -> &[u8] {
+        entry.path(&self.state)
+    }
+
+    /// Splits `entries`, whose paths share their first `offset` bytes, by the name that follows.
+    pub fn groups<'a>(&'a self, mut entries: &'a [Entry], offset: usize) -> Result<Vec<Group<'a>>> {
+        let mut groups = Vec::new();
+        while let Some(first) = entries.first() {
+            let path = self.path(first);
+            let rest = path.get(offset..).unwrap_or_default();
+            let slash = memchr::memchr(b'/', rest);
+            let name = &rest[..slash.unwrap_or(rest.len())];
+            if matches!(name, b"" | b"." | b"..") {
+                fail!(Damaged, "the index is damaged: it holds the path '{}'", path.escape_ascii());
+            }
+            let count = match slash {
+                Some(slash) => entries.partition_point(|entry| self.path(entry).starts_with(&path[..=offset + slash])),
+                // A conflicted path has an entry for each side.
+                None if first.stage_raw() != 0 => entries.iter().take_while(|entry| self.path(entry) == path).count(),
+                None => 1,
+            };
+            let (group, others) = entries.split_at(count.max(1));
+            groups.push(Group { name, is_folder: slash.is_some(), entries: group });
+            entries = others;
+        }
+        Ok(groups)
+    }
+
+    /// Whether `stat` proves that the file still has the content that `entry` records.
+    ///
+    /// Stricter than git: it ignores `core.trustctime` and assume-unchanged, and compares nanoseconds.
+    pub fn vouches_for(&self, entry: &Entry, stat: &Stat) -> bool {
+        let known = &entry.stat;
+        is_plain(entry)
+            && known.size == stat.size as u32
+            && known.ino == stat.inode as u32
+            && known.mtime == stat.modified.in_index()
+            && known.ctime == stat.changed.in_index()
+            && stat.is_older_than(self.written)
+    }
+}
+
+/// Whether the entry records real content: not a side of a conflict, nor an intent to add.
+pub fn is_plain(entry: &Entry) -> bool {
+    entry.stage_raw() == 0 && !entry.flags.contains(Flags::INTENT_TO_ADD)
+}
+
+/// Whether a sparse checkout leaves this entry off the disk.
+pub fn is_skipped(entry: &Entry) -> bool {
+    entry.flags.contains(Flags::SKIP_WORKTREE)
+}
+
+/// What the entry says is at its path. A submodule is a folder.
+pub fn kind(entry: &Entry) -> FileKind {
+    match entry.mode {
+        Mode::FILE_EXECUTABLE => FileKind::Executable,
+        Mode::SYMLINK => FileKind::Symlink,
+        Mode::DIR | Mode::COMMIT => FileKind::Folder,
+        _ => FileKind::File,
+    }
+}
+
+fn has_checksum(bytes: &[u8], hash: Kind) -> bool {
+    let Some((body, checksum)) = bytes.len().checked_sub(hash.len_in_bytes()).map(|end| bytes.split_at(end)) else {
+        return false;
+    };
+    // `index.skipHash` writes zeros.
+    checksum.iter().all(|byte| *byte == 0)
+        || if hash == Kind::Sha1 {
+            sha1::Sha1::digest(body)[..] == *checksum
+        } else {
+            sha2::Sha256::digest(body)[..] == *checksum
+        }
+}

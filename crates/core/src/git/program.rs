@@ -1,0 +1,126 @@
+//! The one route to the git program.
+
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+
+use crate::error::fail;
+use crate::{Cancel, Code, Result};
+
+/// Variables that point git at another repository than the one that holds its working folder.
+pub const ROUTING_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+];
+
+/// How long one git command may run. Only a user's filter that hangs comes near it.
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+const CANCEL_POLL: Duration = Duration::from_millis(25);
+
+/// A git command that runs no hook, fetches nothing and takes no optional lock.
+pub struct Git {
+    command: Command,
+    input: Vec<u8>,
+}
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        let mut command = Command::new("git");
+        command.current_dir(folder).args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")]);
+        command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        for variable in ROUTING_VARIABLES {
+            command.env_remove(variable);
+        }
+        #[cfg(windows)]
+        {
+            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
+        }
+        Self { command, input: Vec::new() }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: Vec<u8>) -> Self {
+        Self { input, ..self }
+    }
+
+    /// Starts the command with pipes for its input and output.
+    pub fn spawn(&mut self, stderr: Stdio) -> Result<Child> {
+        let started = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn();
+        started.map_err(|error| Code::Git.error(format!("cannot run git: {error}")))
+    }
+
+    /// Runs the command and gives its output, or fails with what it printed as an error.
+    pub fn run(mut self, cancel: &Cancel) -> Result<Vec<u8>> {
+        let mut child = self.spawn(Stdio::piped())?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // If git stops reading, its exit status says why.
+            std::thread::spawn(move || drop(stdin.write_all(&self.input)));
+        }
+        let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+        let output = wait_for(&stdout, cancel).inspect_err(|_| drop(child.kill()));
+        let status = child.wait().map_err(|error| Code::Git.error(format!("cannot wait for git: {error}")))?;
+        let output = output?;
+        if !status.success() {
+            let said = wait_for(&stderr, cancel)?;
+            fail!(Git, "git failed ({status}): {}", said.trim().as_bstr());
+        }
+        Ok(output)
+    }
+}
+
+fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        if pipe.is_some_and(|mut pipe| pipe.read_to_end(&mut bytes).is_ok()) {
+            drop(sender.send(bytes));
+        }
+    });
+    receiver
+}
+
+fn wait_for(output: &mpsc::Receiver<Vec<u8>>, cancel: &Cancel) -> Result<Vec<u8>> {
+    let started = Instant::now();
+    while started.elapsed() < TIME_LIMIT {
+        match output.recv_timeout(CANCEL_POLL) {
+            Ok(bytes) => return Ok(bytes),
+            Err(mpsc::RecvTimeoutError::Timeout) => cancel.check()?,
+            Err(mpsc::RecvTimeoutError::Disconnected) => fail!(Git, "cannot read git's output"),
+        }
+    }
+    fail!(Limit, "git did not finish within {} seconds", TIME_LIMIT.as_secs())
+}
+
+/// Quotes a path as git does in patches and reads in lists of lines.
+pub fn quote(path: &[u8]) -> String {
+    let mut quoted = String::from('"');
+    for &byte in path {
+        match byte {
+            b'"' | b'\\' => quoted.extend(['\\', byte as char]),
+            b' '..=b'~' => quoted.push(byte as char),
+            _ => quoted += &format!("\\{byte:03o}"),
+        }
+    }
+    quoted + "\""
+}

@@ -1,0 +1,100 @@
+//! Paths inside a repository, and the order in which JavaScript sorts them.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+/// The deepest that folders may nest inside a repository.
+pub const MAX_FOLDER_DEPTH: usize = 256;
+
+/// A path from a repository's root as git holds it: bytes, separated by `/`.
+///
+/// It displays with U+FFFD for bytes that are not UTF-8. In JSON such a path is that text, a NUL
+/// and the bytes in hex, so that no two paths collide and each can be read back.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, ts_rs::TS)]
+#[ts(type = "string")]
+pub struct RepoPath(Vec<u8>);
+
+impl RepoPath {
+    /// The path's bytes.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// This path followed by `rest`.
+    pub fn join(&self, rest: &[u8]) -> Self {
+        if self.0.is_empty() { Self(rest.to_vec()) } else { Self([&self.0, &b"/"[..], rest].concat()) }
+    }
+
+    /// What is left of this path below `folder`, if it lies there.
+    pub fn below(&self, folder: &Self) -> Option<&[u8]> {
+        if folder.0.is_empty() { Some(&self.0) } else { self.0.strip_prefix(folder.bytes())?.strip_prefix(b"/") }
+    }
+
+    /// The folders that hold this path, outermost first, without the root.
+    pub fn folders(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        memchr::memchr_iter(b'/', &self.0).map(|end| &self.0[..end])
+    }
+
+    /// The last part of the path.
+    pub fn name(&self) -> &[u8] {
+        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+    }
+
+    /// Where this path is on disk under `root`.
+    pub fn under(&self, root: &Path) -> PathBuf {
+        self.0.split_str("/").fold(root.to_owned(), |path, part| path.join(part.to_os_str_lossy()))
+    }
+}
+
+impl From<&[u8]> for RepoPath {
+    fn from(bytes: &[u8]) -> Self {
+        Self(bytes.to_vec())
+    }
+}
+
+impl Borrow<[u8]> for RepoPath {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&String::from_utf8_lossy(&self.0))
+    }
+}
+
+impl serde::Serialize for RepoPath {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.to_str() {
+            Ok(text) => serializer.serialize_str(text),
+            Err(_) => serializer.collect_str(&format_args!("{self}\0{}", hex::encode(&self.0))),
+        }
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for RepoPath {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        match text.split_once('\0') {
+            Some((_, bytes)) => hex::decode(bytes).map(Self).map_err(serde::de::Error::custom),
+            None => Ok(Self(text.into_bytes())),
+        }
+    }
+}
+
+/// Compares as `Array.prototype.sort` does: by UTF-16 unit.
+pub fn js_order(left: &str, right: &str) -> Ordering {
+    left.encode_utf16().cmp(right.encode_utf16())
+}
+
+/// The paths as text, in [`js_order`].
+pub fn sorted_names<T: ToString>(paths: impl IntoIterator<Item = T>) -> Vec<String> {
+    let mut names: Vec<String> = paths.into_iter().map(|path| path.to_string()).collect();
+    names.sort_by(|left, right| js_order(left, right));
+    names
+}
