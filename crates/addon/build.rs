@@ -1,0 +1,5 @@
+//! Sets the linker flags of a Node addon, `-z nodelete` on glibc among them.
+
+fn main() {
+    napi_build::setup();
+}

@@ -1,0 +1,126 @@
+//! What every export crosses: JSON conversion, errors with a code, panic capture and the move off the JS thread.
+
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+
+use napi::bindgen_prelude::{FromNapiValue, Function, JsObjectValue, Object, ToNapiValue, Unknown};
+use napi::{Env, JsError, JsValue, sys};
+use napi_derive::napi;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use subagents_core::{Cancel, Code, json};
+
+/// A result whose error reaches JavaScript with its status as `code`.
+pub type Result<T> = napi::Result<T, &'static str>;
+
+/// Runs `work` on the JS thread. A panic becomes an error with the code `ERR_PANIC`.
+pub fn now<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
+    // The default hook would print into the middle of Pi's screen. It is this library's own, not Node's.
+    static SILENCE: Once = Once::new();
+    SILENCE.call_once(|| std::panic::set_hook(Box::new(|_| {})));
+
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(|error| napi::Error::new(error.code.as_str(), error.message)),
+        Err(panic) => {
+            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let message = format!("pi-native-subagents hit a bug: {}", cause.unwrap_or("unknown cause"));
+            Err(napi::Error::new("ERR_PANIC", message))
+        }
+    }
+}
+
+/// Runs `work` on a thread of its own, and settles a promise with the outcome.
+///
+/// Not on libuv's pool: it has four threads, which Pi's file reads need, and Node waits for them at exit.
+pub fn later<T: ToNapiValue + Send + 'static>(
+    env: &Env,
+    work: impl FnOnce() -> subagents_core::Result<T> + Send + 'static,
+) -> Result<Promise<T>> {
+    let cannot_start =
+        |cause: String| napi::Error::new(Code::Io.as_str(), format!("cannot start background work: {cause}"));
+    let (deferred, promise) = env.create_deferred().map_err(|error| cannot_start(error.to_string()))?;
+    let thread = std::thread::Builder::new().name("native-subagents".into()).spawn(move || {
+        let outcome = now(work);
+        deferred.resolve(move |env| outcome.map_err(|error| JsError::from(error).into_unknown(env).into()));
+    });
+    thread.map_err(|error| cannot_start(error.to_string()))?;
+    Ok(Promise(promise.raw(), PhantomData))
+}
+
+/// A promise on its way out of the export that made it.
+pub struct Promise<T>(sys::napi_value, PhantomData<T>);
+
+impl<T> ToNapiValue for Promise<T> {
+    unsafe fn to_napi_value(_: sys::napi_env, promise: Self) -> napi::Result<sys::napi_value> {
+        Ok(promise.0)
+    }
+}
+
+/// A record in transit as JSON text. V8 writes and parses text faster than N-API builds objects, the
+/// Rust half can happen off the JS thread, and a key such as `__proto__` stays a plain key.
+pub struct Json<T>(subagents_core::Result<String>, PhantomData<fn() -> T>);
+
+impl<T: Serialize> From<T> for Json<T> {
+    fn from(record: T) -> Self {
+        Self(Ok(json::text(&record)), PhantomData)
+    }
+}
+
+impl<T: DeserializeOwned> Json<T> {
+    /// Reads the argument, or fails naming the member at fault.
+    pub fn read(self) -> subagents_core::Result<T> {
+        json::parse(&self.0?)
+    }
+}
+
+fn json_method<'env, Argument: ToNapiValue, Return>(
+    env: &'env Env,
+    name: &str,
+) -> napi::Result<Function<'env, Argument, Return>>
+where
+    Return: FromNapiValue,
+{
+    env.get_global()?.get_named_property_unchecked::<Object>("JSON")?.get_named_property_unchecked(name)
+}
+
+impl<T> FromNapiValue for Json<T> {
+    unsafe fn from_napi_value(env: sys::napi_env, value: sys::napi_value) -> napi::Result<Self> {
+        // SAFETY: the caller vouches for `env` and `value`.
+        let value = unsafe { Unknown::from_napi_value(env, value) }?;
+        let text = json_method::<Unknown, Option<String>>(&Env::from_raw(env), "stringify")?.call(value);
+        let text =
+            text.map_err(|error| Code::Invalid.error(format!("the argument is not plain JSON: {}", error.reason)));
+        Ok(Self(text.map(|text| text.unwrap_or_else(|| "null".into())), PhantomData))
+    }
+}
+
+impl<T> ToNapiValue for Json<T> {
+    unsafe fn to_napi_value(env: sys::napi_env, record: Self) -> napi::Result<sys::napi_value> {
+        let text = record.0.map_err(|error| napi::Error::from_reason(error.message))?;
+        Ok(json_method::<String, Unknown>(&Env::from_raw(env), "parse")?.call(text)?.raw())
+    }
+}
+
+/// Stops background work. JavaScript ties it to an `AbortSignal`, because napi's own conversion of
+/// one overwrites its `onabort`.
+#[napi(namespace = "raw")]
+#[derive(Default)]
+pub struct Canceller(Cancel);
+
+#[napi(namespace = "raw")]
+impl Canceller {
+    #[napi(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[napi]
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    pub fn token(&self) -> Cancel {
+        self.0.clone()
+    }
+}

@@ -1,0 +1,60 @@
+//! The raw halves of `lib/digest.js` and `lib/bindings.js`.
+
+use napi_derive::napi;
+use subagents_core::digest;
+
+use crate::boundary::{Result, now};
+
+/// What the JavaScript halves must know to write their input.
+#[napi(object, namespace = "raw")]
+#[allow(missing_docs)]
+pub struct DigestRules {
+    pub definition_fields: Vec<String>,
+    pub binding_fields: Vec<String>,
+    pub max_depth: u32,
+    pub max_bindings_depth: u32,
+    pub max_bindings_bytes: u32,
+}
+
+/// The fields that are digested, and the limits.
+#[napi(namespace = "raw")]
+pub fn digest_rules() -> DigestRules {
+    let owned = |fields: &[&str]| fields.iter().map(ToString::to_string).collect();
+    DigestRules {
+        definition_fields: owned(digest::DEFINITION_FIELDS),
+        binding_fields: owned(digest::BINDING_FIELDS),
+        max_depth: digest::MAX_DEPTH as u32,
+        max_bindings_depth: digest::MAX_BINDINGS_DEPTH as u32,
+        max_bindings_bytes: digest::MAX_BINDINGS_BYTES as u32,
+    }
+}
+
+/// Digests the first `length` bytes of `buffer` as compact JSON.
+#[napi(namespace = "raw")]
+pub fn digest_json(buffer: &[u8], length: u32) -> Result<String> {
+    now(|| digest::of_text(&buffer[..length as usize]))
+}
+
+/// Digests the first `length` bytes of `buffer` as the UTF-8 of one string.
+#[napi(namespace = "raw")]
+pub fn digest_string(buffer: &[u8], length: u32) -> Result<String> {
+    now(|| Ok(digest::of_string(&buffer[..length as usize])))
+}
+
+/// Digests an agent definition, given as JSON.
+#[napi(namespace = "raw")]
+pub fn digest_definition(json: String) -> Result<String> {
+    now(|| digest::agent_definition(json.as_bytes()))
+}
+
+/// Digests a launch, given as JSON.
+#[napi(namespace = "raw")]
+pub fn digest_binding(json: String) -> Result<String> {
+    now(|| digest::launch_binding(json.as_bytes()))
+}
+
+/// Checks bindings, given as JSON, and gives their canonical text.
+#[napi(namespace = "raw")]
+pub fn canonical_bindings(json: String) -> Result<String> {
+    now(|| digest::canonical_bindings(json.as_bytes()))
+}

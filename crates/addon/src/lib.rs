@@ -1,0 +1,23 @@
+//! The Node binding. It converts types, moves slow work off the JS thread and catches panics; every
+//! rule is in `subagents-core`.
+//!
+//! Doc comments on exports become those of `index.d.ts`. Those in the namespace `raw` are the native
+//! halves of the functions in `lib/`, and are not public.
+
+mod boundary;
+
+pub mod digest;
+pub mod evidence;
+pub mod faults;
+pub mod overlap;
+pub mod pause;
+pub mod probe;
+pub mod records;
+
+use napi_derive::napi;
+
+/// The version of the loaded binary.
+#[napi]
+pub fn addon_version() -> &'static str {
+    env!("CARGO_PKG_VERSION")
+}

@@ -1,0 +1,37 @@
+//! The TypeScript types of the records that cross the boundary, for the script that writes `index.d.ts`.
+
+use std::collections::BTreeMap;
+
+use napi_derive::napi;
+use subagents_core::{evidence, pause, probe};
+use ts_rs::{Config, TS, TypeVisitor};
+
+/// The declarations of every record that an export names, and of those that they hold.
+#[napi(namespace = "raw")]
+pub fn record_declarations() -> String {
+    let mut all = Declarations { config: Config::new().with_large_int("number"), by_name: BTreeMap::new() };
+    all.visit::<evidence::Snapshot>();
+    all.visit::<evidence::Evidence>();
+    all.visit::<evidence::RecoveryInput>();
+    all.visit::<evidence::RecoverySummary>();
+    all.visit::<pause::PauseState>();
+    all.visit::<probe::Verdict>();
+    all.by_name.into_values().collect()
+}
+
+struct Declarations {
+    config: Config,
+    by_name: BTreeMap<String, String>,
+}
+
+impl TypeVisitor for Declarations {
+    fn visit<T: TS + 'static + ?Sized>(&mut self) {
+        // Only a type that is declared by name has an output path.
+        if T::output_path().is_some() {
+            let declaration = format!("{}export {}\n\n", T::docs().unwrap_or_default(), T::decl(&self.config));
+            if self.by_name.insert(T::ident(&self.config), declaration).is_none() {
+                T::visit_dependencies(self);
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+// The loaded binary. Importing this module throws ERR_ADDON_UNAVAILABLE if there is none.
+
+import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { loadAddon } from "./loader.js";
+
+/**
+ * The exports that only this folder calls.
+ * @typedef {object} Raw
+ * @property {new () => { cancel(): void }} Canceller
+ * @property {(cwd: string, canceller: unknown) => Promise<import("../index.js").TrackedMutationSnapshot>} snapshotLater
+ * @property {() => DigestRules} digestRules
+ * @property {(buffer: Uint8Array, length: number) => string} digestJson
+ * @property {(buffer: Uint8Array, length: number) => string} digestString
+ * @property {(json: string) => string} digestDefinition
+ * @property {(json: string) => string} digestBinding
+ * @property {(json: string) => string} canonicalBindings
+ * @property {(results: { files: string, count: number, orderedIn?: number }[]) => string} joinedOverlaps
+ * @property {new () => PauseMachine} PauseMachine
+ * @property {() => string} recordDeclarations
+ */
+
+/**
+ * @typedef {object} DigestRules
+ * @property {string[]} definitionFields
+ * @property {string[]} bindingFields
+ * @property {number} maxDepth
+ * @property {number} maxBindingsDepth
+ * @property {number} maxBindingsBytes
+ */
+
+/**
+ * @typedef {object} PauseMachine
+ * @property {() => import("../index.js").PauseState} state
+ * @property {(paused: boolean) => boolean} request
+ * @property {(participant: number) => void} enter
+ * @property {(participant: number) => void} leave
+ * @property {(participant: number) => boolean} park
+ * @property {(participant: number) => void} unpark
+ * @property {(participant: number) => boolean} isParked
+ */
+
+const loaded = loadAddon(dirname(dirname(fileURLToPath(import.meta.url))));
+
+export const binding = /** @type {typeof import("../index.js") & { raw: Raw }} */ (loaded.exports);
+export const { raw } = binding;
+export const binaryPath = loaded.path;
+
+/**
+ * An error like those that the binary throws.
+ * @param {"ERR_INVALID_INPUT" | "ERR_LIMIT" | "ABORT_ERR"} code
+ * @param {string} message
+ */
+export function failure(code, message) {
+  return Object.assign(new Error(message), { code });
+}

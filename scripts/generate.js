@@ -1,0 +1,16 @@
+// Writes the generated files that are committed. With --check, fails if one is stale instead.
+
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { declarations } from "./declarations.js";
+import { ROOT, stop } from "./shell.js";
+
+const files = { "index.d.ts": await declarations() };
+
+for (const [name, text] of Object.entries(files)) {
+  const path = join(ROOT, name);
+  if (existsSync(path) && readFileSync(path, "utf8") === text) continue;
+  if (process.argv.includes("--check")) stop(`${name} is stale. Run \`npm run generate\` and commit the result.`);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+}

@@ -1,0 +1,85 @@
+// Gets a fresh machine ready: a Node that Pi accepts, the npm dependencies, and the peers that tests run.
+
+import { createHash } from "node:crypto";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { ask, CACHE, ROOT, run, stop } from "./shell.js";
+
+/**
+ * The path of conda-forge's Node of a major version, fetched on first use.
+ * @param {number} major
+ */
+function fetchedNode(major) {
+  const prefix = join(CACHE, `node-${major}`);
+  const node = process.platform === "win32" ? join(prefix, "node.exe") : join(prefix, "bin", "node");
+  if (existsSync(node)) return node;
+  const wanted = major === 22 ? "nodejs>=22.19,<23" : `nodejs=${major}`;
+  if (!ask("micromamba", ["--version"])) {
+    stop(
+      `This needs Node ${major === 22 ? "22.19" : major}. Put it on PATH, or install micromamba, with which this script fetches it.`,
+    );
+  }
+  console.error(`Fetching Node ${major} into ${prefix}`);
+  run("micromamba", [
+    "create",
+    "--quiet",
+    "--yes",
+    "--prefix",
+    prefix,
+    "--override-channels",
+    "--channel",
+    "conda-forge",
+    wanted,
+  ]);
+  return node;
+}
+
+/** Puts a Node that Pi accepts (22.19 or newer) first on PATH, and gives its path. */
+export function useNewEnoughNode() {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  const node = major > 22 || (major === 22 && minor >= 19) ? process.execPath : fetchedNode(22);
+  process.env.PATH = dirname(node) + delimiter + process.env.PATH;
+  return node;
+}
+
+/**
+ * The path of a Node of the given major version.
+ * @param {number} major
+ * @param {string} current
+ */
+export function nodeOfVersion(major, current) {
+  return ask(current, ["--version"])?.startsWith(`v${major}.`) ? current : fetchedNode(major);
+}
+
+/**
+ * Installs a folder's locked dependencies, unless that lockfile is installed already.
+ * @param {string} folder
+ * @param {string[]} flags
+ */
+function installLocked(folder, flags) {
+  const lock = createHash("sha256")
+    .update(readFileSync(join(folder, "package-lock.json")))
+    .digest("hex");
+  const stamp = join(folder, "node_modules", ".installed-lock");
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === lock) return;
+  console.error(`Installing dependencies in ${folder}`);
+  run("npm", ["ci", "--no-audit", "--no-fund", "--loglevel=error", ...flags], { cwd: folder });
+  writeFileSync(stamp, lock);
+}
+
+export function installDependencies() {
+  installLocked(ROOT, ["--ignore-scripts", "--include=dev"]);
+}
+
+/**
+ * Installs the programs in `tests/peers/` outside the checkout: pi-subagents loads differently where
+ * Pi's packages resolve from it, which they never do once Pi has installed it.
+ * @param {string} peersDir
+ * @param {string[]} [names] All of them by default.
+ */
+export function installPeers(peersDir, names = readdirSync(join(ROOT, "tests", "peers"))) {
+  for (const name of names) {
+    cpSync(join(ROOT, "tests", "peers", name), join(peersDir, name), { recursive: true });
+    installLocked(join(peersDir, name), ["--legacy-peer-deps", "--ignore-scripts"]);
+  }
+}

@@ -1,0 +1,64 @@
+// A scratch home for Pi, whose only models are the scripted ones.
+
+import { dirname, join } from "node:path";
+import { PEERS } from "../../scripts/peers.js";
+import { ROOT } from "../../scripts/shell.js";
+import { scratch, write } from "./repo.js";
+
+const cli = (folder) => join(folder, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+
+export const OURS = ROOT;
+export const PI = cli(ROOT);
+export const OLD_PI = cli(join(PEERS, "pi-0.85"));
+export const SUBAGENTS = join(PEERS, "subagents-0.88/node_modules/pi-subagents");
+export const OLD_SUBAGENTS = join(PEERS, "subagents-0.67/node_modules/pi-subagents");
+export const BUN = join(
+  PEERS,
+  `bun-1.5/node_modules/@oven/bun-${process.platform}-${process.arch.replace("arm64", "aarch64")}/bin/bun`,
+);
+
+/** jiti's and Node's caches are shared between homes, so that each Pi starts warm. */
+const TEMP = scratch();
+
+export function createHome(model, { packages = [OURS], settings, config, files, node = process.execPath, env } = {}) {
+  const home = scratch();
+  const agentDir = join(home, ".pi/agent");
+  const cost = { input: 1, output: 2, cacheRead: 0, cacheWrite: 0 };
+  const provider = (...ids) => ({
+    baseUrl: model.url,
+    api: "openai-completions",
+    apiKey: "none",
+    models: ids.map((id) => ({ id, cost, reasoning: id === "thinker", contextWindow: 200000 })),
+  });
+  write(agentDir, {
+    "settings.json": JSON.stringify({
+      packages,
+      defaultProvider: "local",
+      defaultModel: "main",
+      retry: { baseDelayMs: 1 },
+      ...settings,
+    }),
+    "models.json": JSON.stringify({
+      providers: { local: provider("main", "spare", "thinker", "org/tiny:7b"), other: provider("spare") },
+    }),
+    ...(config && { "delegate.json": JSON.stringify(config) }),
+    ...files,
+  });
+  // Only what Pi needs, so that no key of a real provider gets through.
+  const inherited = Object.entries(process.env).filter(([name]) => /^(GIT_|SystemRoot$|TERM$)/.test(name));
+  return {
+    home,
+    agentDir,
+    env: {
+      ...Object.fromEntries(inherited),
+      PATH: `${dirname(node)}:${process.env.PATH}`,
+      HOME: home,
+      TMPDIR: TEMP,
+      LANG: "C.UTF-8",
+      PI_CODING_AGENT_DIR: agentDir,
+      PI_OFFLINE: "1",
+      PI_TELEMETRY: "0",
+      ...env,
+    },
+  };
+}

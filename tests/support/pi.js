@@ -1,0 +1,141 @@
+// Drives a real Pi through its RPC mode.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createHome, PI } from "./home.js";
+import { Model, textOf, tool } from "./model.js";
+import { repository } from "./repo.js";
+
+/** Polls until `look` gives something truthy, and gives that. */
+export async function until(look, describe = () => "") {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(5)) {
+    const found = await look();
+    if (found) return found;
+  }
+  throw new Error(`Timed out waiting for ${look}\n${describe()}`);
+}
+
+export class Pi {
+  events = [];
+  stderr = "";
+  /** Answers to Pi's dialogs, taken in turn: a boolean to confirm, or the text to select. */
+  answers = [];
+  #requests = 0;
+
+  constructor(model, home, { cwd, node = process.execPath, cli = PI, args = [], wrapper = [] }) {
+    Object.assign(this, { model, cwd }, home);
+    const command = [
+      ...wrapper,
+      node,
+      cli,
+      "--mode",
+      "rpc",
+      "--extension",
+      join(import.meta.dirname, "controls.js"),
+      ...args,
+    ];
+    this.process = spawn(command[0], command.slice(1), { cwd, env: home.env });
+    this.exited = once(this.process, "close");
+    this.process.stdin.on("error", () => {});
+    this.process.stderr.on("data", (text) => (this.stderr += text));
+    let partial = "";
+    this.process.stdout.setEncoding("utf8").on("data", (text) => {
+      const records = (partial + text).split("\n");
+      partial = records.pop();
+      for (const record of records) this.#receive(JSON.parse(record));
+    });
+  }
+
+  #receive(event) {
+    this.events.push({ ...event, at: performance.now() });
+    if (event.type !== "extension_ui_request" || !["confirm", "select"].includes(event.method)) return;
+    const answer = this.answers.shift();
+    this.#write({ type: "extension_ui_response", id: event.id, confirmed: answer === true, value: answer });
+  }
+
+  #write(record) {
+    this.process.stdin.write(`${JSON.stringify(record)}\n`);
+  }
+
+  /** The first event at or after index `from` that matches. */
+  event(matches, from = 0) {
+    const look = () => {
+      const found = this.events.slice(from).find(matches);
+      if (!found && this.process.exitCode !== null)
+        throw new Error(`Pi exited with ${this.process.exitCode}: ${this.stderr}`);
+      return found;
+    };
+    return until(look, () => `${matches}\n${this.stderr}\n${JSON.stringify(this.events.slice(-3)).slice(0, 3000)}`);
+  }
+
+  async send(type, fields) {
+    const [id, from] = [`request${++this.#requests}`, this.events.length];
+    this.#write({ id, type, ...fields });
+    const response = await this.event((event) => event.type === "response" && event.id === id, from);
+    if (!response.success) throw new Error(response.error);
+    return response.data;
+  }
+
+  idle() {
+    return until(async () => !(await this.send("get_state")).isStreaming);
+  }
+
+  /** Has the parent model call a tool, and gives the result with its `text`, `isError` and `startedAt`. */
+  async call(name, args) {
+    await this.idle();
+    const from = this.events.length;
+    this.model.parentSteps.push(tool(name, args));
+    await this.send("prompt", { message: "parent: go", streamingBehavior: "followUp" });
+    const start = await this.event((event) => event.type === "tool_execution_start", from);
+    const { result, isError } = await this.event((event) => event.type === "tool_execution_end", from);
+    await this.idle();
+    return { ...result, isError, text: textOf(result), startedAt: start.at };
+  }
+
+  /** Types a slash command, and gives what it showed. */
+  async command(text) {
+    const from = this.events.length;
+    await this.send("prompt", { message: text });
+    return this.notices(from).join("\n");
+  }
+
+  notices(from = 0) {
+    return this.events.slice(from).flatMap((event) => (event.method === "notify" ? [event.message] : []));
+  }
+
+  /** The custom messages of a type that reached the conversation. */
+  messages(customType) {
+    return this.events.flatMap(({ type, message }) =>
+      type === "message_end" && message.customType === customType ? [message] : [],
+    );
+  }
+
+  /** Pi's memory after a full collection, its listeners, and the longest that its event loop stood still since last asked. */
+  async vitals() {
+    return JSON.parse(await this.command("/test-vitals"));
+  }
+
+  async stop(signal) {
+    if (signal) this.process.kill(signal);
+    else this.process.stdin.end();
+    await this.exited;
+  }
+}
+
+/** Starts a model and a Pi that stop with the test `t`. `pi.again()` starts another Pi in the same home. */
+export async function startPi(t, options = {}) {
+  const model = await Model.start();
+  t.after(() => model.close());
+  const home = createHome(model, options);
+  const cwd = options.cwd ?? repository();
+  await options.prepare?.({ ...home, cwd });
+  const start = async (changes) => {
+    const pi = Object.assign(new Pi(model, home, { ...options, cwd, ...changes }), { again: start });
+    t.after(() => pi.stop("SIGKILL"));
+    await pi.send("get_state");
+    return pi;
+  };
+  return start();
+}
