@@ -1,0 +1,10 @@
+// Runs first in pi-subagents' background runner: through `--import`, or `--extension` in a compiled Pi.
+
+try {
+  const [addon, { installDropIn }] = await Promise.all([import("../../index.js"), import("./install.js")]);
+  installDropIn(addon, new URL(import.meta.url).searchParams.get("tally") ?? undefined);
+} catch {
+  // The runner then uses pi-subagents' own code. The Pi that started it reports a missing addon.
+}
+
+export default function preload() {}

@@ -1,0 +1,77 @@
+// Recognising the files of an installed pi-subagents.
+
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
+
+/** @typedef {{ root: string, version: string }} Upstream */
+
+/** @type {Map<string, Upstream | undefined>} */
+const byFolder = new Map();
+
+/**
+ * The pi-subagents package that holds `file`, if one does. Its folder may have any name.
+ * @param {string} file
+ * @returns {Upstream | undefined}
+ */
+export function upstreamOf(file) {
+  const folder = dirname(file);
+  if (folder === file || !isAbsolute(file)) return undefined;
+  if (!byFolder.has(folder)) {
+    const manifest = readManifest(join(folder, "package.json"));
+    const found = manifest?.name === "pi-subagents" ? { root: folder, version: String(manifest.version) } : undefined;
+    byFolder.set(folder, manifest?.name ? found : upstreamOf(folder));
+  }
+  return byFolder.get(folder);
+}
+
+/**
+ * @param {string} path
+ * @returns {{ name?: unknown, version?: unknown } | undefined}
+ */
+function readManifest(path) {
+  try {
+    return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Which of `names` a module both defines and exports, and whether it has a default export.
+ * @param {string} file
+ * @param {string[]} names
+ */
+export function exportsOf(file, names) {
+  const source = readFileSync(file, "latin1");
+  const defined = [...source.matchAll(new RegExp(`function (${names.join("|")})\\(`, "g"))].map((found) =>
+    String(found[1]),
+  );
+  if (defined.length === 0) return { names: [], hasDefault: false };
+  const listed = [...source.matchAll(/^export \{([^}]*)\}/gm)].flatMap((found) =>
+    String(found[1])
+      .split(",")
+      .map((name) => name.trim()),
+  );
+  const isExported = (/** @type {string} */ name) =>
+    listed.includes(name) || new RegExp(`^export (async )?function ${name}\\(`, "m").test(source);
+  return {
+    names: [...new Set(defined)].filter(isExported),
+    hasDefault: /^export default /m.test(source) || listed.some((name) => name.endsWith(" as default")),
+  };
+}
+
+/**
+ * The hashes that identify a contract: of the file that runs, and of the source that ships beside a bundle.
+ * @param {string} file
+ * @param {string} source The source's path in the package, without its extension.
+ * @returns {string[]}
+ */
+export function contractHashes(file, source) {
+  const root = upstreamOf(file)?.root ?? dirname(file);
+  const files = new Set([
+    file,
+    ...[".js", ".ts"].map((extension) => join(root, source + extension)).filter((path) => existsSync(path)),
+  ]);
+  return [...files].map((path) => createHash("sha256").update(readFileSync(path)).digest("hex"));
+}
