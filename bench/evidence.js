@@ -1,0 +1,67 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import * as ours from "../index.js";
+import { ROOT, run } from "../scripts/shell.js";
+import { SUBAGENTS } from "../tests/support/home.js";
+import { makeDirty, sh } from "../tests/support/repo.js";
+import { interleave, mb, ms, table, time, times } from "./measure.js";
+
+const theirs = await import(join(SUBAGENTS, "src/runs/shared/mutation-evidence.js"));
+
+const scanTwice = (core, root) => () =>
+  time(async () => {
+    const { unavailable } = await core.collectTrackedMutationEvidence(core.snapshotTrackedMutations(root));
+    if (unavailable) throw new Error(unavailable);
+  });
+
+/** Runs `body` in a new process that has the addon as `addon`, and gives its time and how much its peak memory grew. */
+export function inNewProcess(body) {
+  const script = `import * as addon from "${import.meta.resolve("../index.js")}";
+    const [before, start] = [process.memoryUsage().rss, performance.now()];
+    ${body};
+    const peak = Number((await import("node:fs")).readFileSync("/proc/self/status", "utf8").match(/VmHWM:\\s*(\\d+)/)[1]) * 1024;
+    console.log(JSON.stringify({ ms: performance.now() - start, bytes: peak - before }));`;
+  return JSON.parse(execFileSync(process.execPath, ["--input-type=module", "-e", script], { encoding: "utf8" }));
+}
+
+export const snapshotAndCollect = (root) =>
+  `await addon.collectTrackedMutationEvidence(addon.snapshotTrackedMutations(${JSON.stringify(root)}))`;
+
+export async function evidence({ root, files, clean }) {
+  run("cargo", ["build", "--quiet", "--release", "--locked", "-p", "subagents-core", "--example", "stat_floor"]);
+  const floor = join(process.env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "release/examples/stat_floor");
+  const status = () => execFileSync("git", ["status", "--porcelain", "-uno"], { cwd: root });
+  const row = table(
+    `Snapshot + collect, ${files} files`,
+    "Dirty",
+    "Ours",
+    "pi-subagents",
+    "Faster by",
+    "2 × `git status -uno`",
+    "2 × stat floor",
+    "Ours / floor",
+    "Extra memory",
+  );
+  for (const dirty of [0, 20, 500].filter((count) => count <= files)) {
+    makeDirty(root, dirty);
+    sh(root, "sleep 0.1; git status --porcelain");
+    const took = await interleave({ 0: 31, 20: 11, 500: 3 }[dirty], {
+      ours: scanTwice(ours, root),
+      theirs: scanTwice(theirs, root),
+      status: () => time(() => [status(), status()]),
+      floor: () => Number(execFileSync(floor, [root])),
+    });
+    const memory = mb(inNewProcess(snapshotAndCollect(root)).bytes);
+    row(
+      dirty,
+      ms(took.ours),
+      ms(took.theirs),
+      times(took.theirs / took.ours),
+      ms(took.status),
+      ms(took.floor),
+      times(took.ours / took.floor),
+      memory,
+    );
+    clean();
+  }
+}

@@ -1,0 +1,87 @@
+// What a person waits for in real Pi.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createHome, OURS, PI, SUBAGENTS } from "../tests/support/home.js";
+import { Model } from "../tests/support/model.js";
+import { makeDirty, scratch, write } from "../tests/support/repo.js";
+import { launch, startWithSubagents } from "../tests/support/subagents.js";
+import { interleave, ms, table, time, times } from "./measure.js";
+
+/** Runs `work` with a stand-in for a test's context, and then stops all that it started. */
+export async function withCleanup(work) {
+  const cleanups = [];
+  try {
+    return await work({ after: (cleanup) => cleanups.unshift(cleanup) });
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}
+
+export async function dropIn({ root, files, clean }) {
+  makeDirty(root, Math.min(200, files));
+  const row = table(
+    "pi-subagents in real Pi, 200 dirty files: tool call to the child's first request",
+    "Launch",
+    "With us",
+    "Without",
+    "Faster by",
+    "`git diff` processes, with / without",
+  );
+  await withCleanup(async (t) => {
+    const pis = {
+      ours: await startWithSubagents(t, { cwd: root, packages: [SUBAGENTS, OURS] }),
+      theirs: await startWithSubagents(t, { cwd: root, packages: [SUBAGENTS] }),
+    };
+    for (const background of [false, true]) {
+      const diffs = {};
+      const rival = (name) => async () => {
+        const launched = await launch(pis[name], { background });
+        diffs[name] = launched.diffs;
+        return launched.launchMs;
+      };
+      const took = await interleave(5, { ours: rival("ours"), theirs: rival("theirs") });
+      row(
+        background ? "Background" : "Foreground",
+        ms(took.ours),
+        ms(took.theirs),
+        times(took.theirs / took.ours),
+        `${diffs.ours} / ${diffs.theirs}`,
+      );
+    }
+  });
+  clean();
+}
+
+export async function startUp() {
+  const model = await Model.start();
+  const cwd = scratch();
+  const empty = write(scratch(), {
+    "package.json": '{"pi":{"extensions":["./index.ts"]}}',
+    "index.ts": "export default () => {};",
+  });
+  const start = (packages) => {
+    const { env } = createHome(model, { packages });
+    return async () => {
+      const pi = spawn(process.execPath, [PI, "--mode", "rpc", "--no-session"], { cwd, env });
+      pi.stdin.write('{"type":"get_state"}\n');
+      const took = await time(async () => {
+        for await (const text of pi.stdout.iterator({ destroyOnReturn: false }))
+          if (text.includes('"response"')) return;
+      });
+      pi.kill("SIGKILL");
+      await once(pi, "exit");
+      return took;
+    };
+  };
+  const row = table("Pi's warm start, to its first answer", "Already installed", "With us", "Without", "Slower by");
+  for (const [name, packages] of [
+    ["pi-subagents", [SUBAGENTS]],
+    ["An empty extension", [empty]],
+    ["Nothing", []],
+  ]) {
+    const took = await interleave(31, { ours: start([...packages, OURS]), theirs: start(packages) });
+    row(name, ms(took.ours), ms(took.theirs), `${((took.ours / took.theirs - 1) * 100).toFixed(1)}%`);
+  }
+  model.close();
+}

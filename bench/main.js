@@ -1,0 +1,44 @@
+// Usage: npm run bench -- [--repo <path>] [section ...]
+
+import { execFileSync } from "node:child_process";
+import { availableParallelism, cpus } from "node:os";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { stop } from "../scripts/shell.js";
+import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
+import { evidence } from "./evidence.js";
+import { dropIn, startUp } from "./in-pi.js";
+import { pure } from "./pure.js";
+
+const SECTIONS = { evidence, pure, "drop-in": dropIn, start: startUp };
+
+const { values, positionals } = parseArgs({ options: { repo: { type: "string" } }, allowPositionals: true });
+const unknown = positionals.find((name) => !(name in SECTIONS));
+if (unknown)
+  stop(`Unknown section '${unknown}'. There are: ${Object.keys(SECTIONS).join(", ")}. Name a repository with --repo.`);
+
+/** The benchmark edits files, so it works on a clone that shares nothing with the original. */
+function cloneOf(repository) {
+  const root = scratch();
+  execFileSync("git", ["clone", "--quiet", "--no-hardlinks", resolve(process.env.INIT_CWD ?? ".", repository), root], {
+    stdio: "inherit",
+  });
+  settle(root);
+  return root;
+}
+
+const root = values.repo ? cloneOf(values.repo) : largeRepository(5000);
+const tree = {
+  root,
+  files: Number(sh(root, "git ls-files | wc -l")),
+  clean: () =>
+    sh(
+      root,
+      "git checkout -q .; git clean -fdq; sleep 1.1; git update-index -q --really-refresh; git status --porcelain",
+    ),
+};
+
+console.log(
+  `${availableParallelism()} × ${cpus()[0].model}, Node ${process.versions.node}, ${sh(root, "git --version").trim()}`,
+);
+for (const name of positionals.length > 0 ? positionals : Object.keys(SECTIONS)) await SECTIONS[name](tree);

@@ -1,0 +1,68 @@
+// The exports that touch no file: digests and overlap.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import * as ours from "../index.js";
+import { SUBAGENTS } from "../tests/support/home.js";
+import { ms, race, table, times } from "./measure.js";
+
+const theirs = await import(join(SUBAGENTS, "src/shared/launch-contract.js"));
+
+/** Something shaped like a launch contract, of about `bytes` as JSON. */
+function contract(bytes) {
+  const step = (index) => ({
+    name: `step-${index}`,
+    model: "provider/some-model",
+    thinking: "medium",
+    tools: ["read", "bash", "edit", "write"],
+    inheritSkills: index % 2 === 0,
+    outputSchema: {
+      type: "object",
+      required: ["summary"],
+      properties: { summary: { type: "string", maxLength: 400 + index } },
+    },
+    description: "Review the change and report what you find.",
+  });
+  return {
+    version: 2,
+    steps: Array.from({ length: Math.round(bytes / JSON.stringify(step(0)).length) }, (_, index) => step(index)),
+  };
+}
+
+function overlapsWithMap(results) {
+  const [first, found] = [new Map(), new Set()];
+  for (const result of results) {
+    const group = result.incomplete === undefined ? result.serializedGroup : undefined;
+    for (const file of result.attributedFiles ?? []) {
+      const earlier = first.get(file);
+      if (!earlier) first.set(file, { result, group });
+      else if (earlier.result !== result && (group === undefined || group !== earlier.group)) found.add(file);
+    }
+  }
+  return [...found].sort();
+}
+
+export async function pure() {
+  const row = table("Digests and overlap", "Work", "Ours", "JavaScript", "Faster by");
+  const compare = async (name, input, native, javaScript, calls) => {
+    assert.deepEqual(native(input), javaScript(input));
+    const took = await race(21, { ours: () => native(input), theirs: () => javaScript(input) }, calls);
+    row(name, ms(took.ours), ms(took.theirs), times(took.theirs / took.ours));
+  };
+  const prompt = Buffer.from(
+    'Read the "notes" file first, then make the smallest change that fixes the fault.\n'.repeat(750),
+  ).toString();
+  await compare("Digest, 2 KB object", contract(2048), ours.stableJsonDigest, theirs.stableJsonDigest, 500);
+  await compare("Digest, 60 KB string", prompt, ours.stableJsonDigest, theirs.stableJsonDigest, 100);
+  await compare("Digest, 1 MB object", contract(2 ** 20), ours.stableJsonDigest, theirs.stableJsonDigest, 2);
+
+  // Each result shares a twentieth of its files with the next.
+  const files = (task) =>
+    Array.from({ length: 1000 }, (_, index) => task * 950 + index).map(
+      (id) => `/home/user/project/src/area${id % 40}/file${id}.ts`,
+    );
+  const results = JSON.parse(
+    JSON.stringify(Array.from({ length: 64 }, (_, task) => ({ attributedFiles: files(task) }))),
+  );
+  await compare("Overlap, 64 results × 1,000 files", results, ours.findTouchedOverlaps, overlapsWithMap, 3);
+}
