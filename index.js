@@ -2,21 +2,51 @@
 
 import { binding } from "./lib/binding.js";
 
+export { createIsolatedWorkspaces, createScratchWorkspace, snapshotTrackedMutationsAsync } from "./lib/abortable.js";
 export { normalizeExtensionBindings } from "./lib/bindings.js";
 export { agentDefinitionDigest, launchBindingDigest, stableJsonDigest } from "./lib/digest.js";
 export { findTouchedOverlaps } from "./lib/overlap.js";
 export { PauseController } from "./lib/pause.js";
 export { addonPath, defaultAgentDir } from "./lib/places.js";
-export { snapshotTrackedMutationsAsync } from "./lib/snapshot.js";
 
 export const {
+  acceptanceInstructions,
   addonVersion,
+  beginRun,
   buildTimeoutRecoverySummary,
+  checkCapabilityCeiling,
+  checkFastMode,
+  checkPoolReuse,
+  checkThinkingCeiling,
   collectTrackedMutationEvidence,
   collectTrackedMutationEvidenceSync,
   createProbeRepository,
+  decideAfterFailure,
+  discoverAgents,
+  excludeModel,
   formatTouchedOverlapWarning,
+  IsolatedWorkspace,
+  isInWriteScope,
+  judgeAcceptance,
+  judgeCompletion,
+  LiveRun,
+  loadDelegateConfig,
+  newId,
+  parseDelegateCall,
+  parseWorkflowLaunches,
+  Receipts,
+  readRecoveryDescriptor,
   recallContractVerdict,
+  recoverAfterCrash,
   rememberContractVerdict,
+  resolveLaunches,
+  resolveModelName,
+  ScratchWorkspace,
   snapshotTrackedMutations,
+  stagedFiles,
+  structuredOutputParameters,
+  TaskRecorder,
+  toolCanWrite,
+  verifyModel,
+  WriteLedger,
 } = binding;

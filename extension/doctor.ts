@@ -1,27 +1,17 @@
 // The text of `/delegate doctor`.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { addonPath, addonVersion } from "../index.js";
 import type { DropIn } from "./drop-in/install.js";
-import { type Addon, FUNCTIONS, type Swapper } from "./drop-in/swapper.js";
-import { type Upstream, upstreamOf } from "./drop-in/upstream.js";
+import { FUNCTIONS, type Swapper } from "./drop-in/swapper.js";
+import { loadedUpstream } from "./drop-in/upstream.js";
 
-/** The pi-subagents that this Pi has loaded, if any. */
-export function findUpstream(pi: ExtensionAPI): Upstream | undefined {
-  const sources = [...pi.getAllTools(), ...pi.getCommands()].map(({ sourceInfo }) => sourceInfo.path);
-  return [...new Set(sources)].map(upstreamOf).find(Boolean);
-}
-
-export function doctorReport(
-  pi: ExtensionAPI,
-  addon: Addon,
-  { swapper, problems }: DropIn,
-  toolStatus: string,
-): string {
-  const loaded = findUpstream(pi);
+export function doctorReport(pi: ExtensionAPI, { swapper, problems }: DropIn, toolStatus: string): string {
+  const loaded = loadedUpstream(pi);
   const found = new Map([...(swapper?.found ?? []), ...(loaded ? [[loaded.root, loaded.version] as const] : [])]);
   return [
-    `pi-native-subagents ${addon.addonVersion()}`,
-    `Addon: ${addon.addonPath()}`,
+    `pi-native-subagents ${addonVersion()}`,
+    `Addon: ${addonPath()}`,
     `delegate tool: ${toolStatus}`,
     ...(found.size > 0
       ? [...found].map(([root, version]) => `pi-subagents: ${version} at ${root}`)

@@ -1,16 +1,81 @@
-// The entry point that Pi loads.
+// The entry point that Pi loads. It registers, and leaves everything else to be loaded on first use.
 
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { App } from "./app.ts";
+import { DEFINITION, decideOffer, RESULT_MESSAGE } from "./delegate/definition.js";
 import { installDropIn } from "./drop-in/install.js";
+import { say } from "./terminal.js";
+
+const DESCRIPTION = "Watch, pause, steer and undo subagents";
 
 export default async function piNativeSubagents(pi: ExtensionAPI): Promise<void> {
-  const addon = await import("../index.js");
-  const dropIn = installDropIn(addon);
-  pi.registerCommand("delegate", {
-    description: "doctor",
-    handler: async (_args, ctx) => {
-      const { doctorReport } = await import("./doctor.ts");
-      ctx.ui.notify(doctorReport(pi, addon, dropIn, "none"));
-    },
+  let addon: typeof import("../index.js");
+  try {
+    addon = await import("../index.js");
+  } catch (error) {
+    // An error thrown from here would keep Pi from starting.
+    const explain = async (_: unknown, ctx: ExtensionContext) => say(ctx, (error as Error).message, "error");
+    pi.on("session_start", explain);
+    pi.registerCommand("delegate", { description: DESCRIPTION, handler: explain });
+    return;
+  }
+
+  const start: Start = { pi, dropIn: installDropIn(addon), toolStatus: "not decided yet", interrupted: [] };
+  let loading: Promise<App> | undefined;
+  const app = () => (loading ??= import("./app.ts").then(({ App }) => new App(start)));
+  const command = {
+    description: DESCRIPTION,
+    handler: async (args: string, ctx: ExtensionContext) => (await app()).commands.run(args, ctx),
+    getArgumentCompletions: async (prefix: string) => (await app()).commands.complete(prefix),
+  };
+  pi.registerCommand("delegate", command);
+
+  pi.on("session_start", async (_event, ctx) => {
+    const agentDir = addon.defaultAgentDir();
+    const [{ config }, interrupted] = await Promise.all([
+      addon.loadDelegateConfig(agentDir),
+      addon.recoverAfterCrash(agentDir, ctx.cwd),
+    ]);
+    const offer = decideOffer(pi, config.tool);
+    Object.assign(start, { ctx, toolStatus: offer.status, interrupted });
+    for (const { message } of interrupted) {
+      say(ctx, message, "warning");
+      if (offer.offered)
+        pi.sendMessage(
+          { customType: "delegate_recovery", content: message, display: false },
+          { deliverAs: "nextTurn" },
+        );
+    }
+    if (!offer.offered) return;
+
+    const render = ctx.mode === "tui" ? await import("./ui/render.ts") : undefined;
+    pi.registerTool({
+      ...DEFINITION,
+      prepareArguments: (args) => addon.parseDelegateCall(args as never),
+      execute: async (_id, args, signal, onUpdate, toolContext) =>
+        (await app()).tool.execute(args, { ctx: toolContext, signal, onUpdate }),
+      renderCall: render?.renderCall,
+      renderResult: render?.renderResult,
+    });
+    if (render) pi.registerMessageRenderer(RESULT_MESSAGE, render.renderMessage);
+    pi.registerShortcut("ctrl+shift+b", {
+      description: "Browse subagents",
+      handler: (keyContext) => command.handler("", keyContext),
+    });
+    if (!pi.getCommands().some(({ name }) => name === "subagents")) pi.registerCommand("subagents", command);
+    pi.on("before_agent_start", (event) => {
+      start.promptParts = event.systemPromptOptions;
+    });
   });
+}
+
+/** What start-up hands to the rest. */
+export interface Start {
+  pi: ExtensionAPI;
+  dropIn: import("./drop-in/install.js").DropIn;
+  toolStatus: string;
+  interrupted: import("../index.js").InterruptedRun[];
+  ctx?: ExtensionContext;
+  /** The parts of the parent's latest system prompt. */
+  promptParts?: BuildSystemPromptOptions;
 }

@@ -15,7 +15,10 @@ import { loadAddon } from "./loader.js";
  * @property {(json: string) => string} digestDefinition
  * @property {(json: string) => string} digestBinding
  * @property {(json: string) => string} canonicalBindings
- * @property {(results: { files: string, count: number, orderedIn?: number }[]) => string} joinedOverlaps
+ * @property {(text: Uint8Array, counts: Uint32Array, groups: Int32Array) => string | null} joinedOverlaps
+ * @property {(agentDir: string, cwd: string, canceller: unknown) => Promise<import("../index.js").ScratchWorkspace>} createScratch
+ * @property {(agentDir: string, cwds: string[], canceller: unknown) => Promise<import("../index.js").IsolatedWorkspace[]>} createIsolated
+ * @property {(input: object) => Promise<import("../index.js").PreflightResult>} preflight
  * @property {new () => PauseMachine} PauseMachine
  * @property {() => string} recordDeclarations
  */

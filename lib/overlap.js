@@ -9,17 +9,40 @@ import { failure, raw } from "./binding.js";
 export function findTouchedOverlaps(results) {
   if (!Array.isArray(results)) throw failure("ERR_INVALID_INPUT", "the results must be an array");
   /** Numbers the groups, whatever values name them. @type {Map<unknown, number>} */
-  const groups = new Map();
-  const joined = [];
-  for (const [index, result] of results.entries()) {
+  const numbers = new Map([[undefined, -1]]);
+  const groups = Int32Array.from(results, (result) => {
+    const group = result?.incomplete === undefined ? result?.serializedGroup : undefined;
+    if (!numbers.has(group)) numbers.set(group, numbers.size);
+    return Number(numbers.get(group));
+  });
+  const lists = results.map((result, index) => {
     const files = result?.attributedFiles ?? [];
-    if (!Array.isArray(files) || !files.every((file) => typeof file === "string")) {
-      throw failure("ERR_INVALID_INPUT", `results[${index}].attributedFiles must be an array of strings`);
-    }
-    if (files.length === 0) continue;
-    const group = result.incomplete === undefined ? result.serializedGroup : undefined;
-    if (group !== undefined && !groups.has(group)) groups.set(group, groups.size);
-    joined.push({ files: files.join("\0"), count: files.length, orderedIn: groups.get(group) });
-  }
-  return raw.joinedOverlaps(joined).split("\0").slice(0, -1);
+    if (Array.isArray(files) && files.every((file) => typeof file === "string")) return files;
+    throw failure("ERR_INVALID_INPUT", `results[${index}].attributedFiles must be an array of strings`);
+  });
+
+  // A name with NUL or a lone surrogate cannot cross as it is; as JSON it can.
+  const quoted = () => lists.map((files) => files.map((file) => JSON.stringify(file)));
+  return (overlaps(lists, groups) ?? overlaps(quoted(), groups)?.map((file) => JSON.parse(file)) ?? []).sort();
+}
+
+/** Kept between calls while it is small, because fresh pages cost more than the analysis does. */
+let scratch = Buffer.alloc(0);
+const MAX_KEPT_BYTES = 16 << 20;
+
+/**
+ * @param {string[][]} lists
+ * @param {Int32Array} groups
+ * @returns {string[] | undefined}
+ */
+function overlaps(lists, groups) {
+  const joined = lists.filter((files) => files.length > 0).map((files) => files.join("\0"));
+  if (!joined.every((text) => text.isWellFormed())) return undefined;
+  const most = joined.reduce((bytes, text) => bytes + text.length * 3 + 1, 0);
+  const buffer = most <= scratch.length ? scratch : Buffer.allocUnsafeSlow(most);
+  if (most <= MAX_KEPT_BYTES) scratch = buffer;
+  let length = 0;
+  for (const text of joined) length = buffer.writeUInt8(0, length + buffer.write(text, length));
+  const counts = Uint32Array.from(lists, (files) => files.length);
+  return raw.joinedOverlaps(buffer.subarray(0, length), counts, groups)?.split("\0").slice(0, -1);
 }

@@ -42,7 +42,8 @@ function javaScriptFunctions() {
   return text
     .replaceAll(/^ *\* @(returns \{.*|param \{.*\} \S+)\n/gm, "")
     .replaceAll(/@param \{.*?\} /g, "@param ")
-    .replaceAll('import("../index.js").', "");
+    .replaceAll('import("../index.js").', "")
+    .replaceAll("#private;", "");
 }
 
 export async function declarations() {

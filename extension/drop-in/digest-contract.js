@@ -91,7 +91,7 @@ function implementations({ stableJsonDigest, agentDefinitionDigest, launchBindin
     }
     for (const field of ["thinking", "outputPath", "extensionBindings"]) launch[field] = source[field] || undefined;
     launch.tools = toolPlan.effectiveToolAllowlist;
-    launch.excludeTools = toolPlan.excludeTools.length === 0 ? undefined : toolPlan.excludeTools;
+    launch.excludeTools = toolPlan.excludeTools.length > 0 ? toolPlan.excludeTools : undefined;
     launch.extensions = toolPlan.extensionArgs;
     launch.mcpDirectTools = toolPlan.effectiveMcpTools;
     return { definitionDigest: launch.definitionDigest, launchContractDigest: launchBindingDigest(launch) };

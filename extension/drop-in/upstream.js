@@ -26,6 +26,15 @@ export function upstreamOf(file) {
 }
 
 /**
+ * The pi-subagents that this Pi has loaded, if any.
+ * @param {import("@earendil-works/pi-coding-agent").ExtensionAPI} pi
+ */
+export function loadedUpstream(pi) {
+  const sources = [...pi.getAllTools(), ...pi.getCommands()].map(({ sourceInfo }) => sourceInfo.path);
+  return [...new Set(sources)].map(upstreamOf).find(Boolean);
+}
+
+/**
  * @param {string} path
  * @returns {{ name?: unknown, version?: unknown } | undefined}
  */

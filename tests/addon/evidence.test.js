@@ -24,7 +24,7 @@ test("require and import give the names that index.d.ts declares", () => {
   ].map((found) => found[1]);
   assert.deepEqual(Object.keys(addon), declared.sort());
   assert.deepEqual(
-    Object.keys(addon).filter((name) => typeof addon[name] !== "function"),
+    Object.entries(addon).filter(([, value]) => typeof value !== "function"),
     [],
   );
   assert.equal(createRequire(import.meta.url)("pi-native-subagents").stableJsonDigest, addon.stableJsonDigest);

@@ -6,9 +6,12 @@ import { findTouchedOverlaps, formatTouchedOverlapWarning } from "../../index.js
 test("overlaps are those of the rule, applied to every pair", async () => {
   const result = fc.record(
     {
-      attributedFiles: fc.array(fc.constantFrom("a", "B", "", "__proto__", "\uff5e", "😀", "\ud800", "\ud801"), {
-        maxLength: 4,
-      }),
+      attributedFiles: fc.array(
+        fc.constantFrom("a", "B", "", "__proto__", "a\0B", "\uff5e", "😀", "\ud800", "\ud801"),
+        {
+          maxLength: 4,
+        },
+      ),
       serializedGroup: fc.constantFrom(undefined, 0, 1),
       incomplete: fc.constantFrom(undefined, undefined, "quiescence_abandoned", false),
     },
@@ -32,12 +35,7 @@ test("overlaps are those of the rule, applied to every pair", async () => {
 });
 
 test("what is not a list of paths is refused", () => {
-  for (const results of [
-    undefined,
-    [{ attributedFiles: "a" }],
-    [{ attributedFiles: [1] }],
-    [{ attributedFiles: ["a\0b"] }],
-  ]) {
+  for (const results of [undefined, [{ attributedFiles: "a" }], [{ attributedFiles: [1] }]]) {
     assert.throws(() => findTouchedOverlaps(results), { code: "ERR_INVALID_INPUT" });
   }
 });

@@ -62,3 +62,7 @@ export function createHome(model, { packages = [OURS], settings, config, files, 
     },
   };
 }
+
+/** The text of an agent file. */
+export const agentFile = (name, frontmatter = "", prompt = `You are ${name}.`) =>
+  `---\nname: ${name}\ndescription: For tests\n${frontmatter}\n---\n${prompt}\n`;

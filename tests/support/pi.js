@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHome, PI } from "./home.js";
@@ -92,6 +93,47 @@ export class Pi {
     const { result, isError } = await this.event((event) => event.type === "tool_execution_end", from);
     await this.idle();
     return { ...result, isError, text: textOf(result), startedAt: start.at };
+  }
+
+  delegate(args) {
+    return this.call("delegate", args);
+  }
+
+  /** Runs one task to its end, and gives its result with the call's `text`. */
+  async task(task, call) {
+    const { details, text, isError } = await this.delegate({ tasks: [task], ...call });
+    if (isError) throw new Error(text);
+    return { ...details.results[0], text };
+  }
+
+  /** Starts tasks in the background, and gives functions to act on the ticket. */
+  async ticket(call) {
+    const { details, text } = await this.delegate({ ...(Array.isArray(call) ? { tasks: call } : call), async: true });
+    if (!details?.ticketId) throw new Error(text);
+    const id = details.ticketId;
+    const act = (ticketAction, fields) => this.delegate({ ticketAction, ticket: id, ...fields });
+    const reaches = (state) => until(async () => (await this.command("/delegate")).includes(`${id}: ${state}`));
+    const delivered = async () => {
+      const message = await until(() =>
+        this.messages("async_delegate_result").find(({ details }) => details.ticketId === id),
+      );
+      await this.idle();
+      return message;
+    };
+    return { id, act, reaches, delivered, details };
+  }
+
+  /** The text with which the tool refuses a call. */
+  async refusal(args) {
+    const requests = this.model.requests.length;
+    const { text, isError } = await this.delegate(Array.isArray(args) ? { tasks: args } : args);
+    if (!isError || this.model.requests.length > requests)
+      throw new Error(`It was not refused before any request: ${text}`);
+    return text;
+  }
+
+  configure(config) {
+    writeFileSync(join(this.agentDir, "delegate.json"), typeof config === "string" ? config : JSON.stringify(config));
   }
 
   /** Types a slash command, and gives what it showed. */

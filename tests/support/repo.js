@@ -1,7 +1,16 @@
 // Scratch folders and real git repositories, shut off from this machine's git configuration.
 
 import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
@@ -88,3 +97,13 @@ export const picture = (folder, prune = "") =>
   );
 
 export const workTree = (root) => picture(root, "-name .git -prune -o");
+
+/** A shell command that waits until `open()` is called. `reached()` tells whether it has begun to. */
+export function latch() {
+  const folder = scratch();
+  return {
+    command: `touch ${folder}/reached; until [ -e ${folder}/open ] || [ ! -d ${folder} ]; do sleep 0.01; done`,
+    reached: () => existsSync(join(folder, "reached")),
+    open: () => writeFileSync(join(folder, "open"), ""),
+  };
+}

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use napi::bindgen_prelude::{FromNapiValue, Function, JsObjectValue, Object, ToNapiValue, Unknown};
 use napi::{Env, JsError, JsValue, sys};
@@ -46,6 +46,39 @@ pub fn later<T: ToNapiValue + Send + 'static>(
     });
     thread.map_err(|error| cannot_start(error.to_string()))?;
     Ok(Promise(promise.raw(), PhantomData))
+}
+
+/// A value that a JavaScript object holds, and that background work uses and at last uses up.
+pub struct Held<T>(Arc<Mutex<Option<T>>>);
+
+impl<T: Send + 'static> Held<T> {
+    pub fn new(value: T) -> Self {
+        Self(Arc::new(Mutex::new(Some(value))))
+    }
+
+    /// Runs `work` on the value, as [`later`] does.
+    pub fn lend<R: ToNapiValue + Send + 'static>(
+        &self,
+        env: &Env,
+        work: impl FnOnce(&mut T) -> subagents_core::Result<R> + Send + 'static,
+    ) -> Result<Promise<R>> {
+        let held = self.0.clone();
+        later(env, move || work(held.lock().unwrap_or_else(PoisonError::into_inner).as_mut().ok_or_else(ended)?))
+    }
+
+    /// The same, after which the value is gone.
+    pub fn consume<R: ToNapiValue + Send + 'static>(
+        &self,
+        env: &Env,
+        work: impl FnOnce(T) -> subagents_core::Result<R> + Send + 'static,
+    ) -> Result<Promise<R>> {
+        let held = self.0.clone();
+        later(env, move || work(held.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(ended)?))
+    }
+}
+
+fn ended() -> subagents_core::Error {
+    Code::Invalid.error("this object has already been ended")
 }
 
 /// A promise on its way out of the export that made it.

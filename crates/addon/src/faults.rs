@@ -4,7 +4,7 @@
 use napi::Env;
 use napi_derive::napi;
 
-use crate::boundary::{Promise, Result, later, now};
+use crate::boundary::{Held, Promise, Result, later, now};
 
 /// Panics on the JS thread.
 #[napi(namespace = "raw")]
@@ -16,4 +16,10 @@ pub fn panic_now() -> Result<()> {
 #[napi(namespace = "raw")]
 pub fn panic_later(env: &Env) -> Result<Promise<()>> {
     later(env, || panic!("in the background"))
+}
+
+/// Panics in a method's background work, while it holds its object's lock, and on a thread of the scan pool.
+#[napi(namespace = "raw")]
+pub fn panic_in_method(env: &Env) -> Result<Promise<()>> {
+    Held::new(()).lend(env, |()| rayon::join(|| (), || panic!("in the pool")).1)
 }

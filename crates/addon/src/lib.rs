@@ -6,13 +6,19 @@
 
 mod boundary;
 
+pub mod admission;
 pub mod digest;
 pub mod evidence;
 pub mod faults;
+pub mod launch;
+pub mod outcome;
 pub mod overlap;
 pub mod pause;
 pub mod probe;
+pub mod receipt;
 pub mod records;
+pub mod run;
+pub mod workspace;
 
 use napi_derive::napi;
 

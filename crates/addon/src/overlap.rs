@@ -1,42 +1,33 @@
 //! Overlap analysis.
 
-use napi::bindgen_prelude::Utf16String;
 use napi_derive::napi;
-use subagents_core::Code;
 use subagents_core::overlap::{self, Touched};
 
 use crate::boundary::{Json, Result, now};
 
-/// One result. Its files come as one string, which crosses N-API far faster than an array of them.
-#[napi(object, namespace = "raw")]
-pub struct JoinedFiles {
-    /// The files, separated by NUL. UTF-16, so that they sort as JavaScript sorts.
-    pub files: Utf16String,
-    /// How many there are.
-    pub count: u32,
-    /// The group in which the result was ordered.
-    pub ordered_in: Option<u32>,
-}
-
-/// The raw half of `findTouchedOverlaps`: each overlapping file, followed by NUL.
+/// The native half of `findTouchedOverlaps`. `text` holds every result's files as UTF-8, each followed
+/// by NUL: that crosses N-API far faster than arrays of strings. Result `i` has `counts[i]` files and
+/// was ordered in `groups[i]`, if that is not negative. Gives the overlapping files in the same form,
+/// or `null` if a name held NUL itself.
 #[napi(namespace = "raw")]
-pub fn joined_overlaps(results: Vec<JoinedFiles>) -> Result<Utf16String> {
+pub fn joined_overlaps(text: &[u8], counts: &[u32], groups: &[i32]) -> Result<Option<String>> {
     now(|| {
-        if results
-            .iter()
-            .any(|result| result.files.iter().filter(|unit| **unit == 0).count() + 1 != result.count as usize)
-        {
-            return Err(Code::Invalid.error("a path in attributedFiles holds a NUL character"));
+        let total = counts.iter().map(|count| *count as usize).sum();
+        let (mut files, mut start) = (Vec::with_capacity(total), 0);
+        for end in memchr::memchr_iter(0, text) {
+            files.push(&text[start..=end]);
+            start = end + 1;
         }
-        let tasks = results
-            .iter()
-            .map(|result| Touched { files: result.files.split(|unit| *unit == 0), ordered_in: result.ordered_in });
-        let mut joined = Vec::new();
-        for file in overlap::overlaps(tasks) {
-            joined.extend_from_slice(file);
-            joined.push(0);
+        if files.len() != total {
+            return Ok(None);
         }
-        Ok(joined.into())
+        let mut rest = &files[..];
+        let tasks = counts.iter().zip(groups).map(|(count, group)| Touched {
+            files: rest.split_off(..*count as usize).unwrap_or_default(),
+            ordered_in: u32::try_from(*group).ok(),
+        });
+        let overlapping: Vec<&[u8]> = overlap::overlaps(&tasks.collect::<Vec<_>>()).into_iter().copied().collect();
+        Ok(Some(String::from_utf8_lossy(&overlapping.concat()).into_owned()))
     })
 }
 

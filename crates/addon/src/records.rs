@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use napi_derive::napi;
-use subagents_core::{evidence, pause, probe};
+use subagents_core::{
+    admission, agents, call, config, evidence, launch, outcome, pause, probe, receipt, run, workspace,
+};
 use ts_rs::{Config, TS, TypeVisitor};
 
 /// The declarations of every record that an export names, and of those that they hold.
@@ -16,6 +18,30 @@ pub fn record_declarations() -> String {
     all.visit::<evidence::RecoverySummary>();
     all.visit::<pause::PauseState>();
     all.visit::<probe::Verdict>();
+    all.visit::<admission::Admission>();
+    all.visit::<admission::WriterClaim>();
+    all.visit::<agents::AgentPlaces>();
+    all.visit::<call::DelegateCall>();
+    all.visit::<call::WorkflowLaunch>();
+    all.visit::<config::LoadedConfig>();
+    all.visit::<launch::LaunchHost>();
+    all.visit::<launch::PreflightResult>();
+    all.visit::<launch::Resolution>();
+    all.visit::<outcome::AcceptanceEvidence>();
+    all.visit::<outcome::AcceptanceVerdict>();
+    all.visit::<outcome::FailedAttempt>();
+    all.visit::<outcome::FileMutationEffect>();
+    all.visit::<outcome::MutationFacts>();
+    all.visit::<outcome::NextStep>();
+    all.visit::<receipt::RecordOptions>();
+    all.visit::<receipt::RestorePlan>();
+    all.visit::<receipt::RestoreRequest>();
+    all.visit::<receipt::TaskRecord>();
+    all.visit::<receipt::ToolCall>();
+    all.visit::<run::InterruptedRun>();
+    all.visit::<run::RecoveryDescriptor>();
+    all.visit::<workspace::Integration>();
+    all.visit::<workspace::Settlement>();
     all.by_name.into_values().collect()
 }
 

@@ -68,9 +68,17 @@ pub fn convert<'de, T: DeserializeOwned>(value: impl Deserializer<'de>) -> Resul
     serde_path_to_error::deserialize(value).map_err(|error| Code::Invalid.error(error.to_string()))
 }
 
-/// Writes a record as compact JSON text.
+/// Writes a record as `JSON.stringify` would.
 pub fn text(record: &impl serde::Serialize) -> String {
-    serde_json::to_string(record).expect("records have only string keys")
+    struct JsNumbers;
+    impl serde_json::ser::Formatter for JsNumbers {
+        fn write_f64<W: ?Sized + std::io::Write>(&mut self, out: &mut W, value: f64) -> std::io::Result<()> {
+            out.write_all(ryu_js::Buffer::new().format(value).as_bytes())
+        }
+    }
+    let mut bytes = Vec::new();
+    let written = record.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, JsNumbers));
+    written.ok().and_then(|()| String::from_utf8(bytes).ok()).expect("records have only string keys and UTF-8 paths")
 }
 
 /// The name that a [`choice`] has in JSON.

@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,12 @@ pub const MAX_FOLDER_DEPTH: usize = 256;
 pub struct RepoPath(Vec<u8>);
 
 impl RepoPath {
+    /// The path of `path` from `root`, if it lies below it.
+    pub fn between(root: &Path, path: &Path) -> Option<Self> {
+        let rest = path.strip_prefix(root).ok().filter(|rest| !rest.as_os_str().is_empty())?;
+        Some(rest.iter().fold(Self::default(), |path, part| path.join(part.as_encoded_bytes())))
+    }
+
     /// The path's bytes.
     pub fn bytes(&self) -> &[u8] {
         &self.0
@@ -97,4 +104,48 @@ pub fn sorted_names<T: ToString>(paths: impl IntoIterator<Item = T>) -> Vec<Stri
     let mut names: Vec<String> = paths.into_iter().map(|path| path.to_string()).collect();
     names.sort_by(|left, right| js_order(left, right));
     names
+}
+
+/// The real path of `path`, whose end need not exist yet. A dangling symlink is followed, as a write would.
+pub fn real_path(path: &Path) -> PathBuf {
+    fn resolve(path: &Path, links_left: u8) -> PathBuf {
+        if let Ok(real) = dunce::canonicalize(path) {
+            return real;
+        }
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return path.to_owned() };
+        let parent = resolve(parent, links_left);
+        match parent.join(name).read_link() {
+            Ok(target) if links_left > 0 => resolve(&parent.join(target), links_left - 1),
+            _ => parent.join(name),
+        }
+    }
+    // No system opens a path of more parts, so it has no other name.
+    if path.components().count() > 2048 { path.to_owned() } else { resolve(path, 40) }
+}
+
+/// A path as text, for records.
+pub(crate) fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// A name as one word of a message or command: as it is if it is plain, else quoted as JSON.
+pub(crate) fn word(name: &str) -> String {
+    let plain = !name.starts_with('-')
+        && !name.contains(|found: char| found.is_whitespace() || found.is_control() || found == '"');
+    if plain { name.to_owned() } else { crate::json::text(&name) }
+}
+
+/// The first few names as a list, and how many more there are.
+pub(crate) fn some_of<T: AsRef<str>>(names: &[T], most: usize) -> String {
+    let listed = names.iter().take(most).map(|name| word(name.as_ref())).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{listed} and {} more", names.len() - most) } else { listed }
+}
+
+/// The innermost of `checkouts` that holds `path`, and the path from its root.
+pub(crate) fn innermost<'a, 'b, T>(
+    checkouts: &'a BTreeMap<RepoPath, T>,
+    path: &'b RepoPath,
+) -> Option<(&'a RepoPath, &'b [u8])> {
+    let (prefix, _) = path.folders().rev().chain([&b""[..]]).find_map(|folder| checkouts.get_key_value(folder))?;
+    Some((prefix, path.below(prefix)?))
 }

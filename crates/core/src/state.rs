@@ -1,7 +1,9 @@
 //! Files that we keep between runs: private to the user, replaced atomically, and versioned.
 
+use std::fs::{File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,12 +12,81 @@ use crate::error::{IoContext, fail};
 use crate::{Code, Result, json};
 
 /// The folder for one kind of state, under Pi's agent folder.
-pub fn folder(agent_dir: &Path, kind: &str) -> PathBuf {
+pub(crate) fn folder(agent_dir: &Path, kind: &str) -> PathBuf {
     agent_dir.join("native-subagents").join(kind)
 }
 
+/// Creates that folder. Git and our own scans pass over it, should the agent folder lie in a repository.
+pub(crate) fn prepare(agent_dir: &Path, kind: &str) -> Result<PathBuf> {
+    let (folder, ignore) = (folder(agent_dir, kind), folder(agent_dir, ".gitignore"));
+    create_folder(&folder)?;
+    if !ignore.exists() {
+        write(&ignore, b"*\n")?;
+    }
+    Ok(folder)
+}
+
+/// A new id: eight base-36 characters.
+pub fn new_id() -> String {
+    std::iter::repeat_with(|| fastrand::digit(36)).take(8).collect()
+}
+
+/// Milliseconds since 1970.
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// The paths in a folder, sorted; none if it cannot be read.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// A lock on a file, between processes and within one. The system frees it when its holder dies,
+/// however that happens, which is how the next Pi tells an interrupted job from a live one.
+pub(crate) struct Lock(File);
+
+impl Lock {
+    /// Takes the lock alone, or gives `None` if someone holds it.
+    pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).on("lock", path),
+        }
+    }
+
+    /// Takes the lock alone, waiting for it.
+    pub fn exclusive(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock().on("lock", path).map(|()| Self(file))
+    }
+
+    /// Shares the lock, waiting while someone holds it alone.
+    pub fn shared(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock_shared().on("lock", path).map(|()| Self(file))
+    }
+
+    fn open(path: &Path) -> Result<File> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.read(true).write(true).create(true).open(path).on("open", path)
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a process that is being spawned shares the descriptor until it execs.
+        drop(self.0.unlock());
+    }
+}
+
 /// Creates `path` and its missing parents, for the user alone.
-pub fn create_folder(path: &Path) -> Result<()> {
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -23,7 +94,7 @@ pub fn create_folder(path: &Path) -> Result<()> {
 }
 
 /// Replaces `path` with `bytes` through a sibling file of mode 0600, so that no reader sees half of it.
-pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder).on("write", path)?;
@@ -32,12 +103,12 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Stores a record that has a `version` member.
-pub fn save(path: &Path, record: &impl Serialize) -> Result<()> {
+pub(crate) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
     write(path, json::text(record).as_bytes())
 }
 
 /// Reads a record of format `version`, or `None` if there is no such file. A damaged file is left in place.
-pub fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
+pub(crate) fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
     let bytes = match std::fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         read => read.on("read", path)?,

@@ -32,6 +32,11 @@ pub fn of_text(json: &[u8]) -> Result<String> {
     Ok(of_bytes(&reorder::reorder::<collate::Locale>(json, MAX_DEPTH)?.text))
 }
 
+/// The digest of a record.
+pub fn of_record(record: &impl serde::Serialize) -> Result<String> {
+    of_text(crate::json::text(record).as_bytes())
+}
+
 /// The digest of a string, without first writing it as JSON.
 pub fn of_string(utf8: &[u8]) -> String {
     const CHUNK: usize = 4096;

@@ -54,6 +54,22 @@ fn hash_file(mut file: impl Read, stat: Stat, hash: Kind, cancel: &Cancel) -> io
     Ok(Content { stat, id: hasher.finish(), has_cr })
 }
 
+/// The bytes of the file or symlink `name`, or `None` if there is neither. Fails with
+/// [`io::ErrorKind::FileTooLarge`] past `limit`.
+pub fn read_bytes(folder: &Folder, name: &[u8], limit: u64) -> io::Result<Option<(Stat, Vec<u8>)>> {
+    let Some(stat) = folder.stat(name)?.filter(|stat| stat.kind.has_content()) else { return Ok(None) };
+    if stat.kind == FileKind::Symlink {
+        return Ok(folder.read_link(name)?.map(|target| (stat, target)));
+    }
+    let Some((file, stat)) = folder.open_file(name)? else { return Ok(None) };
+    if stat.size > limit {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::with_capacity(stat.size as usize);
+    file.take(stat.size).read_to_end(&mut bytes)?;
+    Ok(Some((stat, bytes)))
+}
+
 /// The id that git gives a blob of these bytes.
 pub fn blob_id(hash: Kind, bytes: &[u8]) -> ObjectId {
     let mut hasher = BlobHasher::new(hash, bytes.len() as u64);

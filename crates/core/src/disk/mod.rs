@@ -8,10 +8,11 @@ mod stat;
 mod unix;
 
 use std::io;
+use std::path::Path;
 
 use bstr::ByteSlice;
 
-pub use content::{Content, blob_id, read_content};
+pub use content::{blob_id, read_bytes, read_content};
 #[cfg(not(unix))]
 pub use portable::Folder;
 pub use stat::{FileKind, Moment, Stat};
@@ -47,4 +48,25 @@ impl Folder {
         }
         Ok(folder.stat(path.name())?.is_some_and(|stat| stat.is_older_than(moment)))
     }
+}
+
+/// Creates a symlink at `link`.
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    match link.parent().is_some_and(|folder| folder.join(target).is_dir()) {
+        true => std::os::windows::fs::symlink_dir(target, link),
+        false => std::os::windows::fs::symlink_file(target, link),
+    }
+}
+
+/// Sets a file's permission bits. Windows has only the one for writing.
+pub fn set_mode(file: &std::fs::File, mode: u32) -> io::Result<()> {
+    let mut permissions = file.metadata()?.permissions();
+    #[cfg(unix)]
+    std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, mode);
+    #[cfg(windows)]
+    permissions.set_readonly(mode & 0o200 == 0);
+    file.set_permissions(permissions)
 }

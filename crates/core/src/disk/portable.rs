@@ -36,6 +36,12 @@ impl Folder {
         Ok(stat.kind.has_content().then_some((file, stat)))
     }
 
+    /// The name of each entry.
+    pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
+        let entries = if_present(fs::read_dir(&self.0))?.into_iter().flatten();
+        entries.map(|entry| Ok(entry?.file_name().into_encoded_bytes())).collect()
+    }
+
     /// The target of `name` with `/` as git stores it, or `None` if it is no longer a symlink.
     pub fn read_link(&self, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
         let target = if_present(fs::read_link(self.path(name)))?;

@@ -45,6 +45,19 @@ impl Folder {
         Ok(stat.kind.has_content().then(|| (file.into(), stat)))
     }
 
+    /// The name of each entry.
+    pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let Some(readable) = if_present(fs::openat(&self.0, ".", flags, Mode::empty()))? else { return Ok(Vec::new()) };
+        let mut names = Vec::new();
+        for entry in fs::Dir::new(readable)? {
+            names.extend(
+                Some(entry?.file_name().to_bytes()).filter(|name| !matches!(*name, b"." | b"..")).map(<[u8]>::to_vec),
+            );
+        }
+        Ok(names)
+    }
+
     /// The target of `name`, or `None` if it is no longer a symlink.
     pub fn read_link(&self, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
         match fs::readlinkat(&self.0, name, Vec::new()) {

@@ -13,7 +13,7 @@ use crate::disk::{FileKind, Folder, Moment};
 use crate::error::{IoContext, fail};
 use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Objects, parse_id};
-use crate::path::RepoPath;
+use crate::path::{RepoPath, innermost};
 use crate::{Cancel, Code, Result};
 
 /// What the snapshot says was at a path.
@@ -114,12 +114,6 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
         Ok(trees.find_file(*tree, rest)?.map_or(Before::Untracked, Before::Clean))
     };
     paths.into_iter().map(|path| before(&path).map(|before| (path, before))).collect()
-}
-
-/// The innermost checkout that holds `path`, and the path from its root.
-fn innermost<'a, 'b, T>(checkouts: &'a BTreeMap<RepoPath, T>, path: &'b RepoPath) -> Option<(&'a RepoPath, &'b [u8])> {
-    let (prefix, _) = path.folders().rev().chain([&b""[..]]).find_map(|folder| checkouts.get_key_value(folder))?;
-    Some((prefix, path.below(prefix)?))
 }
 
 fn is_within(places: &BTreeSet<RepoPath>, path: &RepoPath) -> bool {

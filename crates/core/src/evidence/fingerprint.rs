@@ -78,7 +78,7 @@ impl Fingerprint {
 
     /// Whether these are the very bytes that git stores.
     pub(super) fn is(&self, stored: Stored, repository: &Repository) -> bool {
-        self.digest == stored.id.to_string() && repository.settings.same_kind(self.kind(), stored.kind)
+        self.digest == stored.id && repository.settings.same_kind(self.kind(), stored.kind)
     }
 }
 

@@ -19,12 +19,14 @@ mod fingerprint;
 mod recovery;
 mod scan;
 mod stat_pass;
+mod untracked;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use fingerprint::Fingerprint;
 pub use recovery::{RecoveryInput, RecoverySummary, Termination, recovery_summary};
+pub(crate) use untracked::new_untracked_files;
 
 use crate::json::{apply, kebab_choice, record};
 use crate::path::{RepoPath, sorted_names};

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::fingerprint::{Fingerprint, Fingerprinter, equal_once_converted};
 use super::stat_pass::{Finding, stat_pass};
 use super::{Base, Checkout};
-use crate::disk::{FileKind, Folder, Moment};
+use crate::disk::{Folder, Moment};
 use crate::error::IoContext;
 use crate::git::Repository;
 use crate::git::index::Index;
@@ -99,23 +99,11 @@ impl Scan {
         self.dirty.extend(dirty.map(|(path, found, _)| (prefix.join(path.bytes()), found.clone())));
 
         for path in submodules {
-            if let Some(submodule) = open_submodule(&repository, &root, &path, cancel)? {
+            if let Some(submodule) = repository.submodule(&path, cancel)? {
                 self.add(prefix.join(path.bytes()), submodule, known, cancel)?;
             }
         }
         self.repositories.insert(prefix, repository);
         Ok(())
     }
-}
-
-/// The submodule at `path`, if it is checked out.
-fn open_submodule(parent: &Repository, root: &Folder, path: &RepoPath, cancel: &Cancel) -> Result<Option<Repository>> {
-    let marker = path.join(b".git");
-    let found = root.holder(&marker).and_then(|folder| folder.map_or(Ok(None), |folder| folder.stat(b".git")));
-    if found.on("open", path.to_string())?.is_none_or(|stat| stat.kind == FileKind::Special) {
-        return Ok(None);
-    }
-    let folder = path.under(&parent.root);
-    let submodule = Repository::discover(&folder, cancel).map_err(|error| error.about(format!("submodule {path}")))?;
-    Ok((submodule.root == folder).then_some(submodule))
 }

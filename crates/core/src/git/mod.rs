@@ -9,7 +9,7 @@ mod objects;
 mod repository;
 
 pub use objects::Objects;
-pub use repository::Repository;
+pub use repository::{Head, Repository};
 
 use gix_hash::ObjectId;
 

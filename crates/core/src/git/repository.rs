@@ -10,6 +10,7 @@ use super::program::{Git, ROUTING_VARIABLES};
 use super::{Objects, parse_id};
 use crate::disk::FileKind;
 use crate::error::{IoContext, fail};
+use crate::path::RepoPath;
 use crate::{Cancel, Code, Result};
 
 /// A repository with a work tree, as it was when it was opened.
@@ -37,7 +38,9 @@ pub struct Settings {
     pub file_mode: bool,
     pub symlinks: bool,
     pub auto_crlf: bool,
+    pub ignore_case: bool,
     pub attributes_file: Option<PathBuf>,
+    pub excludes_file: Option<PathBuf>,
 }
 
 impl Repository {
@@ -54,6 +57,31 @@ impl Repository {
             // Reftable, SHA-256, `safe.directory` patterns. Git makes its own ownership check.
             Err(_) => Self::from_program(&folder, cancel),
         }
+    }
+
+    /// The same, with `None` for a folder outside any repository.
+    pub fn find(folder: &Path, cancel: &Cancel) -> Result<Option<Self>> {
+        match Self::discover(folder, cancel) {
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// The real root of the work tree that holds `folder`, or else the real path of `folder`.
+    pub fn root_or_folder(folder: &Path, cancel: &Cancel) -> Result<PathBuf> {
+        Self::find(folder, cancel)?
+            .map_or_else(|| dunce::canonicalize(folder).on("open", folder), |found| Ok(found.root))
+    }
+
+    /// The submodule at `path`, if it is checked out.
+    pub fn submodule(&self, path: &RepoPath, cancel: &Cancel) -> Result<Option<Self>> {
+        let folder = path.under(&self.root);
+        if !folder.join(".git").exists() {
+            return Ok(None);
+        }
+        let submodule = Self::discover(&folder, cancel).map_err(|error| error.about(format!("submodule {path}")))?;
+        // The roots differ if a symlink has taken the folder's place.
+        Ok((submodule.root == folder).then_some(submodule))
     }
 
     /// The tree of HEAD.
@@ -130,7 +158,9 @@ impl Settings {
             file_mode: cfg!(unix) && is_on("core.filemode", true),
             symlinks: is_on("core.symlinks", true),
             auto_crlf: is_on("core.autocrlf", false),
+            ignore_case: is_on("core.ignorecase", false),
             attributes_file: file("core.attributesfile", "attributes"),
+            excludes_file: file("core.excludesfile", "ignore"),
         }
     }
 

@@ -1,0 +1,142 @@
+//! Settings, agents, calls and launches.
+
+use std::path::Path;
+
+use napi::Env;
+use napi_derive::napi;
+use serde_json::Value as JsonValue;
+use subagents_core::Code;
+use subagents_core::agents::{self, AgentCatalog, AgentPlaces};
+use subagents_core::call::{self, DelegateCall, DelegateTask, WorkflowLaunch};
+use subagents_core::config::{self, DelegateConfig, LoadedConfig};
+use subagents_core::launch::{
+    self, CapabilityCeiling, Launch, LaunchHost, ModelId, PreflightResult, Refusal, Resolution, ThinkingLevel,
+};
+
+use crate::boundary::{Json, Promise, Result, later, now};
+
+/// Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad one gives
+/// `lastGood`, or the defaults, and a warning.
+#[napi]
+pub fn load_delegate_config(
+    env: &Env,
+    agent_dir: String,
+    last_good: Option<Json<DelegateConfig>>,
+) -> Result<Promise<Json<LoadedConfig>>> {
+    later(env, move || Ok(config::load(Path::new(&agent_dir), last_good.map(Json::read).transpose()?).into()))
+}
+
+/// Reads all agent files. A broken one is a warning, and the others still load.
+#[napi]
+pub fn discover_agents(env: &Env, places: Json<AgentPlaces>) -> Result<Promise<Json<AgentCatalog>>> {
+    later(env, move || Ok(agents::discover(&places.read()?).into()))
+}
+
+/// Repairs and checks the `delegate` tool's arguments. Its errors start `Invalid delegate call:`.
+#[napi]
+pub fn parse_delegate_call(args: Json<JsonValue>) -> Result<Json<DelegateCall>> {
+    now(|| call::parse(args.read().map_err(|error| error.about("Invalid delegate call"))?).map(Json::from))
+}
+
+/// Checks the launches of one `runs.run` or `runs.all`: each is a task's fields and a `key`.
+#[napi]
+pub fn parse_workflow_launches(launches: Json<JsonValue>) -> Result<Json<Vec<WorkflowLaunch>>> {
+    now(|| call::parse_workflow_launches(launches.read()?).map(Json::from))
+}
+
+/// Decides each task's agent, models and tools, or refuses it. It starts nothing and writes nothing.
+#[napi]
+pub fn resolve_launches(
+    env: &Env,
+    tasks: Json<Vec<DelegateTask>>,
+    host: Json<LaunchHost>,
+) -> Result<Promise<Json<Vec<Resolution>>>> {
+    later(env, move || {
+        let host = host.read()?;
+        Ok(tasks.read()?.iter().map(|task| launch::resolve(task, &host).into()).collect::<Vec<Resolution>>().into())
+    })
+}
+
+/// The native half of `resolveSubagentLaunchContract`.
+#[napi(namespace = "raw")]
+pub fn preflight(env: &Env, input: Json<JsonValue>) -> Result<Promise<Json<PreflightResult>>> {
+    later(env, move || Ok(launch::preflight(input.read()?).into()))
+}
+
+/// Why a pooled session that was opened as `pooled` cannot serve `launch`, or `null` if it can.
+#[napi]
+pub fn check_pool_reuse(pooled: Json<Launch>, launch: Json<Launch>) -> Result<Json<Option<Refusal>>> {
+    now(|| Ok(launch::check_pool_reuse(&pooled.read()?, &launch.read()?).err().into()))
+}
+
+/// Why `ceiling` does not allow an agent with these tools, or `null` if it does.
+#[napi]
+pub fn check_capability_ceiling(
+    ceiling: Json<CapabilityCeiling>,
+    agent: String,
+    tools: Json<Vec<String>>,
+    has_extensions: Option<bool>,
+) -> Result<Json<Option<Refusal>>> {
+    now(|| {
+        Ok(launch::check_capabilities(&ceiling.read()?, &agent, &tools.read()?, has_extensions == Some(true))
+            .err()
+            .into())
+    })
+}
+
+/// The refusal of a thinking level above `ceiling`, or `null`.
+#[napi]
+pub fn check_thinking_ceiling(
+    level: Json<ThinkingLevel>,
+    ceiling: Option<Json<ThinkingLevel>>,
+) -> Result<Json<Option<Refusal>>> {
+    now(|| Ok(launch::check_thinking(level.read()?, ceiling.map(Json::read).transpose()?).err().into()))
+}
+
+/// Why fast mode is refused for these models, or `null` if each matches a glob of `allowlist`.
+#[napi]
+pub fn check_fast_mode(candidates: Json<Vec<String>>, allowlist: Json<Vec<String>>) -> Result<Json<Option<Refusal>>> {
+    now(|| Ok(launch::check_fast(&candidates.read()?, &allowlist.read()?).err().into()))
+}
+
+/// The model that `name` means among `available`, in any case and without any thinking suffix. A bare
+/// id goes to `defaultProvider` if that has it. An unavailable model throws, naming the valid ones.
+#[napi]
+pub fn resolve_model_name(
+    name: String,
+    available: Json<Vec<ModelId>>,
+    default_provider: Option<String>,
+) -> Result<Json<ModelId>> {
+    now(|| {
+        let resolved = launch::resolve_model(&name, Some(&available.read()?), default_provider.as_deref().as_slice());
+        resolved.map(|(model, _)| model.into()).map_err(|refusal| Code::NotFound.error(refusal.message))
+    })
+}
+
+/// The `model_verification_failed` error if `reported` is not a name of the model asked for, else `null`.
+#[napi]
+pub fn verify_model(
+    expected: Json<ModelId>,
+    reported: String,
+    aliases: Option<Json<Vec<String>>>,
+) -> Result<Option<String>> {
+    now(|| {
+        Ok(launch::verify_model(
+            &expected.read()?,
+            &reported,
+            &aliases.map(Json::read).transpose()?.unwrap_or_default(),
+        ))
+    })
+}
+
+/// Makes launches pass over a `provider/id` for `durationMs`.
+#[napi]
+pub fn exclude_model(env: &Env, agent_dir: String, model: String, duration_ms: f64) -> Result<Promise<()>> {
+    later(env, move || launch::exclude_model(Path::new(&agent_dir), &model, duration_ms as u64))
+}
+
+/// Whether a tool may change files. One that is not known to be read-only may.
+#[napi]
+pub fn tool_can_write(name: String) -> bool {
+    launch::tool_can_write(&name)
+}

@@ -1,0 +1,96 @@
+//! Receipts, undo and redo.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use napi::Env;
+use napi_derive::napi;
+use subagents_core::receipt::{
+    self, Receipt, RecordOptions, Recorder, RestorePlan, RestoreRequest, TaskRecord, ToolCall as RecordedCall,
+};
+
+use crate::boundary::{Held, Json, Promise, Result, later};
+
+/// The receipts under one agent folder. Tasks are told apart only if one instance records them all.
+#[napi]
+pub struct Receipts(Arc<receipt::Receipts>);
+
+#[napi]
+impl Receipts {
+    /// Touches nothing until it is used.
+    #[napi(constructor)]
+    pub fn new(agent_dir: String) -> Self {
+        Self(Arc::new(receipt::Receipts::new(Path::new(&agent_dir))))
+    }
+
+    /// Starts to record a task. Until its recorder is finished, undo is refused in its tree.
+    #[napi]
+    pub fn record(&self, env: &Env, options: Json<RecordOptions>) -> Result<Promise<TaskRecorder>> {
+        let receipts = self.0.clone();
+        later(env, move || Ok(TaskRecorder(Held::new(receipts.record(options.read()?)?))))
+    }
+
+    /// The newest receipts of the project that holds `cwd`, newest first.
+    #[napi]
+    pub fn list(&self, env: &Env, cwd: String, most: u32) -> Result<Promise<Json<Vec<Receipt>>>> {
+        let receipts = self.0.clone();
+        later(env, move || receipts.list(Path::new(&cwd), most as usize).map(Json::from))
+    }
+
+    /// The receipt with this id. Rejects with `ERR_NOT_FOUND` if there is none.
+    #[napi]
+    pub fn get(&self, env: &Env, id: String) -> Result<Promise<Json<Receipt>>> {
+        let receipts = self.0.clone();
+        later(env, move || receipts.get(&id).map(Json::from))
+    }
+
+    /// Deletes a receipt.
+    #[napi]
+    pub fn remove(&self, env: &Env, id: String) -> Result<Promise<()>> {
+        let receipts = self.0.clone();
+        later(env, move || receipts.remove(&id))
+    }
+
+    /// What an undo or redo would do to the files as they are now. It changes nothing.
+    #[napi]
+    pub fn preview(&self, env: &Env, request: Json<RestoreRequest>) -> Result<Promise<Json<RestorePlan>>> {
+        let receipts = self.0.clone();
+        later(env, move || receipts.preview(&request.read()?).map(Json::from))
+    }
+
+    /// Undoes or redoes a receipt, all or nothing. Rejects with `ERR_CONFLICT`, naming the file, or with
+    /// `ERR_REFUSED` while a task is writing there.
+    #[napi]
+    pub fn restore(&self, env: &Env, request: Json<RestoreRequest>) -> Result<Promise<Json<RestorePlan>>> {
+        let receipts = self.0.clone();
+        later(env, move || receipts.restore(&request.read()?).map(Json::from))
+    }
+}
+
+/// Records one task. Await each of its methods before the tool runs, or the next one is called.
+#[napi]
+pub struct TaskRecorder(Held<Recorder>);
+
+#[napi]
+impl TaskRecorder {
+    /// Scans before a tool call that can write.
+    #[napi]
+    pub fn before(&self, env: &Env, call: Json<RecordedCall>) -> Result<Promise<()>> {
+        self.0.lend(env, move |recorder| call.read().map(|call| recorder.before(call)))
+    }
+
+    /// Scans after it, however it ended.
+    #[napi]
+    pub fn after(&self, env: &Env, call_id: String) -> Result<Promise<()>> {
+        self.0.lend(env, move |recorder| {
+            recorder.after(&call_id);
+            Ok(())
+        })
+    }
+
+    /// Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error.
+    #[napi]
+    pub fn finish(&self, env: &Env) -> Result<Promise<Json<TaskRecord>>> {
+        self.0.consume(env, |recorder| Ok(recorder.finish().into()))
+    }
+}

@@ -1,0 +1,238 @@
+//! `delegate.json`, in Pi's agent folder.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::agents::{AgentOverride, names};
+use crate::json::{self, apply, kebab_choice, record};
+use crate::launch::{CapabilityCeiling, ThinkingLevel};
+use crate::{Code, Result, typed_file};
+
+/// When the `delegate` tool is offered to the model.
+#[apply(kebab_choice)]
+pub enum ToolOffer {
+    /// Unless pi-subagents or another `delegate` tool is installed.
+    Auto,
+    /// Beside pi-subagents too.
+    Always,
+    /// Not at all.
+    Never,
+}
+
+/// The settings of the `delegate` tool, with defaults filled in. `docs/configuration.md` describes each.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct DelegateConfig {
+    pub tool: ToolOffer,
+    pub max_concurrent: NonZeroU32,
+    pub max_async_tickets: NonZeroU32,
+    pub concurrency: ConcurrencyLimits,
+    pub stall_timeout_ms: u64,
+    pub abort_grace_ms: u64,
+    pub retry: RetryLimits,
+    pub output: OutputLimits,
+    pub allow_unsafe_shared_writes: bool,
+    pub agent_overrides: BTreeMap<String, AgentOverride>,
+    pub agent_overrides_by_parent_model: BTreeMap<String, BTreeMap<String, AgentOverride>>,
+    pub agent: BTreeMap<String, Option<String>>,
+    pub provider_extensions: BTreeMap<String, Vec<String>>,
+    pub default_provider: Option<String>,
+    pub model_exclusion_ms: u64,
+    pub model_response_aliases: BTreeMap<String, Vec<String>>,
+    pub max_thinking: Option<ThinkingLevel>,
+    pub capability_ceiling: Option<CapabilityCeiling>,
+    pub fast_models: Vec<String>,
+    pub acceptance: AcceptanceCommands,
+    pub workflow: WorkflowLimits,
+    pub receipts: ReceiptLimits,
+}
+
+/// How many tasks of one batch may use a model at once: by `provider/id`, else by provider, else `default`.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct ConcurrencyLimits {
+    pub models: BTreeMap<String, NonZeroU32>,
+    pub providers: BTreeMap<String, NonZeroU32>,
+    pub default: NonZeroU32,
+}
+
+/// How often, and after how long, a whole task starts again.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct RetryLimits {
+    pub whole_task_max_retries: u32,
+    pub whole_task_base_delay_ms: u64,
+}
+
+/// When output goes to a file, and how much of its end the model still gets.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct OutputLimits {
+    pub spill_threshold_chars: u32,
+    pub spill_tail_chars: u32,
+}
+
+/// The commands of `verified` acceptance, for agents that name none.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct AcceptanceCommands {
+    #[serde(deserialize_with = "names::commands")]
+    #[ts(type = "string[]")]
+    pub verify: Vec<String>,
+    pub timeout_ms: u64,
+}
+
+/// What a workflow script may use.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct WorkflowLimits {
+    pub timeout_ms: u64,
+    pub compute_ms: u64,
+    pub memory_bytes: NonZeroU32,
+    pub max_launches: u32,
+}
+
+/// What receipts may keep.
+#[apply(record)]
+#[derive(Copy)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct ReceiptLimits {
+    pub max_file_bytes: u64,
+    pub max_total_bytes: u64,
+    pub max_age_days: f64,
+}
+
+const THREE: NonZeroU32 = NonZeroU32::new(3).unwrap();
+const MINUTE: u64 = 60_000;
+
+impl Default for DelegateConfig {
+    fn default() -> Self {
+        Self {
+            tool: ToolOffer::Auto,
+            max_concurrent: THREE,
+            max_async_tickets: const { NonZeroU32::new(5).unwrap() },
+            concurrency: ConcurrencyLimits::default(),
+            stall_timeout_ms: 15 * MINUTE,
+            abort_grace_ms: 30_000,
+            retry: RetryLimits::default(),
+            output: OutputLimits::default(),
+            allow_unsafe_shared_writes: false,
+            agent_overrides: BTreeMap::new(),
+            agent_overrides_by_parent_model: BTreeMap::new(),
+            agent: BTreeMap::new(),
+            provider_extensions: BTreeMap::new(),
+            default_provider: None,
+            model_exclusion_ms: 24 * 60 * MINUTE,
+            model_response_aliases: BTreeMap::new(),
+            max_thinking: None,
+            capability_ceiling: None,
+            fast_models: vec!["openai-codex/*".into()],
+            acceptance: AcceptanceCommands::default(),
+            workflow: WorkflowLimits::default(),
+            receipts: ReceiptLimits::default(),
+        }
+    }
+}
+
+impl Default for ConcurrencyLimits {
+    fn default() -> Self {
+        Self { models: BTreeMap::new(), providers: BTreeMap::new(), default: THREE }
+    }
+}
+
+impl Default for RetryLimits {
+    fn default() -> Self {
+        Self { whole_task_max_retries: 3, whole_task_base_delay_ms: 1000 }
+    }
+}
+
+impl Default for OutputLimits {
+    fn default() -> Self {
+        Self { spill_threshold_chars: 8000, spill_tail_chars: 2000 }
+    }
+}
+
+impl Default for AcceptanceCommands {
+    fn default() -> Self {
+        Self { verify: Vec::new(), timeout_ms: 10 * MINUTE }
+    }
+}
+
+impl Default for WorkflowLimits {
+    fn default() -> Self {
+        let memory_bytes = const { NonZeroU32::new(64 << 20).unwrap() };
+        Self { timeout_ms: 120 * MINUTE, compute_ms: 10_000, memory_bytes, max_launches: 64 }
+    }
+}
+
+impl Default for ReceiptLimits {
+    fn default() -> Self {
+        Self { max_file_bytes: 10 << 20, max_total_bytes: 1 << 30, max_age_days: 14.0 }
+    }
+}
+
+impl ConcurrencyLimits {
+    /// The limit for one model.
+    pub fn of(&self, provider: &str, model: &str) -> NonZeroU32 {
+        *find(&self.models, model).or(find(&self.providers, provider)).unwrap_or(&self.default)
+    }
+}
+
+/// Looks up a model or provider, whose names are the same in any case.
+pub(crate) fn find<'a, T>(map: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    map.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}
+
+/// The configuration in force, and what is wrong with its file.
+#[apply(record)]
+pub struct LoadedConfig {
+    /// The settings.
+    pub config: DelegateConfig,
+    /// Each names the file and a cause.
+    pub warnings: Vec<String>,
+}
+
+/// Reads `delegate.json`. A missing file gives the defaults; a bad one gives `last_good` and a warning.
+pub fn load(agent_dir: &Path, last_good: Option<DelegateConfig>) -> LoadedConfig {
+    let path = agent_dir.join("delegate.json");
+    let (config, problems) = match typed_file::read(&path).and_then(|bytes| parse(&bytes)) {
+        Ok((config, unknown)) => {
+            (config, unknown.iter().map(|key| format!("the key '{key}' is unknown, and is ignored")).collect())
+        }
+        Err(error) if error.code == Code::NotFound => (DelegateConfig::default(), Vec::new()),
+        Err(error) => {
+            let kept = if last_good.is_some() { "last good" } else { "default" };
+            (last_good.unwrap_or_default(), vec![format!("{error}. The {kept} settings stay in force")])
+        }
+    };
+    LoadedConfig {
+        config,
+        warnings: problems.iter().map(|problem| format!("{}: {problem}.", path.display())).collect(),
+    }
+}
+
+/// Reads the bytes of a `delegate.json`, and names the keys that mean nothing.
+pub fn parse(bytes: &[u8]) -> Result<(DelegateConfig, Vec<String>)> {
+    let text = typed_file::decode(bytes)?;
+    let mut settings: serde_json::Map<String, Value> = json::parse(if text.trim().is_empty() { "{}" } else { &text })?;
+    // There is no telemetry; the key is accepted so that a file written for pi-delegate loads in silence.
+    settings.retain(|key, value| key != "telemetry" && key != "$schema" && !value.is_null());
+    let mut unknown = Vec::new();
+    let config: DelegateConfig =
+        json::convert(serde_ignored::Deserializer::new(settings, &mut |key| unknown.push(key.to_string())))?;
+    crate::launch::fast_allowlist(&config.fast_models)?;
+    if config.receipts.max_age_days <= 0.0 {
+        return Err(Code::Invalid.error("receipts.maxAgeDays must be above zero"));
+    }
+    Ok((config, unknown))
+}

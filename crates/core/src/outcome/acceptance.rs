@@ -1,0 +1,246 @@
+//! Acceptance: how much proof a child's success needs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::agents::names;
+use crate::config::AcceptanceCommands;
+use crate::error::fail;
+use crate::git::Repository;
+use crate::git::index::Index;
+use crate::git::trees::Trees;
+use crate::json::{self, apply, kebab_choice, record};
+use crate::path::some_of;
+use crate::{Cancel, Result};
+
+const FENCE: &str = "```acceptance-report";
+const LISTS: [&str; 4] = ["changedFiles", "testsAddedOrUpdated", "commandsRun", "residualRisks"];
+
+/// How much proof a success needs.
+#[apply(kebab_choice)]
+pub enum AcceptanceLevel {
+    /// None.
+    None,
+    /// `checked` for a writer, else `attested`; recorded, but never failing the task.
+    Auto,
+    /// A report.
+    Attested,
+    /// A complete report, and nothing newly staged.
+    Checked,
+    /// That, and the user's commands pass.
+    Verified,
+}
+
+/// Acceptance as an agent file or a task asks for it.
+#[apply(record)]
+#[derive(Default)]
+#[serde(default, deny_unknown_fields)]
+pub struct AcceptanceRequest {
+    /// The level. `verified` if there are commands, else `auto`.
+    pub level: Option<AcceptanceLevel>,
+    /// Shell commands that must pass. Only an agent file may give them.
+    #[serde(deserialize_with = "names::commands")]
+    #[ts(type = "string[]")]
+    pub verify: Vec<String>,
+    /// Whether `structured_output` must carry the report (`on`), or has no field for it (`off`).
+    pub report: Option<bool>,
+}
+
+impl AcceptanceRequest {
+    /// Reads a level, `false`, or `{ level, verify, report }`.
+    pub(crate) fn read(value: Value) -> Result<Self> {
+        let mut value = match value {
+            Value::Bool(false) => json!({ "level": "none" }),
+            Value::Object(_) => value,
+            level => json!({ "level": level }),
+        };
+        if let Some(report) = value.get_mut("report").filter(|report| *report == "on" || *report == "off") {
+            *report = (*report == "on").into();
+        }
+        json::convert(value).map_err(|error| error.about("acceptance"))
+    }
+
+    /// The same, for a task, which a model writes.
+    pub(crate) fn read_from_task(value: Value) -> Result<Self> {
+        let request = Self::read(value)?;
+        if !request.verify.is_empty() {
+            fail!(
+                Refused,
+                "acceptance.verify cannot come from a call: put the commands in the agent's file or in delegate.json"
+            );
+        }
+        Ok(request)
+    }
+}
+
+/// Acceptance, decided for one launch.
+#[apply(record)]
+#[serde(deny_unknown_fields)]
+pub struct AcceptancePlan {
+    /// `attested`, `checked` or `verified`.
+    pub level: AcceptanceLevel,
+    /// Whether missing it fails the task.
+    pub explicit: bool,
+    /// The commands to run.
+    pub verify: Vec<String>,
+    /// Whether `structured_output` must carry the report, or has no field for it.
+    pub report: Option<bool>,
+}
+
+impl AcceptancePlan {
+    pub(crate) fn decide(
+        task: Option<AcceptanceRequest>,
+        agent: Option<AcceptanceRequest>,
+        can_write: bool,
+        config: &AcceptanceCommands,
+    ) -> Result<Option<Self>> {
+        if task.is_none() && agent.is_none() {
+            return Ok(None);
+        }
+        let (task, agent) = (task.unwrap_or_default(), agent.unwrap_or_default());
+        let implied = if agent.verify.is_empty() { AcceptanceLevel::Auto } else { AcceptanceLevel::Verified };
+        let asked = task.level.or(agent.level).unwrap_or(implied);
+        let (level, verify) = match asked {
+            AcceptanceLevel::None => return Ok(None),
+            AcceptanceLevel::Auto => {
+                (if can_write { AcceptanceLevel::Checked } else { AcceptanceLevel::Attested }, Vec::new())
+            }
+            AcceptanceLevel::Verified if !agent.verify.is_empty() => (asked, agent.verify),
+            AcceptanceLevel::Verified if !config.verify.is_empty() => (asked, config.verify.clone()),
+            AcceptanceLevel::Verified => fail!(
+                Invalid,
+                "acceptance 'verified' needs commands: set acceptance.verify in the agent's file or in delegate.json"
+            ),
+            level => (level, Vec::new()),
+        };
+        Ok(Some(Self { level, explicit: asked != AcceptanceLevel::Auto, verify, report: task.report.or(agent.report) }))
+    }
+}
+
+impl From<AcceptancePlan> for AcceptanceRequest {
+    fn from(plan: AcceptancePlan) -> Self {
+        Self {
+            level: Some(if plan.explicit { plan.level } else { AcceptanceLevel::Auto }),
+            verify: plan.verify,
+            report: plan.report,
+        }
+    }
+}
+
+/// What to add to a child's task so that it ends as its launch requires. Empty if nothing is required.
+pub fn acceptance_instructions(plan: Option<&AcceptancePlan>, has_schema: bool) -> String {
+    let mut text = String::new();
+    if has_schema {
+        text += "\n\nFinish by calling the structured_output tool, with your result as `value`.";
+    }
+    if let Some(plan) = plan {
+        let place = match has_schema && plan.report != Some(false) {
+            true => "Pass a report of your work as its `acceptanceReport`".to_owned(),
+            false => format!("End your text with a report of your work in a {FENCE} fence"),
+        };
+        text += &format!(
+            "\n\n{place}: a JSON object with the string arrays {}, and noStagedFiles (true if you left nothing staged in git). Report only what you did.",
+            LISTS.join(", ")
+        );
+    }
+    text
+}
+
+/// What one verification command did.
+#[apply(record)]
+pub struct VerifyRun {
+    /// The command.
+    pub command: String,
+    /// Its exit code. Unset if it was cut off.
+    pub exit_code: Option<i32>,
+    /// The end of what it printed.
+    pub output: String,
+}
+
+/// What acceptance is judged on.
+#[apply(record)]
+pub struct AcceptanceEvidence {
+    /// What is required.
+    pub plan: AcceptancePlan,
+    /// The child's text, which may hold the report in a fence.
+    pub output: String,
+    /// The report, if it came through `structured_output`.
+    pub report: Option<Value>,
+    /// The files that were staged while the child ran, and still are.
+    pub staged: Vec<String>,
+    /// The verification commands that were run.
+    pub verify_runs: Vec<VerifyRun>,
+}
+
+/// Whether a child's work was accepted.
+#[apply(record)]
+pub struct AcceptanceVerdict {
+    /// The level that was required.
+    pub level: AcceptanceLevel,
+    /// That level if it was met, else `rejected`.
+    pub status: String,
+    /// What was missing or failed.
+    pub problems: Vec<String>,
+    /// The child's report.
+    pub report: Option<Value>,
+    /// The verification commands that were run.
+    pub verify_runs: Vec<VerifyRun>,
+    /// Why the task fails, if it does.
+    pub error: Option<String>,
+}
+
+/// Judges the evidence. A level that was only inferred is recorded and fails nothing.
+pub fn judge_acceptance(evidence: AcceptanceEvidence) -> AcceptanceVerdict {
+    let AcceptanceEvidence { plan, output, report, staged, verify_runs } = evidence;
+    let report = report.or_else(|| fenced_report(&output)).filter(Value::is_object);
+    let mut problems = Vec::new();
+    match &report {
+        None => problems.push("there is no acceptance report, or it is not a JSON object".to_owned()),
+        Some(report) if plan.level >= AcceptanceLevel::Checked => {
+            problems.extend(
+                LISTS.iter().filter(|list| !report[**list].is_array()).map(|list| format!("the report lacks {list}")),
+            );
+            if report["commandsRun"].as_array().is_some_and(Vec::is_empty) {
+                problems.push("the report's commandsRun is empty".into());
+            }
+            if report["noStagedFiles"] != true {
+                problems.push("the report does not confirm noStagedFiles".into());
+            }
+        }
+        Some(_) => {}
+    }
+    if plan.level >= AcceptanceLevel::Checked && !staged.is_empty() {
+        problems.push(format!("files were left staged: {}", some_of(&staged, 10)));
+    }
+    for command in &plan.verify {
+        match verify_runs.iter().find(|run| run.command == *command) {
+            Some(VerifyRun { exit_code: Some(0), .. }) => {}
+            Some(run) => problems.push(format!("`{command}` failed: {}", run.output.trim())),
+            None => problems.push(format!("`{command}` was not run")),
+        }
+    }
+    let level = json::name(plan.level);
+    let error = (plan.explicit && !problems.is_empty())
+        .then(|| format!("Acceptance rejected ({level}): {}", problems.join("; ")));
+    let status = if problems.is_empty() { level } else { "rejected".into() };
+    AcceptanceVerdict { level: plan.level, status, problems, report, verify_runs, error }
+}
+
+/// The JSON value that opens the last report fence.
+fn fenced_report(output: &str) -> Option<Value> {
+    serde_json::Deserializer::from_str(output.rsplit_once(FENCE)?.1).into_iter().next()?.ok()
+}
+
+/// The staged files of the repository that holds `cwd`, each with what is staged, so that a later
+/// list shows which are new. None outside git.
+pub fn staged_files(cwd: &Path) -> Result<BTreeMap<String, String>> {
+    let Some(repository) = Repository::find(cwd, &Cancel::default())? else { return Ok(BTreeMap::new()) };
+    let index = Index::read(&repository)?;
+    let staged = Trees::new(&repository.objects).staged(repository.tree(), &index)?;
+    let held = |path: &[u8]| {
+        index.state.entry_by_path(path.into()).map(|entry| format!("{:o} {}", entry.mode.bits(), entry.id))
+    };
+    Ok(staged.keys().map(|path| (path.to_string(), held(path.bytes()).unwrap_or_default())).collect())
+}

@@ -1,0 +1,14 @@
+//! Judging how a child ended: whether to try again, and whether its claim of success stands.
+
+mod acceptance;
+mod guard;
+mod retry;
+mod structured;
+
+pub use acceptance::{
+    AcceptanceEvidence, AcceptanceLevel, AcceptancePlan, AcceptanceRequest, AcceptanceVerdict, acceptance_instructions,
+    judge_acceptance, staged_files,
+};
+pub use guard::{FileMutationEffect, MutationFacts, judge_completion};
+pub use retry::{FailedAttempt, NextStep, after_failure};
+pub use structured::structured_output_parameters;

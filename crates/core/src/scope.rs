@@ -1,0 +1,162 @@
+//! Write scopes: the paths that a task says it will write.
+//!
+//! A scope is a list of globs, relative to the task's folder. `*` does not cross `/`, `**` does, and a
+//! final `/` means everything below.
+//!
+//! ```
+//! use std::path::Path;
+//! use subagents_core::scope::WriteScope;
+//!
+//! let scope = |glob: &str| WriteScope::new(Path::new("/project"), &[glob.to_owned()]);
+//! assert!(scope("src/*.rs")?.allows(Path::new("/project/src/lib.rs")));
+//! assert!(!scope("src/*.rs")?.allows(Path::new("/project/src/git/mod.rs")));
+//! assert!(scope("src/**")?.is_disjoint(&scope("docs/")?));
+//! assert!(!scope("src/**")?.is_disjoint(&scope("**/*.md")?));
+//! # Ok::<(), subagents_core::Error>(())
+//! ```
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet};
+
+use crate::error::fail;
+use crate::{Code, Result};
+
+const MAX_GLOBS: usize = 256;
+const MAX_GLOB_BYTES: usize = 1024;
+const MAX_BRACES: usize = 16;
+const SPECIAL: [char; 8] = ['*', '?', '[', ']', '{', '}', '\\', ','];
+
+/// The paths that a task may write.
+#[derive(Debug, Clone)]
+pub struct WriteScope(Vec<Pattern>);
+
+#[derive(Debug, Clone)]
+struct Pattern {
+    base: PathBuf,
+    matcher: GlobSet,
+    /// The whole absolute pattern, a name at a time.
+    segments: Vec<Segment>,
+}
+
+/// What is certain of the names that one part of a pattern matches. In lower case, since a file system may fold case.
+#[derive(Debug, Clone)]
+enum Segment {
+    Literal(String),
+    /// One name, with this start and end.
+    Wildcard {
+        start: String,
+        end: String,
+    },
+    /// Any number of names.
+    Unknown,
+}
+
+/// Refuses a glob that is too large to compile quickly.
+pub(crate) fn check_glob(glob: &str) -> Result<()> {
+    if glob.len() > MAX_GLOB_BYTES || glob.matches('{').count() > MAX_BRACES {
+        fail!(Limit, "a glob may have {MAX_GLOB_BYTES} bytes and {MAX_BRACES} pairs of braces");
+    }
+    Ok(())
+}
+
+impl WriteScope {
+    /// Compiles `globs` for a task whose real folder is `cwd`.
+    pub fn new(cwd: &Path, globs: &[String]) -> Result<Self> {
+        if globs.len() > MAX_GLOBS {
+            fail!(Limit, "writes has {} globs; the limit is {MAX_GLOBS}", globs.len());
+        }
+        globs
+            .iter()
+            .map(|glob| Pattern::new(cwd, glob).map_err(|error| error.about("writes")))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// Whether the scope holds a real, absolute path.
+    pub fn allows(&self, path: &Path) -> bool {
+        self.0.iter().any(|pattern| path.strip_prefix(&pattern.base).is_ok_and(|rest| pattern.matcher.is_match(rest)))
+    }
+
+    /// Whether no path can be in both scopes. In doubt, false.
+    pub fn is_disjoint(&self, other: &Self) -> bool {
+        self.0.iter().all(|ours| other.0.iter().all(|theirs| are_disjoint(&ours.segments, &theirs.segments)))
+    }
+}
+
+impl Pattern {
+    fn new(cwd: &Path, glob: &str) -> Result<Self> {
+        check_glob(glob)?;
+        if Path::new(glob).has_root() || glob.starts_with('!') {
+            fail!(Invalid, "'{glob}' must be relative to the task's cwd, and cannot be negated");
+        }
+        let mut base = cwd.to_owned();
+        let mut parts: Vec<&str> = glob.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        while parts.first() == Some(&"..") {
+            parts.remove(0);
+            base.pop();
+        }
+        if parts.contains(&"..") {
+            fail!(Invalid, "'{glob}' may have '..' only at its start");
+        }
+        if parts.is_empty() || glob.ends_with('/') {
+            parts.push("**");
+        }
+        let invalid = |error: globset::Error| Code::Invalid.error(error.to_string());
+        let compiled = GlobBuilder::new(&parts.join("/"))
+            .literal_separator(true)
+            .backslash_escape(true)
+            .build()
+            .map_err(invalid)?;
+
+        let mut segments: Vec<Segment> =
+            base.iter().map(|name| Segment::Literal(name.to_string_lossy().to_lowercase())).collect();
+        for part in parts {
+            // A class, an escape or a brace left open can hold a `/`, so nothing from here on is certain.
+            if part.contains(['[', '\\']) || part.matches('{').count() != part.matches('}').count() {
+                segments.push(Segment::Unknown);
+                break;
+            }
+            segments.push(Segment::of(&part.to_lowercase()));
+        }
+        Ok(Self { base, matcher: GlobSet::builder().add(compiled).build().map_err(invalid)?, segments })
+    }
+}
+
+impl Segment {
+    fn of(part: &str) -> Self {
+        match (part.find(SPECIAL), part.rfind(SPECIAL)) {
+            _ if part.contains("**") => Self::Unknown,
+            (Some(first), Some(last)) => Self::Wildcard { start: part[..first].into(), end: part[last + 1..].into() },
+            _ => Self::Literal(part.into()),
+        }
+    }
+
+    fn excludes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Literal(left), Self::Literal(right)) => left != right,
+            (Self::Literal(name), Self::Wildcard { start, end })
+            | (Self::Wildcard { start, end }, Self::Literal(name)) => !name.starts_with(start) || !name.ends_with(end),
+            (Self::Wildcard { start, end }, Self::Wildcard { start: other_start, end: other_end }) => {
+                !(start.starts_with(other_start) || other_start.starts_with(start))
+                    || !(end.ends_with(other_end) || other_end.ends_with(end))
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Names line up from each end as far as the first unknown stretch; one pair that cannot match decides.
+fn are_disjoint(left: &[Segment], right: &[Segment]) -> bool {
+    let is_known = |segment: &Segment| !matches!(segment, Segment::Unknown);
+    let differ = |pairs: &mut dyn Iterator<Item = (&Segment, &Segment)>| {
+        pairs.take_while(|(left, right)| is_known(left) && is_known(right)).any(|(left, right)| left.excludes(right))
+    };
+    let too_short = |short: &[Segment], long: &[Segment]| {
+        short.iter().all(is_known) && short.len() < long.iter().filter(|segment| is_known(segment)).count()
+    };
+    differ(&mut left.iter().zip(right))
+        || differ(&mut left.iter().rev().zip(right.iter().rev()))
+        || too_short(left, right)
+        || too_short(right, left)
+}

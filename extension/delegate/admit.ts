@@ -1,0 +1,76 @@
+// From requested tasks to admitted ones: all of them, or none.
+
+import { checkPoolReuse, type DelegateTask, resolveLaunches } from "../../index.js";
+import type { Dispatch } from "./dispatch.ts";
+import { Task } from "./task.ts";
+
+const UNSAFE =
+  "WARNING: allowUnsafeSharedWrites is on, so writers are not ordered and may overwrite each other's work.";
+
+/** Adds tasks to the batch, or throws with the reason that one of them may not run. Calls for one batch must not overlap. */
+export async function admit(dispatch: Dispatch, requests: DelegateTask[]): Promise<Task[]> {
+  const { batch, parent } = dispatch;
+  const tasks = (await resolveLaunches(requests, parent.host)).map(({ launch, refusal }, position) => {
+    const [request, index] = [requests[position] ?? {}, batch.tasks.length + position];
+    const reject = (reason: string) =>
+      new Error(`Rejected before dispatch; no tasks were started. Task ${request.id ?? index + 1}: ${reason}`);
+    if (!launch) {
+      const hints = refusal?.code === "missing_agent" ? parent.host.catalog.warnings : [];
+      throw reject([`${refusal?.message} [${refusal?.code}]`, ...hints, ...parent.configWarnings].join("\n"));
+    }
+    const task = new Task(index, request, launch);
+    const obstacle =
+      launch.modelCandidates.length === 0 && !launch.runner
+        ? "there is no model to run it on."
+        : sessionObstacle(dispatch, task);
+    if (obstacle) throw reject(obstacle);
+    return task;
+  });
+
+  const first = batch.tasks.length;
+  // Listed before the wait below, so that a call made meanwhile sees their sessions as taken.
+  batch.tasks.push(...tasks);
+  try {
+    await reserveWrites(dispatch, tasks);
+  } catch (error) {
+    batch.tasks.length = first;
+    throw error;
+  }
+  if (batch.signal.aborted) for (const task of tasks) task.stop("cancelled", batch.signal.reason.message);
+  return tasks;
+}
+
+function sessionObstacle({ delegation, batch }: Dispatch, { launch }: Task): string | undefined {
+  const id = launch.sessionId;
+  if (id === undefined) return undefined;
+  const holder = delegation.liveTickets.find((ticket) => ticket !== batch && ticket.holdsSession(id));
+  if (holder) return `session '${id}' is in use by ${holder.label}. Wait for it or cancel it.`;
+  const pooled = delegation.pool.sessions.get(id);
+  return (pooled && checkPoolReuse(pooled.launch, launch)?.message) ?? undefined;
+}
+
+async function reserveWrites({ delegation, batch, parent }: Dispatch, tasks: Task[]): Promise<void> {
+  const writers = tasks.filter(({ launch }) => launch.canWrite && launch.workspace !== "scratch");
+  if (writers.length === 0) return;
+  if (parent.host.config.allowUnsafeSharedWrites) {
+    if (!batch.dispatchWarnings.includes(UNSAFE)) batch.dispatchWarnings.push(UNSAFE);
+    return;
+  }
+  const claims = writers.map(({ index, label, launch }) => ({
+    index,
+    label,
+    cwd: launch.cwd,
+    isolated: launch.workspace === "isolated",
+    writes: launch.writes,
+  }));
+  const { placements, notice } = await delegation.ledger.admit(batch.label, claims);
+  for (const writer of writers) writer.admitted = true;
+  for (const { index, after, serializedGroup } of placements) {
+    const task = batch.tasks[index];
+    if (!task) continue;
+    task.result.serializedGroup = serializedGroup;
+    task.predecessors.push(...after.flatMap((earlier) => batch.tasks[earlier] ?? []));
+    if (after.length > 0) task.waitingFor = after[0];
+  }
+  batch.serializedNotice = notice ?? batch.serializedNotice;
+}

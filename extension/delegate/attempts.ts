@@ -1,0 +1,99 @@
+// Running a Pi child until it succeeds or may not be tried again: fallback models, retries and the pool.
+
+import { existsSync } from "node:fs";
+import { rename } from "node:fs/promises";
+import { checkPoolReuse, decideAfterFailure, excludeModel, type ModelCandidate, verifyModel } from "../../index.js";
+import { Child } from "./child/child.ts";
+import { converse } from "./child/converse.ts";
+import type { Execution } from "./execution.ts";
+import type { Pooled } from "./pool.ts";
+import { waitFor } from "./waiting.ts";
+
+export async function runAttempts(execution: Execution): Promise<void> {
+  const { delegation, batch, parent, task, recording } = execution;
+  const { launch, result } = task;
+  const { config } = parent.host;
+  const pooled = pooledFor(execution);
+  const usable = launch.modelCandidates.filter(({ excluded }) => !excluded);
+  // With every candidate excluded, trying them is still better than failing untried.
+  let [model, ...fallbacks] = pooled ? [pooled.child.model] : usable.length > 0 ? usable : launch.modelCandidates;
+  const restartable =
+    launch.sessionId === undefined && launch.resumeFrom === undefined && launch.workspace !== "isolated";
+
+  for (let retries = 0, attempt = 1; model; attempt++) {
+    const name = `${model.provider}/${model.id}`;
+    result.model = name;
+    result.attemptedModels = [...new Set([...(result.attemptedModels ?? []), name])];
+    const usesBefore = task.activity.toolUses;
+    const child = pooled?.child ?? (await Child.open(execution, model));
+    let providerError: string | undefined;
+    try {
+      // Until a tool has run, we can start over or fall back, and Pi's own retries would only multiply ours.
+      const ending = await converse(execution, child, { deferRetries: restartable || fallbacks.length > 0 });
+      providerError = ending.providerError;
+      if (ending.answeredBy && !launch.modelInherited) checkModel(execution, model, ending.answeredBy);
+    } finally {
+      await dispose(execution, child, providerError === undefined);
+    }
+    if (providerError === undefined || task.stopped) return;
+
+    const next = decideAfterFailure({
+      error: providerError,
+      retries,
+      calledTool: task.activity.toolUses > usesBefore,
+      mayHaveWritten: recording.mayHaveWritten,
+      hasFallback: fallbacks.length > 0,
+      restartable,
+      limits: config.retry,
+    });
+    if (next.action === "stop") return task.fail(providerError, next.modelError ? "model_error" : undefined);
+    if (next.action === "fallback") {
+      // An exclusion only saves later launches time, so failing to store it changes nothing here.
+      if (config.modelExclusionMs > 0)
+        await excludeModel(delegation.agentDir, name, config.modelExclusionMs).catch(() => {});
+      [model, ...fallbacks] = fallbacks;
+      retries = 0;
+    } else {
+      retries++;
+      task.activity.phase = `retry ${retries} after: ${providerError}`;
+      await waitFor(undefined, task.signal, next.delayMs);
+    }
+    await batch.pause.checkpoint(task.index, task.signal);
+    if (task.stopped) return;
+    if (result.sessionFile && !launch.resumeFrom) {
+      await rename(result.sessionFile, result.sessionFile.replace(/\.jsonl$/, `.attempt-${attempt}.jsonl`));
+    }
+  }
+}
+
+function pooledFor({ delegation, task: { launch } }: Execution): Pooled | undefined {
+  const pooled = launch.sessionId === undefined ? undefined : delegation.pool.sessions.get(launch.sessionId);
+  // It was checked at admission, but another call may have opened it while this task was queued.
+  const refusal = pooled && checkPoolReuse(pooled.launch, launch);
+  if (refusal) throw new Error(refusal.message);
+  return pooled;
+}
+
+function checkModel({ task, parent }: Execution, model: ModelCandidate, answeredBy: string): void {
+  const aliases = parent.host.config.modelResponseAliases[`${model.provider}/${model.id}`];
+  const error = verifyModel(model, answeredBy, aliases);
+  if (error) task.fail(error);
+}
+
+/** A session is pooled at its first success, and stays so until it is closed or cut off. */
+async function dispose({ delegation, task, straggler }: Execution, child: Child, answered: boolean): Promise<void> {
+  const { launch, result } = task;
+  const { sessions } = delegation.pool;
+  const { sessionFile } = child.session;
+  result.sessionFile = sessionFile && existsSync(sessionFile) ? sessionFile : undefined;
+  if (launch.sessionId !== undefined) {
+    const pooled = sessions.get(launch.sessionId);
+    if (!task.stopped && (pooled || (answered && result.error === undefined))) {
+      sessions.set(launch.sessionId, { child, launch: pooled?.launch ?? launch, uses: (pooled?.uses ?? 0) + 1 });
+      return;
+    }
+    sessions.delete(launch.sessionId);
+  }
+  if (straggler) void straggler.then(() => child.close());
+  else await child.close();
+}

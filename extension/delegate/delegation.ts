@@ -1,0 +1,88 @@
+// What all of one Pi session's calls share.
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type DelegateConfig, Receipts, WriteLedger } from "../../index.js";
+import type { Batch } from "./batch.ts";
+import { Pool } from "./pool.ts";
+import { Slots, waitFor } from "./waiting.ts";
+
+const TICKET_RETENTION_MS = 30 * 60_000;
+const KEPT_CALLS = 20;
+/** How long quitting waits for cancelled children, so that their receipts get written. */
+const SHUTDOWN_WAIT_MS = 10_000;
+
+export class Delegation {
+  readonly pi: ExtensionAPI;
+  readonly ctx: ExtensionContext;
+  readonly agentDir: string;
+  readonly receipts: Receipts;
+  readonly ledger = new WriteLedger();
+  readonly pool = new Pool();
+  /** The one queue of all calls. Each call sets its size from the configuration. */
+  readonly slots = new Slots(1);
+  lastGoodConfig?: DelegateConfig;
+  /** Set at shutdown, after which Pi must not be spoken to. */
+  isClosed = false;
+  #batches: Batch[] = [];
+  readonly #listeners = new Set<() => void>();
+
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string) {
+    this.pi = pi;
+    this.ctx = ctx;
+    this.agentDir = agentDir;
+    this.receipts = new Receipts(agentDir);
+  }
+
+  /** The live batches and the recent ones, oldest first. */
+  get batches(): Batch[] {
+    this.#forgetOld();
+    return this.#batches;
+  }
+
+  get live(): Batch[] {
+    return this.#batches.filter((batch) => batch.isLive);
+  }
+
+  get liveTickets(): Batch[] {
+    return this.live.filter((batch) => batch.isTicket);
+  }
+
+  add(batch: Batch): void {
+    this.#batches = [...this.batches, batch];
+    batch.watch(() => this.#changed());
+  }
+
+  /** Takes back a batch that was refused. */
+  remove(batch: Batch): void {
+    this.#batches = this.#batches.filter((other) => other !== batch);
+    this.#changed();
+  }
+
+  /** Calls `listener` whenever a batch changes, until shutdown. */
+  watch(listener: () => void): void {
+    this.#listeners.add(listener);
+  }
+
+  async close(): Promise<void> {
+    const { live } = this;
+    this.#listeners.clear();
+    for (const batch of live) batch.abandon("Cancelled, because the Pi session ended.");
+    await waitFor(Promise.all(live.map((batch) => batch.settled)), undefined, SHUTDOWN_WAIT_MS);
+    await this.pool.closeAll();
+    this.isClosed = true;
+    this.#batches = [];
+  }
+
+  #changed(): void {
+    this.#forgetOld();
+    for (const listener of this.#listeners) listener();
+  }
+
+  #forgetOld(): void {
+    const calls = this.#batches.filter((batch) => !batch.isLive && !batch.isTicket).slice(-KEPT_CALLS);
+    const isRecent = (batch: Batch) => Date.now() - (batch.endedAt ?? Date.now()) < TICKET_RETENTION_MS;
+    this.#batches = this.#batches.filter((batch) =>
+      batch.isTicket ? isRecent(batch) : batch.isLive || calls.includes(batch),
+    );
+  }
+}

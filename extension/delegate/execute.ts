@@ -1,0 +1,138 @@
+// One task, from leaving the queue to its verdict.
+
+import { writeFile } from "node:fs/promises";
+import { join, relative, resolve } from "node:path";
+import {
+  beginRun,
+  buildTimeoutRecoverySummary,
+  createScratchWorkspace,
+  judgeCompletion,
+  type LiveRun,
+  type TaskRecord,
+} from "../../index.js";
+import { startAcceptance } from "./acceptance.ts";
+import { runAttempts } from "./attempts.ts";
+import type { Dispatch } from "./dispatch.ts";
+import type { Execution } from "./execution.ts";
+import { runExternal } from "./external.ts";
+import { Recording } from "./recording.ts";
+import type { Task } from "./task.ts";
+import { messageOf } from "./text.ts";
+
+/** `workspaceCwd` is the task's folder in its isolated workspace, if it has one. */
+export async function execute(dispatch: Dispatch, task: Task, workspaceCwd?: string): Promise<void> {
+  const { delegation, batch } = dispatch;
+  const { launch, result, signal } = task;
+  const scratch =
+    launch.workspace === "scratch"
+      ? await createScratchWorkspace(delegation.agentDir, launch.cwd, { signal })
+      : undefined;
+  const cwd = scratch?.cwd ?? workspaceCwd ?? launch.cwd;
+  const run = await begin(dispatch, task, cwd);
+  const snapshot = launch.canWrite ? run?.takeSnapshot().catch((error) => warnOfDescriptor(task, error)) : undefined;
+  const execution: Execution = {
+    ...dispatch,
+    task,
+    cwd,
+    run,
+    ready: snapshot,
+    recording: new Recording(dispatch, task, cwd),
+  };
+
+  try {
+    const accept = await startAcceptance(execution);
+    await (launch.runner ? runExternal(execution, launch.runner) : runAttempts(execution));
+    if (result.error === undefined && !task.stopped) await accept();
+  } catch (error) {
+    task.fail(messageOf(error));
+  }
+  task.failIfStopped();
+  task.activity.phase = "writing its receipt";
+  await snapshot;
+  await conclude(execution, await execution.recording.finish());
+
+  const cleanUp = () => Promise.allSettled([run?.end(), scratch?.remove()]);
+  if (!execution.straggler) return void (await cleanUp());
+  result.incomplete = "quiescence_abandoned";
+  delegation.ledger.quarantine(batch.label, task.index);
+  void execution.straggler.then(cleanUp).then(() => delegation.ledger.release(batch.label, task.index));
+}
+
+/** Writes the recovery descriptor. Without one the task still runs, but leaves no transcript. */
+async function begin(
+  { delegation, batch, parent }: Dispatch,
+  task: Task,
+  workCwd: string,
+): Promise<LiveRun | undefined> {
+  const { launch, result } = task;
+  const origin = {
+    parentCwd: parent.host.cwd,
+    workCwd,
+    ticketId: batch.isTicket ? batch.id : undefined,
+    workflow: batch.isWorkflow,
+  };
+  const pooled = launch.sessionId === undefined ? undefined : delegation.pool.sessions.get(launch.sessionId);
+  try {
+    const run = await beginRun(
+      delegation.agentDir,
+      launch,
+      origin,
+      pooled?.child.session.sessionFile ?? launch.resumeFrom,
+    );
+    result.runId = run.id;
+    result.artifactPaths = { descriptorPath: join(run.folder, "recovery-descriptor.json") };
+    return run;
+  } catch (error) {
+    if ((error as { code?: string }).code === "ERR_REFUSED") throw error;
+    return warnOfDescriptor(task, error);
+  }
+}
+
+function warnOfDescriptor({ result, label }: Task, error: unknown): undefined {
+  result.warnings.push(`WARNING: ${label} cannot be recovered after a crash: ${messageOf(error)}`);
+  return undefined;
+}
+
+/** Applies the completion guard, and describes what a stopped task left behind. */
+async function conclude({ task, run, cwd }: Execution, record: TaskRecord | undefined): Promise<void> {
+  const { launch, result, stopped, interruptedCall } = task;
+  const root = record?.root ?? cwd;
+  // Where there is no record, the descriptor's snapshot still knows the tracked files.
+  const isBlind = launch.canWrite && (!record || (!record.receipt && record.unavailable !== undefined));
+  const evidence = isBlind ? await run?.evidence().catch(() => undefined) : undefined;
+  const changedFiles = evidence?.changedFiles ?? (record?.changedFiles ?? []).map((file) => relative(root, file));
+  if (evidence && record)
+    result.touchedFiles = [...new Set([...result.touchedFiles, ...changedFiles.map((file) => resolve(root, file))])];
+  const unavailable = isBlind ? (record?.unavailable ?? "there is no receipt") : record?.unavailable;
+
+  if (launch.canWrite) {
+    const fileMutation = judgeCompletion({
+      expected: launch.completionGuard,
+      changedFiles,
+      committed: record?.committed ?? false,
+      unavailable,
+    });
+    result.effects = { fileMutation };
+    if (fileMutation.error) task.fail(fileMutation.error);
+  }
+  if (!stopped) return;
+
+  if (run && result.output) {
+    const outputPath = join(run.folder, "output.md");
+    await writeFile(outputPath, result.output, { mode: 0o600 }).then(
+      () => Object.assign(result.artifactPaths ?? {}, { outputPath }),
+      () => {},
+    );
+  }
+  result.timeoutRecovery = buildTimeoutRecoverySummary({
+    termination: stopped.kind === "cancelled" ? "stopped" : "timed-out",
+    evidence: { changedFiles, unavailable: changedFiles.length === 0 ? unavailable : undefined },
+    currentTool: interruptedCall?.name,
+    currentToolArgs: interruptedCall?.args,
+    currentPath: interruptedCall?.path,
+    sessionFile: result.sessionFile,
+    transcriptPath: result.sessionFile,
+    artifactPaths: result.artifactPaths,
+  });
+  result.output = `${result.output}\n\n${result.timeoutRecovery.message}`.trimStart();
+}

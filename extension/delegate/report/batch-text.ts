@@ -1,0 +1,79 @@
+// A batch as the model reads it.
+
+import type { OutputLimits } from "../../../index.js";
+import type { DelegateDetails, TaskProgress, TaskResult } from "../result.ts";
+import { count, duration, oneLine, tail } from "../text.ts";
+import { excerpt } from "./spill.ts";
+
+export function finalText(details: DelegateDetails, limits: OutputLimits): string {
+  const { results, progress, workflow, ticketId } = details;
+  const succeeded = `${results.filter(({ ok }) => ok).length}/${results.length} tasks completed successfully · ${duration(details.elapsedMs ?? 0)} wall time`;
+  const heading = [
+    ticketId && `Ticket ${ticketId}: ${details.status?.toUpperCase()}.`,
+    workflow && (workflow.error ? `Workflow failed: ${workflow.error}` : "Workflow complete."),
+    succeeded,
+  ];
+  const notices = [
+    details.dispatchWarning,
+    details.serializedNotice,
+    details.overlapWarning,
+    ...results.flatMap(({ warnings }) => warnings),
+  ];
+  // A script that completed has said what matters of its runs' output.
+  const showOutput = (result: TaskResult) => !workflow?.text || !result.ok || workflow.error !== undefined;
+  const sections = results.map((result) =>
+    section(
+      result,
+      progress[result.index],
+      showOutput(result) ? excerpt(result.output, result.outputFile, limits) : "",
+    ),
+  );
+  return [lines(heading), lines(notices), workflow?.text, ...sections].filter(Boolean).join("\n\n");
+}
+
+function section(result: TaskResult, progress: TaskProgress | undefined, output: string): string {
+  const { integration, sessionFile } = result;
+  const state = result.incomplete ? "INCOMPLETE" : result.ok ? "OK" : "FAILED";
+  const facts = [
+    result.ok
+      ? state
+      : `${state}${result.failureKind ? ` (${result.failureKind})` : ""}: ${oneLine(result.error ?? "", 2000)}`,
+    result.id && `id: ${result.id}`,
+    duration(result.durationMs),
+    count(result.tokens, "token"),
+    result.model,
+    integration && `integration: ${integration.status}`,
+    result.acceptance && `acceptance: ${result.acceptance.status}`,
+  ];
+  const canResume = !result.ok && sessionFile && result.workspace === "shared" && !result.incomplete;
+  const model = result.failureKind === "model_error" ? ', model: "<another model>"' : "";
+  return lines([
+    `=== ${result.agent}: ${progress?.task} ===`,
+    `[${facts.filter(Boolean).join(" | ")}]`,
+    output,
+    result.incomplete && "The child did not stop, and may still be writing. Its files stay reserved until it does.",
+    result.receiptSummary,
+    canResume && `To continue it: delegate({ tasks: [{ resumeFrom: ${JSON.stringify(sessionFile)}${model} }] })`,
+  ]);
+}
+
+/** A batch that is still running. Output shows only as short tails. */
+export function liveText(details: DelegateDetails): string {
+  const { progress, results, ticketId } = details;
+  const rows = progress.map((task) => {
+    const result = results.find(({ index }) => index === task.index);
+    const said = oneLine(result?.error ?? tail(result?.output ?? task.preview, 200), 200);
+    return `- ${task.id ?? task.index + 1} (${task.agent}): ${task.phase}, ${count(task.toolUses, "tool call")}${said && `\n    ${said}`}`;
+  });
+  const heading = `${ticketId ? `Ticket ${ticketId}: ` : ""}${stateOf(details)}. ${results.length}/${progress.length} finished · ${duration(details.elapsedMs ?? 0)}`;
+  return lines([heading, details.dispatchWarning, details.serializedNotice, ...rows]);
+}
+
+/** A batch's status, or its pause state while it is running. */
+export function stateOf({ status, pauseState }: Pick<DelegateDetails, "status" | "pauseState">): string {
+  return String(status === "running" ? pauseState : status).toUpperCase();
+}
+
+function lines(parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join("\n");
+}

@@ -1,0 +1,55 @@
+// The page that a call without arguments gets.
+
+import type { Parent } from "../parent.ts";
+import { oneLine } from "../text.ts";
+
+const MANUAL = `## Tasks
+delegate({ tasks: [{ prompt, agent?, ... }] }) waits for all tasks. One bad task refuses the whole call.
+- id: 1-64 of A-Za-z0-9._-, unique. cwd: default yours. systemPrompt: replaces the agent's.
+- context: "with-parent-transcript" adds this conversation's text; by default the child sees only its prompt.
+- model: provider/id[:level]. fallbackModels: tried in turn if the provider fails before any tool call.
+- thinking: off to max. tools: names, "*" (read write edit bash) or "ro" (read grep find ls).
+- deadlineMs: counted from leaving the queue. fast (also on the call): priority tier, for allowed models.
+- sessionId: keeps the child after its first success; a later task with the same id, cwd, tools and thinking continues it.
+  sessionAction "list" shows such sessions, and "close" with sessionId ends one.
+- resumeFrom: continues the transcript that a failed or interrupted task names, under the same contract.
+- completionGuard: fail if no file changed and nothing was committed (on for coder).
+- outputSchema: the child must return a value that meets it, as structuredOutput.
+- acceptance: attested (a report), checked (a full report, nothing staged), verified (the user's commands pass), auto (recorded only).
+- extensionBindings: { "name/1": json } for the extensions that the agent loads.
+
+## Writers
+A task with any tool beyond read, grep, find and ls is a writer. Writers in one repository run in task order,
+and are refused while another call writes there. To run them in parallel:
+- writes: globs from the task's cwd ("src/api/**"; * does not cross /). Disjoint scopes run together. edit and write outside are blocked.
+- workspace "isolated": a git worktree of the current files; its changes are applied whole on success, or kept for recovery.
+- workspace "scratch": a copy that is thrown away. Neither goes with sessionId or resumeFrom, and neither is a sandbox.
+Each writer's result has a receipt of what changed on disk, and a patch file that a read-only reviewer can read.
+Only the user can undo one, with /delegate undo <receipt>.
+
+## Tickets
+async: true returns a ticket, and the result arrives by itself. ticketAction, with ticket:
+- poll: a snapshot, or without ticket the list. wait: blocks, up to timeoutMs; a timeout does not stop the ticket.
+- pause: running responses and tools finish, then nothing more is sent. resume goes on. Deadlines keep running.
+- cancel: previews; with force: true it stops the ticket, or with taskId only that task. Nothing is rolled back.
+
+## Workflows
+workflowScript is JavaScript with top-level await and return, and no I/O:
+  const plan = await runs.run("plan", { agent: "scout", prompt: "..." });   // rejects if the child fails
+  const [a, b] = await runs.all([{ key: "a", prompt: \`Do: \${plan}\` }, { key: "b", prompt: "..." }]);   // check a.ok
+  return \`\${a}\\n\${b}\`;
+A result has key, ok, output, error, runId, structuredOutput and artifactPaths. Every launch must be awaited.`;
+
+export function helpPage({ host, configWarnings }: Parent): string {
+  const byName = Map.groupBy(host.catalog.agents, ({ name }) => name);
+  const agents = [...byName].map(
+    ([name, [agent]]) => `- ${name} (${agent?.source}): ${oneLine(agent?.description ?? "", 200)}`,
+  );
+  const warnings = [...configWarnings, ...host.catalog.warnings].map((warning) => `- ${warning}`);
+  return [
+    "# delegate",
+    `## Agents\n${agents.join("\n")}`,
+    ...(warnings.length > 0 ? [`## Warnings\n${warnings.join("\n")}`] : []),
+    MANUAL,
+  ].join("\n\n");
+}

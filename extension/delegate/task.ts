@@ -1,0 +1,169 @@
+// One task's state, from its place in the queue to its result.
+
+import type { DelegateTask, Launch } from "../../index.js";
+import { Activity, type ToolActivity } from "./activity.ts";
+import type { FailureKind, TaskProgress, TaskResult, TaskStatus } from "./result.ts";
+import { oneLine, tail } from "./text.ts";
+import { sumUsage } from "./usage.ts";
+
+/** Why a task was cut off. It is the reason of the task's abort signal. */
+export class Stop extends Error {
+  readonly kind: Exclude<FailureKind, "model_error">;
+
+  constructor(kind: Stop["kind"], message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+export class Task {
+  readonly index: number;
+  readonly request: DelegateTask;
+  readonly launch: Launch;
+  readonly activity = new Activity();
+  /** Filled in as the task runs. It is final once `ended` resolves. */
+  readonly result: TaskResult;
+  /** Whether admission has ordered it against the other writers. */
+  admitted = false;
+  /** The writers that it waits for. */
+  predecessors: Task[] = [];
+  waitingFor?: number;
+  /** Why it is queued. */
+  queuedFor = "a free slot";
+  /** The call that was running when it was stopped. */
+  interruptedCall?: ToolActivity;
+  /** Hands a message to its child, while there is one. */
+  deliver?: (text: string) => void;
+  /** Messages that came before there was a child. */
+  readonly undelivered: string[] = [];
+  #status: TaskStatus = "pending";
+  #startedAt?: number;
+  #cleared?: Promise<unknown>;
+  readonly #stopper = new AbortController();
+  readonly #ended = Promise.withResolvers<void>();
+
+  constructor(index: number, request: DelegateTask, launch: Launch) {
+    this.index = index;
+    this.request = request;
+    this.launch = launch;
+    this.result = {
+      index,
+      id: launch.id,
+      agent: launch.agent.name,
+      ok: false,
+      output: "",
+      durationMs: 0,
+      tokens: 0,
+      usage: sumUsage([]),
+      launchContractDigest: launch.launchContractDigest,
+      workspace: launch.workspace,
+      attributedFiles: [],
+      touchedFiles: [],
+      warnings: [],
+    };
+  }
+
+  get status(): TaskStatus {
+    return this.#status;
+  }
+
+  get hasEnded(): boolean {
+    return this.#status === "done" || this.#status === "failed";
+  }
+
+  /** What people and the model call it: its id, else its number from 1. */
+  get name(): string {
+    return this.launch.id ?? String(this.index + 1);
+  }
+
+  get label(): string {
+    return `task ${this.name} (${this.launch.agent.name})`;
+  }
+
+  get signal(): AbortSignal {
+    return this.#stopper.signal;
+  }
+
+  get stopped(): Stop | undefined {
+    return this.signal.reason;
+  }
+
+  get ended(): Promise<void> {
+    return this.#ended.promise;
+  }
+
+  /** Resolves once it and all before it have ended. A cancelled task can end before its predecessors do. */
+  get cleared(): Promise<unknown> {
+    this.#cleared ??= this.ended.then(() => Promise.all(this.predecessors.map((task) => task.cleared)));
+    return this.#cleared;
+  }
+
+  get #elapsedMs(): number {
+    return this.#startedAt === undefined ? 0 : Date.now() - this.#startedAt;
+  }
+
+  start(): void {
+    this.#status = "running";
+    this.#startedAt = Date.now();
+  }
+
+  stop(kind: Stop["kind"], message: string): void {
+    if (this.hasEnded || this.stopped) return;
+    this.interruptedCall = this.activity.unfinishedCall;
+    this.#stopper.abort(new Stop(kind, message));
+  }
+
+  steer(text: string): void {
+    if (this.launch.runner) throw new Error(`${this.label} is an external runner, which cannot be steered.`);
+    if (this.hasEnded || this.stopped) throw new Error(`${this.label} has ended.`);
+    if (this.deliver) this.deliver(text);
+    else this.undelivered.push(text);
+  }
+
+  /** Records why it failed. The first reason stands. */
+  fail(error: string, failureKind?: FailureKind): void {
+    if (this.result.error === undefined) Object.assign(this.result, { error, failureKind });
+  }
+
+  /** Makes a stop, if there has been one, the reason that it failed: a stopped child is never a success. */
+  failIfStopped(): void {
+    if (this.stopped) Object.assign(this.result, { error: this.stopped.message, failureKind: this.stopped.kind });
+  }
+
+  end(): void {
+    const ok = this.result.error === undefined;
+    Object.assign(this.result, {
+      ok,
+      durationMs: this.result.durationMs || this.#elapsedMs,
+      tokens: this.result.usage.totalTokens,
+    });
+    this.#status = ok ? "done" : "failed";
+    this.#ended.resolve();
+  }
+
+  progress(paused: boolean): TaskProgress {
+    const queued = `queued: waiting for ${paused ? "resume" : this.queuedFor}`;
+    const live = this.stopped
+      ? "cancelling"
+      : this.#status === "pending"
+        ? queued
+        : paused
+          ? "paused between turns"
+          : this.activity.phase;
+    return {
+      index: this.index,
+      id: this.launch.id,
+      agent: this.launch.agent.name,
+      task: oneLine(this.launch.prompt, 80),
+      status: this.#status,
+      paused,
+      waitingFor: this.waitingFor,
+      phase: this.result.incomplete ? "incomplete" : this.hasEnded ? this.#status : live,
+      model: this.result.model,
+      durationMs: this.hasEnded ? this.result.durationMs : this.#elapsedMs,
+      tokens: this.hasEnded ? this.result.tokens : this.activity.tokens,
+      toolUses: this.activity.toolUses,
+      preview: tail(this.activity.responses, 200),
+    };
+  }
+}

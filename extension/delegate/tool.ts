@@ -1,0 +1,124 @@
+// The `delegate` tool: each call goes to its mode.
+
+import type { BuildSystemPromptOptions } from "@earendil-works/pi-coding-agent";
+import { type DelegateCall, type InterruptedRun, type JsonValue, parseDelegateCall } from "../../index.js";
+import { admit } from "./admit.ts";
+import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
+import { Batch } from "./batch.ts";
+import type { Delegation } from "./delegation.ts";
+import type { Dispatch } from "./dispatch.ts";
+import { type Parent, readParent } from "./parent.ts";
+import { helpPage } from "./report/help.ts";
+import { runTasks } from "./schedule.ts";
+import { count } from "./text.ts";
+import { deliver, ticketAction } from "./tickets.ts";
+import { sumUsage } from "./usage.ts";
+import { onAbort } from "./waiting.ts";
+
+interface Collaborators {
+  /** Runs a script to its end and sets the batch's `workflow`. It never rejects. */
+  runWorkflow(dispatch: Dispatch, script: string): Promise<void>;
+  /** What an earlier Pi left unfinished. */
+  interrupted: InterruptedRun[];
+  promptParts(): BuildSystemPromptOptions | undefined;
+}
+
+export class DelegateTool {
+  readonly #delegation: Delegation;
+  readonly #with: Collaborators;
+  /** Warnings about agent files are given once; the help page always has them. */
+  readonly #warnedOf = new Set<string>();
+
+  constructor(delegation: Delegation, collaborators: Collaborators) {
+    this.#delegation = delegation;
+    this.#with = collaborators;
+  }
+
+  async execute(args: unknown, invocation: Invocation): Promise<Answer> {
+    // Parsed again, because another extension may have changed the arguments since they were prepared.
+    const call = parseDelegateCall(args as JsonValue);
+    if (call.ticketAction) return ticketAction(this.#delegation, call, invocation, this.#with.interrupted);
+    if (call.sessionAction) return this.#sessionAction(call, invocation);
+    const parent = await readParent(this.#delegation, invocation.ctx, this.#with.promptParts());
+    if (!call.tasks && call.workflowScript === undefined) return answer(helpPage(parent));
+    parent.host.fast = call.fast;
+    return this.#launch(call, parent, invocation);
+  }
+
+  async #launch(call: DelegateCall, parent: Parent, invocation: Invocation): Promise<Answer> {
+    const delegation = this.#delegation;
+    const { config, catalog } = parent.host;
+    const batch = new Batch({ isTicket: call.async === true, isWorkflow: !call.tasks, config });
+    if (batch.isTicket && delegation.liveTickets.length >= config.maxAsyncTickets) {
+      throw new Error(
+        `Too many async tickets: ${config.maxAsyncTickets} are running (maxAsyncTickets). Wait for one or cancel one.`,
+      );
+    }
+    const dispatch = { delegation, batch, parent };
+    delegation.slots.resize(config.maxConcurrent);
+    delegation.add(batch);
+    const tasks = await admit(dispatch, call.tasks ?? []).catch((error) => {
+      delegation.remove(batch);
+      batch.settle();
+      throw error;
+    });
+    batch.dispatchWarnings.push(
+      ...parent.configWarnings,
+      ...catalog.warnings.filter((warning) => !this.#warnedOf.has(warning)),
+    );
+    for (const warning of catalog.warnings) this.#warnedOf.add(warning);
+
+    const work =
+      call.workflowScript === undefined
+        ? runTasks(dispatch, tasks)
+        : this.#with.runWorkflow(dispatch, call.workflowScript);
+    const done = work.finally(() => this.#settle(batch));
+    batch.changed();
+    if (batch.isTicket) {
+      done.catch((error) => console.error(`pi-native-subagents: ticket ${batch.id} failed:`, error));
+      return answerWith(batch, "It runs in the background, and its result will arrive by itself.");
+    }
+    const callOff = onAbort(invocation.signal, () => batch.cancel("Cancelled, because the call was aborted."));
+    await withProgress(batch, invocation, done).finally(callOff);
+    const usage = countsOnResult(batch) ? sumUsage(batch.tasks.map(({ result }) => result.usage)) : undefined;
+    return { ...answerWith(batch), usage, isError: batch.workflow?.status === "failed" };
+  }
+
+  #settle(batch: Batch): void {
+    const delegation = this.#delegation;
+    delegation.ledger.close(batch.label);
+    batch.settle();
+    if (batch.isTicket) deliver(delegation, batch);
+    if (countsOnResult(batch) || delegation.isClosed) return;
+    for (const { result, label } of batch.tasks.filter((task) => task.result.tokens > 0)) {
+      const [provider = "", ...id] = (result.model ?? "").split("/");
+      delegation.pi.appendUsage({
+        kind: "subagent",
+        provider,
+        model: id.join("/"),
+        usage: result.usage,
+        note: `${batch.label}, ${label}`,
+      });
+    }
+  }
+
+  async #sessionAction({ sessionId }: DelegateCall, { signal }: Invocation): Promise<Answer> {
+    const { pool, liveTickets } = this.#delegation;
+    if (sessionId === undefined) {
+      const lines = [...pool.sessions].map(
+        ([id, { launch, child, uses }]) =>
+          `${id}: ${launch.agent.name} on ${child.model.provider}/${child.model.id} in ${launch.cwd}, ${count(uses, "task")}`,
+      );
+      return answer(lines.join("\n") || "There are no open sessions.");
+    }
+    const holder = liveTickets.find((ticket) => ticket.holdsSession(sessionId));
+    if (holder) throw new Error(`Session '${sessionId}' is in use by ${holder.label}. Wait for it or cancel it.`);
+    if (!(await pool.close(sessionId, signal))) throw new Error(`Session '${sessionId}' not found.`);
+    return answer(`Session '${sessionId}' closed.`);
+  }
+}
+
+/** Usage is counted once: on the tool's result if there will be a complete one, else as entries of its own. */
+function countsOnResult(batch: Batch): boolean {
+  return !batch.isTicket && !batch.tasks.some(({ result }) => result.incomplete);
+}

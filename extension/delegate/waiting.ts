@@ -1,0 +1,77 @@
+// Ways to wait that an abort cuts short.
+
+/** Node fires a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export function after(ms: number, action: () => void): NodeJS.Timeout {
+  return setTimeout(action, Math.min(ms, LONGEST_TIMER_MS));
+}
+
+/** Runs `action` when `signal` aborts, or now if it has. Gives the function that calls that off. */
+export function onAbort(signal: AbortSignal | undefined, action: () => void): () => void {
+  if (signal?.aborted) action();
+  else signal?.addEventListener("abort", action, { once: true });
+  return () => signal?.removeEventListener("abort", action);
+}
+
+/** Waits for `work`, but no longer than until `signal` aborts or `ms` have passed. */
+export async function waitFor(work: Promise<unknown> | undefined, signal?: AbortSignal, ms?: number): Promise<void> {
+  const cutShort = Promise.withResolvers<void>();
+  const callOff = onAbort(signal, cutShort.resolve);
+  const timer = ms === undefined ? undefined : after(ms, cutShort.resolve);
+  try {
+    await Promise.race(work ? [work, cutShort.promise] : [cutShort.promise]);
+  } finally {
+    callOff();
+    clearTimeout(timer);
+  }
+}
+
+/** A first-come, first-served limit on how many may work at once. */
+export class Slots {
+  #limit: number;
+  #taken = 0;
+  readonly #queue = new Set<() => void>();
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  get isIdle(): boolean {
+    return this.#taken === 0;
+  }
+
+  resize(limit: number): void {
+    this.#limit = limit;
+    this.#admit();
+  }
+
+  /** Waits for a slot, and gives the function that frees it. Rejects, holding none, if `signal` aborts first. */
+  take(signal?: AbortSignal): Promise<() => void> {
+    return new Promise((resolve, reject) => {
+      let callOff = () => {};
+      const grant = () => {
+        callOff();
+        resolve(() => {
+          this.#taken--;
+          this.#admit();
+        });
+      };
+      this.#queue.add(grant);
+      callOff = onAbort(signal, () => {
+        this.#queue.delete(grant);
+        reject(signal?.reason);
+      });
+      this.#admit();
+    });
+  }
+
+  #admit(): void {
+    for (const grant of this.#queue) {
+      if (this.#taken >= this.#limit) return;
+      this.#queue.delete(grant);
+      this.#taken++;
+      grant();
+    }
+  }
+}

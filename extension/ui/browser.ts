@@ -1,0 +1,157 @@
+// The live browser of subagents. It reads run state only: no model call, no transcript.
+
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import { matchesKey, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { RestoreDirection } from "../../index.js";
+import type { Batch } from "../delegate/batch.ts";
+import type { Delegation } from "../delegate/delegation.ts";
+import type { Task } from "../delegate/task.ts";
+import { count, duration, messageOf, oneLine } from "../delegate/text.ts";
+import { setPaused } from "../delegate/tickets.ts";
+import { plain } from "../terminal.js";
+import { colourDiff, readDiff } from "./diff.ts";
+import { Scroller, type View } from "./overlay.ts";
+import { coloured, header, taskRow } from "./rows.ts";
+
+const LISTED_TASKS = 5;
+const PANES = ["tools", "responses", "diff"] as const;
+
+/** What the user asked for as they left the browser. */
+export interface RestoreWish {
+  direction: RestoreDirection;
+  receipt: string;
+}
+
+interface Entry {
+  batch: Batch;
+  task: Task;
+}
+
+export class Browser implements View<RestoreWish> {
+  readonly #delegation: Delegation;
+  #selected?: Task;
+  #pane: (typeof PANES)[number] = "tools";
+  #scroller = new Scroller("end");
+  /** The answer to the last key, until the next. */
+  #message = "";
+  #diff?: { receipt: string; lines: string[] };
+
+  constructor(delegation: Delegation) {
+    this.#delegation = delegation;
+  }
+
+  press(key: string): RestoreWish | undefined {
+    const { entries, position } = this.#selection();
+    const entry = entries[position];
+    this.#message = "";
+    if (!entry) return undefined;
+    if (matchesKey(key, "up") || matchesKey(key, "down")) {
+      this.#selected = (entries[position + (matchesKey(key, "up") ? -1 : 1)] ?? entry).task;
+      this.#show(this.#pane);
+    } else if (matchesKey(key, "tab") || matchesKey(key, "left") || matchesKey(key, "right")) {
+      this.#show(this.#pane === "tools" ? "responses" : "tools");
+    } else if (matchesKey(key, "d")) {
+      this.#show(this.#pane === "diff" ? "tools" : "diff");
+    } else if (matchesKey(key, "p")) {
+      if (entry.batch.status === "running") setPaused(entry.batch, entry.batch.pause.state === "running");
+      else this.#message = `This batch is ${entry.batch.status}.`;
+    } else if (matchesKey(key, "u") || matchesKey(key, "r")) {
+      const { receipt } = entry.task.result;
+      if (receipt && entry.task.hasEnded)
+        return { direction: matchesKey(key, "u") ? "undo" : "redo", receipt: receipt.id };
+      this.#message = "This task has no receipt.";
+    } else {
+      this.#scroller.press(key);
+    }
+    return undefined;
+  }
+
+  draw(width: number, height: number, theme: Theme): string[] {
+    const { entries, position } = this.#selection();
+    const entry = entries[position];
+    const keys = "↑↓ task · Tab pane · p pause · d diff · u undo · r redo · Esc close";
+    const foot = this.#message
+      ? theme.fg("warning", this.#message)
+      : theme.fg("dim", width >= keys.length ? keys : "↑↓ Tab p d u r Esc");
+    if (!entry)
+      return [...this.#scroller.window([theme.bold("Subagents"), "None has run in this session."], height - 1), foot];
+
+    const progress = ({ batch, task }: Entry) => task.progress(batch.pause.isParked(task.index));
+    const listed = Math.min(LISTED_TASKS, entries.length, Math.max(1, height - 8));
+    const first = Math.max(0, Math.min(position - Math.floor(listed / 2), entries.length - listed));
+    const rows = entries
+      .slice(first, first + listed)
+      .map((each) => `${each === entry ? theme.fg("accent", "›") : " "} ${taskRow(progress(each), theme)}`);
+    const { phase, durationMs, tokens, toolUses, model } = progress(entry);
+    const { activity, launch, result, status } = entry.task;
+    const age = status === "running" && `last event ${duration(Date.now() - activity.lastEventAt)} ago`;
+    const facts = [
+      oneLine(phase, 40),
+      duration(durationMs),
+      count(tokens, "token"),
+      count(toolUses, "tool"),
+      model,
+      age,
+    ];
+    const tabs = PANES.map((pane) => (pane === this.#pane ? theme.fg("accent", `[${pane}]`) : theme.fg("dim", pane)));
+    const top = [
+      `${theme.bold(`Subagents ${position + 1}/${entries.length}`)} ${header(entry.batch.details(), theme)}`,
+      ...rows,
+      theme.fg("border", "─".repeat(width)),
+      theme.fg("muted", plain(facts.filter(Boolean).join(" · "))),
+      plain(oneLine(launch.prompt, 400)),
+      ...(result.error ? [theme.fg("error", plain(oneLine(result.error, 400)))] : []),
+      tabs.join(" "),
+    ];
+    return [...top, ...this.#body(entry.task, width, Math.max(0, height - top.length - 1), theme), foot];
+  }
+
+  /** Every task, live batches first and then the newest, and where the selected one now is. */
+  #selection(): { entries: Entry[]; position: number } {
+    const batches = this.#delegation.batches.toReversed().toSorted((a, b) => Number(b.isLive) - Number(a.isLive));
+    const entries = batches.flatMap((batch) => batch.tasks.map((task) => ({ batch, task })));
+    const position = Math.max(
+      0,
+      entries.findIndex(({ task }) => task === this.#selected),
+    );
+    this.#selected = entries[position]?.task;
+    return { entries, position };
+  }
+
+  #show(pane: (typeof PANES)[number]): void {
+    this.#pane = pane;
+    this.#scroller = new Scroller(pane === "diff" ? "top" : "end");
+  }
+
+  #body(task: Task, width: number, height: number, theme: Theme): string[] {
+    if (this.#pane === "diff")
+      return this.#scroller.window(this.#diffLines(task), height).map((line) => colourDiff(line, theme));
+    const { calls, responses } = task.activity;
+    const colours = { RUNNING: "warning", DONE: "success", FAILED: "error" } as const;
+    const tools = () =>
+      calls.flatMap(({ status, name, args, output }) => [
+        `${theme.fg(colours[status], status)} ${plain(`${name} ${args}`)}`,
+        ...(output.trim() ? coloured(output.trimEnd(), "dim", theme) : []),
+      ]);
+    const lines = this.#pane === "tools" ? tools() : responses ? plain(responses).split("\n") : [];
+    const warnings = task.result.warnings.flatMap((warning) => coloured(warning, "warning", theme));
+    const all = [...(lines.length > 0 ? lines : [theme.fg("dim", `No ${this.#pane} yet.`)]), ...warnings];
+    return this.#scroller.window(
+      all.flatMap((line) => wrapTextWithAnsi(line, width)),
+      height,
+    );
+  }
+
+  #diffLines({ result: { receipt }, hasEnded, launch }: Task): string[] {
+    if (!receipt || !hasEnded)
+      return [launch.canWrite && !hasEnded ? "The diff comes when the task ends." : "This task has no receipt."];
+    if (this.#diff?.receipt !== receipt.id) {
+      const diff = { receipt: receipt.id, lines: ["Loading…"] };
+      this.#diff = diff;
+      void readDiff(receipt)
+        .catch((error) => [plain(messageOf(error))])
+        .then((lines) => Object.assign(diff, { lines }));
+    }
+    return this.#diff.lines;
+  }
+}

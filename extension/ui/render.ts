@@ -1,0 +1,110 @@
+// Calls and results in the conversation. Sync results and delivered tickets look the same.
+
+import type { AgentToolResult, MessageRenderer, Theme } from "@earendil-works/pi-coding-agent";
+import { type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { DelegateDetails, TaskResult } from "../delegate/result.ts";
+import { count, oneLine, tail, textOf } from "../delegate/text.ts";
+import { plain } from "../terminal.js";
+import { coloured, header, taskRow } from "./rows.ts";
+
+const COMPACT_ROWS = 8;
+const EXPANDED_OUTPUT_CHARS = 20_000;
+
+/** A line that is cut to the width, or one that wraps. */
+type Line = string | { wrap: string };
+
+/** Pi draws the conversation again and again, so the lines are laid out once per width. */
+function component(lines: Line[]): Component {
+  let laidOut: { width: number; lines: string[] } | undefined;
+  return {
+    invalidate() {
+      laidOut = undefined;
+    },
+    render(width) {
+      const fit = (line: Line) =>
+        (typeof line === "string" ? [line] : wrapTextWithAnsi(line.wrap, width)).map((part) =>
+          truncateToWidth(part, width, "…"),
+        );
+      if (laidOut?.width !== width) laidOut = { width, lines: lines.flatMap(fit) };
+      return laidOut.lines;
+    },
+  };
+}
+
+export function renderCall(args: unknown, theme: Theme): Component {
+  // The arguments may still be streaming in, or be wrong.
+  const call = (args ?? {}) as Record<string, unknown>;
+  const work = Array.isArray(call.tasks) ? count(call.tasks.length, "task") : call.workflowScript && "workflow";
+  const words = [
+    call.ticketAction || call.sessionAction || work,
+    call.ticket,
+    call.async === true && "in the background",
+  ];
+  return component([
+    `${theme.fg("toolTitle", theme.bold("delegate"))} ${theme.fg("muted", plain(oneLine(words.filter(Boolean).join(" "), 200)))}`,
+  ]);
+}
+
+export function renderResult(
+  result: Pick<AgentToolResult<unknown>, "content" | "details">,
+  { expanded }: { expanded: boolean },
+  theme: Theme,
+): Component {
+  const details = result.details as DelegateDetails | undefined;
+  if (details?.progress?.length || details?.workflow) return component(batchLines(details, expanded, theme));
+  const lines = coloured(textOf(result.content), "toolOutput", theme).map((wrap) => ({ wrap }));
+  return component(
+    expanded ? lines : [...lines.slice(0, COMPACT_ROWS), ...more(lines.length - COMPACT_ROWS, "line", theme)],
+  );
+}
+
+export const renderMessage: MessageRenderer = ({ content, details }, options, theme) =>
+  renderResult({ content: [{ type: "text", text: textOf(content) }], details }, options, theme);
+
+function batchLines(details: DelegateDetails, expanded: boolean, theme: Theme): Line[] {
+  const { progress, results, workflow } = details;
+  const wrapped = (text: string | undefined, colour: Parameters<Theme["fg"]>[0]) =>
+    text ? coloured(text, colour, theme).map((wrap) => ({ wrap })) : [];
+  // In a long batch, what is running or has failed is what one wants to see.
+  const interest = { running: 0, failed: 1, pending: 2, done: 3 };
+  const shown = expanded
+    ? progress
+    : progress.toSorted((a, b) => interest[a.status] - interest[b.status]).slice(0, COMPACT_ROWS);
+  const rows = shown
+    .toSorted((a, b) => a.index - b.index)
+    .flatMap((task): Line[] => {
+      const result = results.find(({ index }) => index === task.index);
+      if (!expanded) return [taskRow(task, theme), ...brief(result, task.preview, theme)];
+      const output = tail(result?.output ?? task.preview, EXPANDED_OUTPUT_CHARS);
+      return [
+        taskRow(task, theme),
+        ...wrapped(result?.error, "error"),
+        ...wrapped(output, "toolOutput"),
+        ...wrapped(result?.receiptSummary, "muted"),
+        "",
+      ];
+    });
+  const warnings = [details.dispatchWarning, details.overlapWarning, ...results.flatMap((result) => result.warnings)];
+  return [
+    header(details, theme),
+    ...rows,
+    ...more(progress.length - shown.length, "task", theme),
+    ...wrapped(expanded ? details.serializedNotice : undefined, "muted"),
+    ...wrapped(workflow?.error, "error"),
+    ...wrapped(expanded ? workflow?.text : oneLine(workflow?.text ?? "", 200), "toolOutput"),
+    ...warnings.flatMap((warning) => wrapped(warning, "warning")),
+  ];
+}
+
+function brief(result: TaskResult | undefined, preview: string, theme: Theme): string[] {
+  const said = oneLine(plain((result?.error ?? result?.output ?? preview).slice(0, 2000)), 200);
+  const receipt = plain(result?.receiptSummary?.split("\n")[0] ?? "");
+  return [
+    said && theme.fg(result?.error ? "error" : "toolOutput", `  ${said}`),
+    receipt && theme.fg("accent", `  ${receipt}`),
+  ].filter(Boolean);
+}
+
+function more(hidden: number, noun: string, theme: Theme): string[] {
+  return hidden > 0 ? [theme.fg("dim", `… ${count(hidden, `more ${noun}`)}`)] : [];
+}

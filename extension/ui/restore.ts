@@ -1,0 +1,91 @@
+// `/delegate undo` and `redo`: preview, confirm, restore.
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { RestorePlan, RestoreRequest, RestoreStep } from "../../index.js";
+import type { Delegation } from "../delegate/delegation.ts";
+import { count } from "../delegate/text.ts";
+import { plain, say } from "../terminal.js";
+
+const LISTED_FILES = 10;
+
+/** With `yes` the preview is not confirmed. Ambiguous files need their own yes either way. */
+export async function restore(
+  delegation: Delegation,
+  ctx: ExtensionContext,
+  request: RestoreRequest,
+  yes: boolean,
+): Promise<void> {
+  const { receipts, ledger, pi } = delegation;
+  const { id, direction } = request;
+  // The ledger also knows of writers that are still queued.
+  const refuseIfBusy = (root: string) => {
+    const writer = ledger.writerIn(root);
+    if (writer) throw new Error(`A task is writing in ${root}: ${writer}. Wait for it or cancel it, then try again.`);
+  };
+  refuseIfBusy((await receipts.get(id)).root);
+
+  let plan = await receipts.preview(request);
+  const conflicts = plan.steps.filter(({ action }) => action === "conflict");
+  if (conflicts.length > 0)
+    throw new Error(`Nothing was changed: the ${direction} of ${id} conflicts.\n${list(conflicts)}`);
+  const title = `${direction === "undo" ? "Undo" : "Redo"} ${id}, ${plain(plan.receipt.label)}?`;
+  if (!yes && changes(plan).length > 0) {
+    if (!ctx.hasUI) return say(ctx, `${title}\n${describe(plan)}\nNothing was changed. Add --yes to go ahead.`);
+    if (!(await ctx.ui.confirm(title, plain(describe(plan))))) return say(ctx, "Nothing was changed.");
+  }
+  const unconfirmed = plan.steps.filter(({ action, ambiguous }) => action === "skip" && ambiguous);
+  const question = plain(
+    `Another task may have made these changes:\n${list(
+      unconfirmed.map((step) => ({ ...step, reason: undefined })),
+      "",
+    )}`,
+  );
+  const ambiguous =
+    request.ambiguous ||
+    (unconfirmed.length > 0 &&
+      ctx.hasUI &&
+      !yes &&
+      (await ctx.ui.confirm(`Also ${direction} the ambiguous files?`, question)));
+
+  refuseIfBusy(plan.receipt.root);
+  plan = await receipts.restore({ ...request, ambiguous });
+  const changed = changes(plan).length;
+  const heading =
+    changed === 0
+      ? `Nothing to ${direction} for ${id}.`
+      : `${direction === "undo" ? "Undid" : "Redid"} ${id}: ${count(changed, "file")}.`;
+  const hint = !ambiguous && unconfirmed.length > 0 ? "\nAdd --ambiguous to include the ambiguous files." : "";
+  const report = `${heading}\n${describe(plan)}`.trim();
+  say(ctx, report + hint);
+  // The model would otherwise go on believing in the files as the task left them.
+  if (changed > 0)
+    pi.sendMessage(
+      { customType: "delegate_restore", content: `The user ran /delegate ${direction}. ${report}`, display: false },
+      { deliverAs: "nextTurn" },
+    );
+}
+
+function changes({ steps }: RestorePlan): RestoreStep[] {
+  return steps.filter(({ action }) => action !== "skip" && action !== "unchanged");
+}
+
+function describe({ steps, receipt }: RestorePlan): string {
+  const committed = receipt.committed
+    ? "\nThe task committed. Its commits and the index are left alone; only files change."
+    : "";
+  const isSkipped = ({ action }: RestoreStep) => action === "skip";
+  const lists = [steps.filter((step) => !isSkipped(step) && step.action !== "unchanged"), steps.filter(isSkipped)];
+  return (
+    lists
+      .map((part) => list(part))
+      .filter(Boolean)
+      .join("\n") + committed
+  );
+}
+
+function list(steps: RestoreStep[], verb?: string): string {
+  const lines = steps
+    .slice(0, LISTED_FILES)
+    .map(({ action, path, reason }) => `  ${verb ?? `${action} `}${path}${reason ? ` (${reason})` : ""}`);
+  return [...lines, ...(steps.length > LISTED_FILES ? [`  and ${steps.length - LISTED_FILES} more`] : [])].join("\n");
+}

@@ -1,0 +1,53 @@
+// The lines that results and the browser share.
+
+import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
+import type { DelegateDetails, TaskProgress, TaskStatus } from "../delegate/result.ts";
+import { count, duration } from "../delegate/text.ts";
+import { plain } from "../terminal.js";
+
+const MARKS: Record<TaskStatus, [string, ThemeColor]> = {
+  done: ["✓", "success"],
+  failed: ["✗", "error"],
+  running: ["◐", "warning"],
+  pending: ["○", "muted"],
+};
+
+export function header({ progress, ticketId, status, pauseState, elapsedMs }: DelegateDetails, theme: Theme): string {
+  const total = (wanted: (task: TaskProgress) => boolean) => progress.filter(wanted).length;
+  const counts = {
+    [ticketId ? "active" : "running"]: total((task) => task.status === "running" && !task.paused),
+    paused: total((task) => task.status === "running" && task.paused),
+    finished: total((task) => task.status === "done" || task.status === "failed"),
+    queued: total((task) => task.status === "pending"),
+    failed: total((task) => task.status === "failed"),
+  };
+  const state =
+    status === "cancelling" || status === "cancelled"
+      ? `■ ${status}`
+      : status === "running" && pauseState !== "running"
+        ? `Ⅱ ${pauseState}`
+        : "";
+  const facts = [
+    ticketId && `ticket ${ticketId}`,
+    ...Object.entries(counts).map(([name, number]) => number > 0 && `${number} ${name}`),
+    duration(elapsedMs ?? 0),
+  ];
+  return (state && `${theme.fg("warning", state)} `) + theme.fg("muted", facts.filter(Boolean).join(" · "));
+}
+
+export function taskRow(task: TaskProgress, theme: Theme): string {
+  const [mark, colour] = MARKS[task.status];
+  const isLive = task.status === "running" || task.status === "pending";
+  const state = isLive
+    ? plain(task.phase).replaceAll("\n", " ")
+    : `${duration(task.durationMs)} · ${count(task.tokens, "token")}`;
+  const name = plain(`${task.id ?? task.index + 1} ${task.agent}`);
+  return `${theme.fg(colour, mark)} ${theme.bold(name)} ${theme.fg(task.paused ? "warning" : "muted", state)} ${theme.fg("dim", `· ${plain(task.task)}`)}`;
+}
+
+/** Each line of a text that a child wrote, made safe and coloured. */
+export function coloured(text: string, colour: ThemeColor, theme: Theme): string[] {
+  return plain(text)
+    .split("\n")
+    .map((line) => theme.fg(colour, line));
+}
