@@ -84,7 +84,7 @@ export async function hostWorkflow(script, launch) {
     };
     Object.defineProperty(TrackingPromise, name, { value: combine });
   }
-  Object.defineProperty(TrackingPromise, "resolve", {
+  Reflect.defineProperty(TrackingPromise, "resolve", {
     value: (/** @type {unknown} */ value) => (value instanceof Tracked ? value : Promise.resolve(value)),
   });
 

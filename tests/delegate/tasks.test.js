@@ -186,7 +186,7 @@ test("a pooled session is continued, must match, and can be closed", async (t) =
   assert.match(await pi.refusal([task("x"), task("y")]), /duplicate sessionId/);
 
   const held = gate("late");
-  const ticket = await pi.ticket([task("third", { prompt: pi.model.script("third", held) })]);
+  const ticket = await pi.ticket([task("third", { prompt: pi.model.script("held", held) })]);
   await held.reached;
   assert.match(await pi.refusal([task("x")]), /in use by ticket/);
   await ticket.act("cancel", { force: true });

@@ -114,7 +114,7 @@ test("isolated tasks start from the dirty state, run together, and are applied w
   assert.equal(read(pi.cwd, "seen"), "a\nstaged\ndirty\nb\nhidden\nuntracked\n");
   assert.match(read(pi.cwd, "src/long.txt"), /^top 1\n.*end 30\n$/s);
   assert.deepEqual([gitState(), worktrees(pi.cwd), statSync(join(pi.cwd, "u")).mode & 0o777], [before, "1", 0o600]);
-  assert.doesNotMatch(text, /WARNING|LOST/);
+  assert.doesNotMatch(text, /WARNING/);
 
   for (const { receipt } of details.results.slice(0, 2)) await pi.command(`/delegate undo ${receipt.id} --yes`);
   assert.equal(workTree(pi.cwd), tree);

@@ -3,6 +3,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 
+/** How long a test waits for something before it fails. */
+export const PATIENCE_MS = Number(process.env.TEST_PATIENCE_MS ?? 90_000);
+
 export const USAGE = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 };
 
 /** A step that calls one tool. An array of these calls several at once. */
@@ -19,7 +22,12 @@ export function gate(step) {
     reached.resolve();
     return opened.promise.then(() => step);
   };
-  return Object.assign(held, { reached: reached.promise, open: opened.resolve });
+  const inTime = () =>
+    new Promise((resolve, reject) => {
+      const timer = setTimeout(reject, PATIENCE_MS, new Error("The request never came."));
+      reached.promise.then(resolve).finally(() => clearTimeout(timer));
+    });
+  return Object.defineProperty(Object.assign(held, { open: opened.resolve }), "reached", { get: inTime });
 }
 
 export const textOf = ({ content }) =>

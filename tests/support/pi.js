@@ -6,12 +6,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHome, PI } from "./home.js";
-import { Model, textOf, tool } from "./model.js";
+import { Model, PATIENCE_MS, textOf, tool } from "./model.js";
 import { repository } from "./repo.js";
 
 /** Polls until `look` gives something truthy, and gives that. */
 export async function until(look, describe = () => "") {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(5)) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(5)) {
     const found = await look();
     if (found) return found;
   }

@@ -252,7 +252,7 @@ fn contract_digest(launch: &Launch) -> crate::Result<String> {
         "fast": launch.fast,
         "systemPromptDigest": launch.system_prompt.as_ref().map(|prompt| digest::of_string(prompt.as_bytes())),
         "systemPromptMode": launch.system_prompt_mode,
-        "tools": launch.tools,
+        "tools": std::collections::BTreeSet::from_iter(&launch.tools),
         "extensions": launch.extensions.iter().chain(models.iter().flat_map(|model| &model.extensions)).collect::<Vec<_>>(),
         "structuredOutputSchema": launch.output_schema,
         "extensionBindings": launch.extension_bindings,

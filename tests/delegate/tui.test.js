@@ -1,0 +1,121 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { visibleWidth } from "@earendil-works/pi-tui";
+import { bash, hang, writeFile } from "../support/model.js";
+import { until } from "../support/pi.js";
+import { latch, read } from "../support/repo.js";
+import { startTui } from "../support/tmux.js";
+
+const HOSTILE = "\x1b[2J\x1b]0;hijacked\x07\x1b[31m";
+const WIDE = "公共函数😀".repeat(12);
+
+/** Checks that every line of the frame starts and ends in the same columns. */
+function assertFramed(screen) {
+  const edges = screen
+    .split("\n")
+    .flatMap((line) => line.match(/^.*[│╮╯]/) ?? [])
+    .map(visibleWidth);
+  assert.ok(edges.length >= 11 && new Set(edges).size === 1, screen);
+}
+
+test("the browser shows live work safely at any size, pauses with p, and keeps the draft", async (t) => {
+  const tui = await startTui(t);
+  const [speaking, working] = [Promise.withResolvers(), latch()];
+  await tui.delegate({
+    async: true,
+    tasks: [
+      {
+        id: "build",
+        prompt: tui.model.script("build", bash(`printf '%s' '${HOSTILE}${WIDE}'; ${working.command}`), "built"),
+      },
+      {
+        id: "look",
+        agent: "scout",
+        prompt: tui.model.script("look", { text: `${HOSTILE}So far: ${WIDE}`, hold: speaking.promise }),
+      },
+    ],
+  });
+  await tui.shows(/⏳ 2 subagents · \w{8} · \/subagents/);
+  tui.keys("-l", "my draft");
+  await tui.shows(/my draft/);
+  // Ctrl+Shift+B, as a terminal with extended keys sends it.
+  tui.keys("-l", "\x1b[98;6u");
+  assertFramed(await tui.shows(/2 active.*RUNNING bash.*│ 公共函数/s));
+  tui.keys("Down", "Tab");
+  assertFramed(await tui.shows(/› ◐ look scout.*\[responses].*So far: 公共函数/s));
+  assert.doesNotMatch(tui.screen() + tui.tmux("display", "-p", "#{pane_title}"), /^.*(?<!\]0;)hijacked/m);
+
+  tui.keys("p");
+  await tui.shows(/Ⅱ pausing/);
+  working.open();
+  speaking.resolve();
+  await tui.shows(/Ⅱ paused.*1 paused · 1 finished.*◐ build inline paused between turns.*✓ look/s);
+  tui.resize(40, 14);
+  assertFramed(await tui.shows(/↑↓ Tab p d u r Esc/));
+  tui.resize(24, 10);
+  await tui.shows(/Too small/);
+  tui.resize(80, 24);
+  await tui.shows(/Ⅱ paused/);
+  tui.keys("Escape");
+  await tui.shows(/my draft.*Ⅱ \w{8} paused · \/subagents/s);
+
+  tui.keys("C-u");
+  tui.keys("-l", "/delegate res");
+  await tui.shows(/resume +\[ticket]/);
+  tui.keys("C-u");
+  await tui.enter("/delegate resume");
+  await tui.shows(/2 finished.*✓ build inline.*built.*no files changed/s);
+  await tui.hides(/· \/subagents/);
+});
+
+test("results fold and unfold, and a diff and an undo are a key away", async (t) => {
+  const tui = await startTui(t);
+  await tui.delegate({
+    tasks: [
+      {
+        id: "fix",
+        prompt: tui.model.script("fix", writeFile("a.txt", `${HOSTILE}fixed\n`), `Summary ${WIDE}\nThe detail.`),
+      },
+    ],
+  });
+  assert.doesNotMatch(
+    await tui.shows(/1 finished.*✓ fix inline.*Summary.*Receipt \w{8}: 1 file changed/s),
+    /The detail/,
+  );
+  tui.keys("C-o");
+  await tui.shows(/The detail\..*modified a\.txt/s);
+
+  await tui.enter("/delegate diff");
+  assertFramed(await tui.shows(/Receipt \w{8} · task fix.*│ -a .*│ \+fixed /s));
+  const colourOf = (text) => tui.screen("-e").split(text)[0].split("\x1b").at(-1);
+  assert.notEqual(colourOf("+fixed"), colourOf("-a "));
+  tui.keys("Escape");
+  await tui.hides(/Esc close/);
+
+  await tui.enter("/subagents");
+  await tui.shows(/DONE write a\.txt/);
+  tui.keys("d");
+  await tui.shows(/\[diff].*\+fixed/s);
+  tui.keys("u");
+  await tui.shows(/Undo \w{8}, task fix.*restore a\.txt/s);
+  tui.keys("Enter");
+  await tui.shows(/Undid \w{8}: 1 file/);
+  assert.equal(read(tui.cwd, "a.txt"), "a\n");
+});
+
+test("a new session asks first, and quitting names what it aborts", async (t) => {
+  const other =
+    'export default (pi) => pi.registerCommand("subagents", { handler: (_, ctx) => ctx.ui.notify("THEIR COMMAND") });';
+  const tui = await startTui(t, { files: { "extensions/other.js": other } });
+  await tui.delegate({ async: true, tasks: [{ prompt: tui.model.script("a", hang) }] });
+  await tui.shows(/still running in the background.*⏳ 1 subagent · \w{8} · \/delegate/s);
+  await tui.enter("/subagents");
+  await tui.shows(/THEIR COMMAND/);
+  await tui.enter("/new");
+  await tui.shows(/Cancel the running subagents\?/);
+  tui.keys("Escape");
+  await tui.hides(/Cancel the running/);
+  await tui.shows(/⏳ 1 subagent/);
+  tui.keys("C-d");
+  await until(() => /Aborted by quit:\n\w{8}: RUNNING/.test(tui.screen("-S", "-50")), tui.screen);
+});

@@ -1,0 +1,57 @@
+// Drives a real Pi's TUI in a tmux server of its own.
+
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { createHome, PI } from "./home.js";
+import { Model, tool } from "./model.js";
+import { until } from "./pi.js";
+import { repository, scratch, write } from "./repo.js";
+
+export async function startTui(t, { cwd = repository(), ...options } = {}) {
+  const model = await Model.start();
+  const { env } = createHome(model, { ...options, settings: { quietStartup: true } });
+  const folder = write(scratch(), {
+    "tmux.conf": "set -g status off\nset -g extended-keys on\nset -g remain-on-exit on\nset -s escape-time 0\n",
+  });
+  const tmux = (...args) =>
+    execFileSync("tmux", ["-u", "-S", join(folder, "socket"), "-f", join(folder, "tmux.conf"), ...args], {
+      env,
+      encoding: "utf8",
+    });
+  tmux("new-session", "-d", "-x", "80", "-y", "24", "-c", cwd, process.execPath, PI);
+  t.after(() => {
+    tmux("kill-server");
+    model.close();
+  });
+
+  const tui = {
+    model,
+    cwd,
+    tmux,
+    screen: (...flags) => tmux("capture-pane", "-p", ...flags),
+    keys: (...keys) => tmux("send-keys", ...keys),
+    /** Waits until the screen matches, and gives it. */
+    shows: (pattern) =>
+      until(
+        () => [tui.screen()].find((screen) => pattern.test(screen)),
+        () => `${pattern}\n${tui.screen()}`,
+      ),
+    hides: (pattern) =>
+      until(
+        () => !pattern.test(tui.screen()),
+        () => `${pattern}\n${tui.screen()}`,
+      ),
+    async enter(text) {
+      tui.keys("-l", text);
+      await until(() => tui.screen().includes(text), tui.screen);
+      tui.keys("Enter");
+    },
+    delegate(args) {
+      model.parentSteps.push(tool("delegate", args));
+      return tui.enter("parent: go");
+    },
+    resize: (columns, rows) => tmux("resize-window", "-x", String(columns), "-y", String(rows)),
+  };
+  await tui.shows(/main\s*$/);
+  return tui;
+}
