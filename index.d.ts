@@ -235,6 +235,39 @@ export declare function verifyModel(
 ): string | null;
 
 /**
+ * The same as `snapshotTrackedMutations`, off the JS thread. Once `signal` aborts, it rejects with an
+ * `AbortError` whose code is `ABORT_ERR`.
+ */
+export declare function snapshotTrackedMutationsAsync(
+  cwd: string,
+  options?: {
+    signal?: AbortSignal;
+  },
+): Promise<TrackedMutationSnapshot>;
+/**
+ * Copies the git root that holds `cwd`, or else `cwd`, with reflinks where the file system has them.
+ * Rejects for a linked worktree, or a symlink that leads outside.
+ */
+export declare function createScratchWorkspace(
+  agentDir: string,
+  cwd: string,
+  options?: {
+    signal?: AbortSignal;
+  },
+): Promise<ScratchWorkspace>;
+/**
+ * Makes a git worktree for each of `cwds`, from the files as they are now, dirty and untracked ones
+ * included. The index and branch stay as they are. Rejects outside git, or with submodules.
+ */
+export declare function createIsolatedWorkspaces(
+  agentDir: string,
+  cwds: string[],
+  options?: {
+    signal?: AbortSignal;
+  },
+): Promise<IsolatedWorkspace[]>;
+
+/**
  * Checks extension bindings and gives their canonical form: a deeply frozen copy, and its JSON.
  * `undefined` gives `undefined`. Anything that is not plain JSON, or is past a limit, throws.
  */
@@ -321,39 +354,6 @@ export declare function addonPath(): string;
  * Pi's agent folder, for code that runs outside Pi: `PI_CODING_AGENT_DIR`, else `~/.pi/agent`.
  */
 export declare function defaultAgentDir(): string;
-
-/**
- * The same as `snapshotTrackedMutations`, off the JS thread. Once `signal` aborts, it rejects with an
- * `AbortError` whose code is `ABORT_ERR`.
- */
-export declare function snapshotTrackedMutationsAsync(
-  cwd: string,
-  options?: {
-    signal?: AbortSignal;
-  },
-): Promise<TrackedMutationSnapshot>;
-/**
- * Copies the git root that holds `cwd`, or else `cwd`, with reflinks where the file system has them.
- * Rejects for a linked worktree, or a symlink that leads outside.
- */
-export declare function createScratchWorkspace(
-  agentDir: string,
-  cwd: string,
-  options?: {
-    signal?: AbortSignal;
-  },
-): Promise<ScratchWorkspace>;
-/**
- * Makes a git worktree for each of `cwds`, from the files as they are now, dirty and untracked ones
- * included. The index and branch stay as they are. Rejects outside git, or with submodules.
- */
-export declare function createIsolatedWorkspaces(
-  agentDir: string,
-  cwds: string[],
-  options?: {
-    signal?: AbortSignal;
-  },
-): Promise<IsolatedWorkspace[]>;
 
 /**
  * The commands of `verified` acceptance, for agents that name none.

@@ -6,11 +6,14 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { stop } from "../scripts/shell.js";
 import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
+import { batches, launch } from "./delegate.js";
 import { evidence } from "./evidence.js";
 import { dropIn, startUp } from "./in-pi.js";
 import { pure } from "./pure.js";
+import { receipts, untracked } from "./receipts.js";
+import { scaling } from "./scaling.js";
 
-const SECTIONS = { evidence, pure, "drop-in": dropIn, start: startUp };
+const SECTIONS = { evidence, pure, "drop-in": dropIn, start: startUp, launch, batches, receipts, untracked, scaling };
 
 const { values, positionals } = parseArgs({ options: { repo: { type: "string" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !(name in SECTIONS));

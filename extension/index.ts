@@ -1,5 +1,6 @@
 // The entry point that Pi loads. It registers, and leaves everything else to be loaded on first use.
 
+import { readFileSync } from "node:fs";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { App } from "./app.ts";
 import { DEFINITION, decideOffer, RESULT_MESSAGE } from "./delegate/definition.js";
@@ -12,6 +13,10 @@ export default async function piNativeSubagents(pi: ExtensionAPI): Promise<void>
   let addon: typeof import("../index.js");
   try {
     addon = await import("../index.js");
+    // /reload runs this file anew, but Node keeps the addon that it first loaded.
+    const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
+    if (version !== addon.addonVersion())
+      throw new Error(`pi-native-subagents was updated to ${version}. Restart Pi to load it.`);
   } catch (error) {
     // An error thrown from here would keep Pi from starting.
     const explain = async (_: unknown, ctx: ExtensionContext) => say(ctx, (error as Error).message, "error");

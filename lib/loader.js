@@ -52,25 +52,21 @@ export function loadAddon(root) {
   const require = createRequire(join(root, "package.json"));
   const targets = targetNames(process.platform, process.arch);
   const failures = [];
-  let restart = false;
   for (const path of candidatePaths(root, targets).filter((candidate) => existsSync(candidate))) {
     const file =
       process.platform === "win32" ? unlockedCopy(path, version, join(tmpdir(), "pi-native-subagents")) : path;
     try {
-      const loadedEarlier = file in require.cache;
       const exports = require(file);
       const found = exports.addonVersion?.();
       if (found === version) return { exports, path };
-      restart ||= loadedEarlier;
       failures.push(`${path} is version ${found ?? "unknown"}, not ${version}`);
     } catch (error) {
       failures.push(`${path} does not load (${String(error instanceof Error ? error.message : error).split("\n")[0]})`);
     }
   }
   const cause = failures.join("; ") || `there is no binary for ${targets.join(" or ")}`;
-  const remedy = restart
-    ? "Restart Pi to load the update."
-    : `Reinstall the package with its optional dependencies, or run \`npm run build\` in ${root} (it needs Rust).`;
+  const remedy =
+    "Reinstall it: `pi install npm:pi-native-subagents`. In a git checkout, run `npm run build`, which needs Rust.";
   throw Object.assign(new Error(`pi-native-subagents cannot load its addon: ${cause}. ${remedy}`), {
     code: "ERR_ADDON_UNAVAILABLE",
   });

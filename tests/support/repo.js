@@ -11,11 +11,11 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { devNull, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
 Object.assign(process.env, {
-  GIT_CONFIG_GLOBAL: devNull,
+  GIT_CONFIG_GLOBAL: "/dev/null",
   GIT_CONFIG_NOSYSTEM: "1",
   GIT_AUTHOR_NAME: "Test",
   GIT_AUTHOR_EMAIL: "test@localhost",
@@ -23,7 +23,7 @@ Object.assign(process.env, {
   GIT_COMMITTER_EMAIL: "test@localhost",
 });
 
-const base = realpathSync(mkdtempSync(join(tmpdir(), "pns-")));
+const base = realpathSync.native(mkdtempSync(join(tmpdir(), "pns-")));
 process.on("exit", () => rmSync(base, { recursive: true, force: true, maxRetries: 3 }));
 
 /** A new empty folder, removed when the process exits. */

@@ -229,7 +229,7 @@ pub fn recover(agent_dir: &Path) -> Vec<String> {
             Err(error) => return Some(format!("An interrupted change cannot be reversed: {error}")),
         };
         let mut transaction = Transaction { stem, journal, staged: Vec::new(), _lock: lock };
-        let what = format!("Pi stopped during {} in {}", transaction.journal.purpose, transaction.journal.root);
+        let what = format!("Pi stopped during {} on {}", transaction.journal.purpose, transaction.journal.root);
         let was_swapping = !transaction.journal.swaps.is_empty();
         match transaction.roll_back().and_then(|()| transaction.close()) {
             Ok(()) => {

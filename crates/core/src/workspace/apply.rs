@@ -51,7 +51,7 @@ impl Isolated {
             .map(|(path, _)| *path)
             .collect();
 
-        let purpose = "the apply of an isolated task".to_owned();
+        let purpose = format!("the apply of an isolated task, whose work is in {},", self.worktree.display());
         let mut transaction =
             Transaction::begin(&self.agent_dir, &repository.root, repository.hash, purpose, Vec::new())?;
         let mut applied = self.baseline.applied.lock().unwrap_or_else(PoisonError::into_inner);

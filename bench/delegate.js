@@ -1,0 +1,70 @@
+// The delegate tool in real Pi.
+
+import { SUBAGENTS } from "../tests/support/home.js";
+import { bash, tool } from "../tests/support/model.js";
+import { startPi } from "../tests/support/pi.js";
+import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
+import { launch as launchTheirs, startWithSubagents } from "../tests/support/subagents.js";
+import { withCleanup } from "./in-pi.js";
+import { interleave, mb, median, ms, table, times } from "./measure.js";
+
+export const WIDE_OPEN = { maxConcurrent: 64, concurrency: { default: 64 } };
+
+export async function launch({ root, files }) {
+  const dirty = scratch();
+  sh(dirty, `cp -a ${root}/. .; sleep 1.1; git status --porcelain`);
+  makeDirty(dirty, Math.min(500, files));
+  await withCleanup(async (t) => {
+    const freezes = new Map();
+    const ours = async (cwd) => {
+      const pi = await startPi(t, { cwd });
+      freezes.set(cwd, []);
+      return async () => {
+        await pi.vitals();
+        const sent = pi.model.requests.length;
+        const { startedAt } = await pi.delegate({ prompt: pi.model.script("a", bash("true"), "Done.") });
+        freezes.get(cwd).push((await pi.vitals()).longestFreezeMs);
+        return pi.model.requests[sent].at - startedAt;
+      };
+    };
+    const peer = await startWithSubagents(t, { cwd: root, packages: [SUBAGENTS] });
+    const took = await interleave(21, {
+      clean: await ours(root),
+      dirty: await ours(dirty),
+      theirs: async () => (await launchTheirs(peer, {})).launchMs,
+    });
+    const row = table(
+      `A later launch of a writer, ${files} files: tool call to the child's first request`,
+      "Launch",
+      "Time",
+      "Over ours when clean",
+      "Longest freeze in the whole task",
+    );
+    row("`delegate`, clean", ms(took.clean), "", ms(median(freezes.get(root))));
+    row("`delegate`, 500 dirty", ms(took.dirty), times(took.dirty / took.clean), ms(median(freezes.get(dirty))));
+    row("pi-subagents alone, clean", ms(took.theirs), times(took.theirs / took.clean), "");
+  });
+}
+
+export function batches() {
+  return withCleanup(async (t) => {
+    const pi = await startPi(t, { cwd: repository(), config: WIDE_OPEN });
+    const tasks = Array(64).fill({ agent: "scout", prompt: pi.model.script("a", tool("ls", {}), "Done.") });
+    const row = table(
+      "Batches of 64 children: Pi's memory after a full collection",
+      "Batches run",
+      "Last batch",
+      "Heap",
+      "Resident",
+    );
+    for (let batch = 1; batch <= 40; batch++) {
+      const { details } = await pi.delegate({ tasks });
+      if (details.status !== "done") throw new Error(`Batch ${batch} ${details.status}`);
+      const { heapUsed, rss } = await pi.vitals();
+      if (batch === 1 || batch % 10 === 0) row(batch, ms(details.elapsedMs), mb(heapUsed), mb(rss));
+    }
+    await pi.send("new_session");
+    const { heapUsed, rss } = await pi.vitals();
+    row("Then a new session", "", mb(heapUsed), mb(rss));
+  });
+}

@@ -1,0 +1,95 @@
+// `npm run demo`: real Pi and a scripted local model, so no API key is needed.
+
+import { OURS, SUBAGENTS } from "../tests/support/home.js";
+import { bash, gate, tool, writeFile } from "../tests/support/model.js";
+import { startPi } from "../tests/support/pi.js";
+import { largeRepository, makeDirty, sh, workTree } from "../tests/support/repo.js";
+import { launch, startWithSubagents } from "../tests/support/subagents.js";
+import { withCleanup } from "./in-pi.js";
+import { ms, table } from "./measure.js";
+
+const heading = (text) => console.log(`\n== ${text}\n`);
+const quote = (text) => console.log(text.replace(/^/gm, "    "));
+
+async function underSubagents(cwd, name, packages, [dirtyFile]) {
+  const command = `echo child >> ${dirtyFile}; echo child >> pkg9/mod9/file2499.js; git commit -qm child pkg9/mod9/file2499.js`;
+  return withCleanup(async (t) => {
+    console.log(`${name}: starting Pi, and warming it up ...`);
+    const pi = await startWithSubagents(t, { cwd, packages });
+    await launch(pi, {});
+    console.log(`${name}: timing a launch ...`);
+    await pi.vitals();
+    const { launchMs, git } = await launch(pi, {});
+    const { longestFreezeMs } = await pi.vitals();
+    console.log(`${name}: a child edits one file, commits another and times out ...`);
+    const { changedFiles } = await launch(pi, { command, timeoutMs: Math.ceil(launchMs) * 2 + 1500 });
+    return [name, ms(launchMs), ms(longestFreezeMs), git.length, changedFiles];
+  });
+}
+
+async function pauseAndResume(pi) {
+  const responses = ["api", "docs"].map((id) => [id, gate(tool("ls", {}))]);
+  const ticket = await pi.ticket(
+    responses.map(([id, response]) => ({
+      id,
+      agent: "scout",
+      prompt: pi.model.script(id, response, `Looked at ${id}.`),
+    })),
+  );
+  await Promise.all(responses.map(([, response]) => response.reached));
+  console.log("Two scouts are waiting for the model.\n> /delegate pause");
+  quote(await pi.command("/delegate pause"));
+  for (const [, response] of responses) response.open();
+  await ticket.reaches("PAUSED");
+  console.log("Their responses and tools finish, and then nothing is sent for a second:");
+  quote((await ticket.act("wait", { timeoutMs: 1000 })).text);
+  console.log(`Requests so far: ${pi.model.requests.length}\n> /delegate resume`);
+  quote(await pi.command("/delegate resume"));
+  quote((await ticket.delivered()).content);
+}
+
+async function receiptAndUndo(pi, [dirtyFile]) {
+  const before = workTree(pi.cwd);
+  const steps = [
+    writeFile("NOTES.md", "A new file.\n"),
+    bash(`sed -i '1s/.*/\\/\\/ rewritten/' ${dirtyFile}`),
+    "I only added a note.",
+  ];
+  const { text, receipt } = await pi.task({ agent: "coder", prompt: pi.model.script("note", ...steps) });
+  quote(text);
+  for (const command of [`/delegate diff ${receipt.id}`, `/delegate undo ${receipt.id} --yes`]) {
+    console.log(`> ${command}`);
+    quote(await pi.command(command));
+  }
+  if (workTree(pi.cwd) !== before) throw new Error("The undo did not restore the files.");
+  console.log(
+    `Every file is as it was, byte for byte, and ${sh(pi.cwd, "git status --porcelain | wc -l").trim()} still have your uncommitted changes.`,
+  );
+}
+
+console.log("Making a repository of 5,000 files, 200 of them dirty ...");
+const cwd = largeRepository(5000);
+const dirty = makeDirty(cwd, 200);
+
+heading("1. pi-subagents, without us and with us");
+const rows = [
+  await underSubagents(cwd, "Without us", [SUBAGENTS], dirty),
+  await underSubagents(cwd, "With us", [SUBAGENTS, OURS], dirty),
+];
+const row = table(
+  "A foreground launch",
+  "",
+  "Launch time",
+  "Longest freeze",
+  "Git processes",
+  "Changed files reported",
+);
+for (const cells of rows) row(...cells);
+
+await withCleanup(async (t) => {
+  const pi = await startPi(t, { cwd });
+  heading("2. The delegate tool: pause and resume");
+  await pauseAndResume(pi);
+  heading("3. A receipt, and an undo");
+  await receiptAndUndo(pi, dirty);
+});

@@ -1,0 +1,11 @@
+//! A configuration that loads can be written and read again.
+
+#![no_main]
+
+use subagents_core::{config, json};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok((loaded, _)) = config::parse(bytes) {
+        assert_eq!(config::parse(json::text(&loaded).as_bytes()).unwrap(), (loaded, Vec::new()));
+    }
+});

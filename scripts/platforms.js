@@ -1,0 +1,27 @@
+// The npm packages that each hold one platform's binary.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { binaryName, TARGETS } from "../lib/targets.js";
+import { ROOT } from "./shell.js";
+
+/** The text of each platform package's manifest, by its path. */
+export function platformManifests() {
+  const { name, version, license, engines } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  const manifests = TARGETS.map((target) => {
+    const manifest = {
+      name: `${name}-${target.name}`,
+      version,
+      description: `The binary of ${name} for ${target.triple}`,
+      license,
+      engines,
+      os: [target.os],
+      cpu: [target.cpu],
+      libc: target.libc && [target.libc],
+      main: binaryName(target.name),
+      files: [binaryName(target.name)],
+    };
+    return [`npm/${target.name}/package.json`, `${JSON.stringify(manifest, null, 2)}\n`];
+  });
+  return Object.fromEntries(manifests);
+}
