@@ -12,8 +12,8 @@ import { loadAddon } from "./loader.js";
  * @property {() => DigestRules} digestRules
  * @property {(buffer: Uint8Array, length: number) => string} digestJson
  * @property {(buffer: Uint8Array, length: number) => string} digestString
- * @property {(json: string) => string} digestDefinition
- * @property {(json: string) => string} digestBinding
+ * @property {(buffer: Uint8Array, length: number) => string} digestDefinition
+ * @property {(buffer: Uint8Array, length: number) => string} digestBinding
  * @property {(json: string) => string} canonicalBindings
  * @property {(text: Uint8Array, counts: Uint32Array, groups: Int32Array) => string | null} joinedOverlaps
  * @property {(agentDir: string, cwd: string, canceller: unknown) => Promise<import("../index.js").ScratchWorkspace>} createScratch

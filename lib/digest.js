@@ -1,10 +1,7 @@
 import { failure, raw } from "./binding.js";
-import { jsonText } from "./json-text.js";
+import { digestWritten } from "./json-text.js";
 
 const { definitionFields, bindingFields } = raw.digestRules();
-
-/** Text crosses as bytes in this buffer, in one pass; N-API would measure a string and then copy it. */
-const scratch = Buffer.allocUnsafeSlow(256 * 1024);
 
 /**
  * The hex SHA-256 of `value` as compact JSON with its keys in `localeCompare` order: what pi-subagents
@@ -14,8 +11,11 @@ const scratch = Buffer.allocUnsafeSlow(256 * 1024);
  * @returns {string}
  */
 export function stableJsonDigest(value) {
-  if (typeof value === "string" && value.isWellFormed()) return digestWith(raw.digestString, value);
-  return digestWith(raw.digestJson, jsonText(value));
+  if (typeof value === "string" && value.isWellFormed())
+    return digestWritten(raw.digestString, (writer) => writer.text(value));
+  return digestWritten(raw.digestJson, (writer) => {
+    if (!writer.value(value, 0)) throw failure("ERR_INVALID_INPUT", `cannot digest a value of type ${typeof value}`);
+  });
 }
 
 /**
@@ -26,7 +26,7 @@ export function stableJsonDigest(value) {
  */
 export function agentDefinitionDigest(agent) {
   const { definitionDigest } = /** @type {{ definitionDigest?: string }} */ (asObject(agent, "the agent"));
-  return definitionDigest ?? raw.digestDefinition(pick(agent, definitionFields));
+  return definitionDigest ?? digestWritten(raw.digestDefinition, (writer) => writer.object(agent, definitionFields, 1));
 }
 
 /**
@@ -35,17 +35,7 @@ export function agentDefinitionDigest(agent) {
  * @returns {string}
  */
 export function launchBindingDigest(input) {
-  return raw.digestBinding(pick(asObject(input, "the launch"), bindingFields));
-}
-
-/**
- * @param {(buffer: Uint8Array, length: number) => string} digest
- * @param {string} text
- */
-function digestWith(digest, text) {
-  // A UTF-16 unit takes at most three bytes. Pages that are never written cost nothing.
-  const buffer = text.length * 3 <= scratch.length ? scratch : Buffer.allocUnsafeSlow(text.length * 3);
-  return digest(buffer, buffer.write(text));
+  return digestWritten(raw.digestBinding, (writer) => writer.object(asObject(input, "the launch"), bindingFields, 1));
 }
 
 /**
@@ -55,18 +45,4 @@ function digestWith(digest, text) {
 function asObject(value, name) {
   if (typeof value !== "object" || value === null) throw failure("ERR_INVALID_INPUT", `${name} must be an object`);
   return value;
-}
-
-/**
- * @param {object} source
- * @param {string[]} fields
- */
-function pick(source, fields) {
-  /** @type {Record<string, unknown>} */
-  const picked = {};
-  for (const field of fields) {
-    const value = Reflect.get(source, field);
-    if (value !== undefined) picked[field] = value;
-  }
-  return jsonText(picked);
 }

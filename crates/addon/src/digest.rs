@@ -41,16 +41,16 @@ pub fn digest_string(buffer: &[u8], length: u32) -> Result<String> {
     now(|| Ok(digest::of_string(&buffer[..length as usize])))
 }
 
-/// Digests an agent definition, given as JSON.
+/// Digests the first `length` bytes of `buffer` as the JSON of an agent definition.
 #[napi(namespace = "raw")]
-pub fn digest_definition(json: String) -> Result<String> {
-    now(|| digest::agent_definition(json.as_bytes()))
+pub fn digest_definition(buffer: &[u8], length: u32) -> Result<String> {
+    now(|| digest::agent_definition(&buffer[..length as usize]))
 }
 
-/// Digests a launch, given as JSON.
+/// Digests the first `length` bytes of `buffer` as the JSON of a launch.
 #[napi(namespace = "raw")]
-pub fn digest_binding(json: String) -> Result<String> {
-    now(|| digest::launch_binding(json.as_bytes()))
+pub fn digest_binding(buffer: &[u8], length: u32) -> Result<String> {
+    now(|| digest::launch_binding(&buffer[..length as usize]))
 }
 
 /// Checks bindings, given as JSON, and gives their canonical text.
