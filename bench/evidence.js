@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import * as ours from "../index.js";
 import { ROOT, run } from "../scripts/shell.js";
@@ -8,11 +9,14 @@ import { interleave, mb, ms, table, time, times } from "./measure.js";
 
 const theirs = await import(join(SUBAGENTS, "src/runs/shared/mutation-evidence.js"));
 
-const scanTwice = (core, root) => () =>
-  time(async () => {
+const scanTwice = (core, root) => () => {
+  // So that each snapshot decodes the index, as a first launch does, rather than finding it in memory.
+  utimesSync(join(root, ".git/index"), new Date(), new Date());
+  return time(async () => {
     const { unavailable } = await core.collectTrackedMutationEvidence(core.snapshotTrackedMutations(root));
     if (unavailable) throw new Error(unavailable);
   });
+};
 
 /** Runs `body` in a new process that has the addon as `addon`, and gives its time and how much its peak memory grew. */
 export function inNewProcess(body) {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { Receipts } from "../index.js";
 import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
@@ -23,6 +23,8 @@ export async function receipts({ root, files, clean }) {
     "A shell call": () => around(running),
     "An `edit` or `write`": () => around(running, [edited]),
     "The first call in a Pi session": async () => {
+      // So that the index is decoded anew.
+      utimesSync(join(root, ".git/index"), new Date(), new Date());
       const recorder = await start();
       return around(recorder).finally(() => recorder.finish());
     },

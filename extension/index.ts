@@ -25,7 +25,7 @@ export default async function piNativeSubagents(pi: ExtensionAPI): Promise<void>
     return;
   }
 
-  const start: Start = { pi, dropIn: installDropIn(addon), toolStatus: "not decided yet", interrupted: [] };
+  const start: Start = { pi, dropIn: installDropIn(addon), toolStatus: "not offered to the model", interrupted: [] };
   let loading: Promise<App> | undefined;
   const app = () => (loading ??= import("./app.ts").then(({ App }) => new App(start)));
   const command = {
@@ -36,13 +36,16 @@ export default async function piNativeSubagents(pi: ExtensionAPI): Promise<void>
   pi.registerCommand("delegate", command);
 
   pi.on("session_start", async (_event, ctx) => {
+    start.ctx = ctx;
+    // A child of pi-subagents gets no second way to launch children, and must not take its user's notices.
+    if (process.env.PI_SUBAGENT_CHILD === "1") return;
     const agentDir = addon.defaultAgentDir();
     const [{ config }, interrupted] = await Promise.all([
       addon.loadDelegateConfig(agentDir),
       addon.recoverAfterCrash(agentDir, ctx.cwd),
     ]);
     const offer = decideOffer(pi, config.tool);
-    Object.assign(start, { ctx, toolStatus: offer.status, interrupted });
+    Object.assign(start, { toolStatus: offer.status, interrupted });
     for (const { message } of interrupted) {
       say(ctx, message, "warning");
       if (offer.offered)

@@ -68,6 +68,16 @@ test("installed after 0.67.0, the doctor asks for the one /reload that it takes"
   await assertNative(pi, false);
 });
 
+test("a child of pi-subagents is not offered our tool", async (t) => {
+  const files = { "agents/hand.md": "---\nname: hand\ndescription: Has every tool\n---\nDo as you are told.\n" };
+  const pi = await startWithSubagents(t, { packages: [SUBAGENTS, OURS], files });
+  for (const background of [false, true]) await launch(pi, { background });
+  assert.deepEqual(
+    pi.model.requests.filter(({ tools }) => tools.includes("delegate")),
+    [],
+  );
+});
+
 test("PI_NATIVE_SUBAGENTS=off leaves pi-subagents on its own code", async (t) => {
   const pi = await startWithSubagents(t, {
     packages: [SUBAGENTS, OURS],

@@ -94,6 +94,13 @@ test("preflight gives the first reason that applies", async () => {
   assert.equal((await preflight(place, { agent: "scout" })).contract.thinkingCeiling, "high");
 });
 
+test("resumeFrom leaves a file that is no transcript as it is", async (t) => {
+  const pi = await startPi(t);
+  const file = join(write(scratch(), { "data.jsonl": '{"precious":true}\n' }), "data.jsonl");
+  assert.match((await pi.task({ resumeFrom: file })).error, /session/i);
+  assert.equal(read(file), '{"precious":true}\n');
+});
+
 test("ceilings refuse before any request", async (t) => {
   const pi = await startPi(t, {
     config: { maxThinking: "low", capabilityCeiling: { allowedAgents: ["scout", "reviewer"], allowedTools: ["ro"] } },

@@ -50,8 +50,8 @@ struct Pass<'a, 'b> {
 
 impl<'a> Pass<'a, '_> {
     fn folder(&self, folder: &Folder, entries: &'a [Entry], offset: usize) -> Result<()> {
-        let (folders, files): (Vec<_>, Vec<_>) =
-            self.index.groups(entries, offset)?.into_iter().partition(|group| group.is_folder);
+        let mut files = self.index.groups(entries, offset)?;
+        let folders: Vec<Group> = files.extract_if(.., |group| group.is_folder).collect();
         let stat_files = |files: &[Group<'a>]| files.iter().try_for_each(|file| self.file(folder, file));
         if files.len() <= FILES_PER_JOB {
             stat_files(&files)?;

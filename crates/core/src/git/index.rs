@@ -1,6 +1,10 @@
 //! Reading the index. gix does it in a tenth of libgit2's time, and knows split and sparse indexes.
 
-use std::io::{ErrorKind, Read};
+use std::fs::File;
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use gix_hash::Kind;
 use gix_index::entry::{Flags, Mode};
@@ -26,19 +30,57 @@ pub struct Group<'a> {
     pub entries: &'a [Entry],
 }
 
+/// What tells one index file from another without reading it.
+#[derive(PartialEq)]
+struct Identity {
+    modified: SystemTime,
+    size: u64,
+    /// The end of its checksum.
+    ending: [u8; 20],
+}
+
+impl Identity {
+    fn of(file: &mut File) -> std::io::Result<Self> {
+        let metadata = file.metadata()?;
+        let mut ending = [0; 20];
+        if let Some(start) = metadata.len().checked_sub(20) {
+            file.seek(SeekFrom::Start(start))
+                .and_then(|_| file.read_exact(&mut ending))
+                .and_then(|()| file.rewind())?;
+        }
+        Ok(Self { modified: metadata.modified()?, size: metadata.len(), ending })
+    }
+}
+
 impl Index {
-    pub fn read(repository: &Repository) -> Result<Self> {
+    pub fn read(repository: &Repository) -> Result<Arc<Self>> {
+        /// A snapshot and its collect usually meet the same index, and decoding it is a tenth of a scan.
+        static LAST: Mutex<Option<(Identity, Arc<Index>)>> = Mutex::new(None);
+        let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+
         let (path, hash) = (repository.git_dir.join("index"), repository.hash);
-        let mut file = match std::fs::File::open(&path) {
+        let mut file = match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self { state: State::new(hash), written: Moment::default() });
+                return Ok(Arc::new(Self { state: State::new(hash), written: Moment::default() }));
             }
             opened => opened.on("read", &path)?,
         };
-        let modified = file.metadata().and_then(|metadata| metadata.modified()).on("read", &path)?;
+        let identity = Identity::of(&mut file).on("read", &path)?;
+        if let Some((_, index)) = last().as_ref().filter(|(known, _)| *known == identity) {
+            return Ok(index.clone());
+        }
+        let index = Arc::new(Self::decode(file, &path, hash, identity.modified)?);
+        // Without a checksum, a rewrite within one clock tick could not be told from the original.
+        if identity.ending != [0; 20] {
+            *last() = Some((identity, index.clone()));
+        }
+        Ok(index)
+    }
+
+    fn decode(mut file: File, path: &Path, hash: Kind, modified: SystemTime) -> Result<Self> {
         // Read rather than mapped: a mapped file that another program truncates kills the process.
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).on("read", &path)?;
+        file.read_to_end(&mut bytes).on("read", path)?;
 
         let damaged = |cause: &dyn std::fmt::Display| {
             Code::Damaged.error(format!("the index {} is damaged: {cause}", path.display()))
@@ -51,7 +93,7 @@ impl Index {
         }
         let (mut state, _) = decoded.map_err(|_| damaged(&"it cannot be decoded"))?.map_err(|error| damaged(&error))?;
         if state.link().is_some() {
-            state = gix_index::File::at(&path, hash, true, options).map_err(|error| damaged(&error))?.into();
+            state = gix_index::File::at(path, hash, true, options).map_err(|error| damaged(&error))?.into();
         }
         Ok(Self { state, written: Moment::of(modified) })
     }
@@ -62,7 +104,7 @@ impl Index {
 
     /// Splits `entries`, whose paths share their first `offset` bytes, by the name that follows.
     pub fn groups<'a>(&'a self, mut entries: &'a [Entry], offset: usize) -> Result<Vec<Group<'a>>> {
-        let mut groups = Vec::new();
+        let mut groups = Vec::with_capacity(entries.len().min(256));
         while let Some(first) = entries.first() {
             let path = self.path(first);
             let rest = path.get(offset..).unwrap_or_default();

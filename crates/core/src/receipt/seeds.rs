@@ -1,6 +1,7 @@
 //! What the index says of files at the first scan, so that committed content need not be copied.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use gix_hash::ObjectId;
 
@@ -24,7 +25,7 @@ pub enum Seed {
 }
 
 struct Checkout {
-    index: Index,
+    index: Arc<Index>,
     staged: Differences,
     /// Whether a clean file's bytes can differ from its blob's.
     converts: bool,

@@ -138,7 +138,7 @@ impl Watch {
             seeds.paths().try_for_each(follow)?;
             self.submodules = seeds.submodules.clone();
         } else if index != self.index_seen {
-            seeds::tracked(&Index::read(repository)?).try_for_each(|path| follow(path.into()))?;
+            seeds::tracked(&*Index::read(repository)?).try_for_each(|path| follow(path.into()))?;
         }
         self.index_seen = index.filter(|stat| stat.is_older_than(started));
         Ok(())

@@ -1,0 +1,96 @@
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { test } from "node:test";
+import * as addon from "../../index.js";
+import { read, repository, scratch, sh, workTree, write } from "../support/repo.js";
+
+// Each stored format, as a release wrote it. These files never change; a new version gets a new one.
+const FIXTURES = join(import.meta.dirname, "../fixtures/formats");
+
+function setUp() {
+  const [root, agentDir] = [repository({ clean: "clean\n", dirty: "dirty\n" }), scratch()];
+  sh(root, "echo mine >> dirty");
+  const state = join(agentDir, "native-subagents");
+  const fixture = (name) => read(FIXTURES, name).replaceAll("{{ROOT}}", root).replaceAll("{{AGENT_DIR}}", agentDir);
+  return { root, agentDir, state, fixture };
+}
+
+async function resolve({ root, agentDir }, task) {
+  const config = { ...(await addon.loadDelegateConfig(agentDir)).config, fastModels: ["local/*"] };
+  const [resolution] = await addon.resolveLaunches([task], {
+    cwd: root,
+    agentDir,
+    homeDir: agentDir,
+    config,
+    catalog: { agents: [], warnings: [] },
+  });
+  return resolution;
+}
+
+test("a version 1 snapshot gives evidence", () => {
+  const { root, fixture } = setUp();
+  sh(root, "echo child >> clean; git commit -qam child");
+  assert.deepEqual(addon.collectTrackedMutationEvidenceSync(JSON.parse(fixture("snapshot-v1.json"))).changedFiles, [
+    "clean",
+  ]);
+});
+
+test("a version 1 recovery descriptor opens whole, is reported, and resumes under its digest", async () => {
+  const place = setUp();
+  const text = place.fixture("recovery-descriptor-v1.json");
+  const stored = JSON.parse(text);
+  write(place.state, {
+    "runs/run00001/recovery-descriptor.json": text,
+    "runs/run00001/session.jsonl": "{}\n",
+    "live/run00001": "",
+  });
+  assert.deepEqual(
+    await addon.readRecoveryDescriptor(join(dirname(stored.sessionFile), "recovery-descriptor.json")),
+    stored,
+  );
+  sh(place.root, "rm clean");
+  assert.match(
+    (await addon.recoverAfterCrash(place.agentDir, place.root))[0].message,
+    /own: Do it\.\nChanged since it began: clean\n/,
+  );
+  const { launch } = await resolve(place, { resumeFrom: stored.sessionFile });
+  for (const field of ["launchContractDigest", "fast", "extensionBindings", "acceptance", "writes"])
+    assert.deepEqual(launch[field], stored[field]);
+});
+
+test("a version 1 receipt opens whole, and is redone and undone", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const record = fixture("receipt-v1/records/receipt1.json");
+  write(state, { "receipts/records/receipt1.json": record });
+  sh(state, `cp -rn ${FIXTURES}/receipt-v1/blobs receipts`);
+  const [receipts, before] = [new addon.Receipts(agentDir), workTree(root)];
+  assert.deepEqual(await receipts.get("receipt1"), JSON.parse(record).receipt);
+  await receipts.restore({ id: "receipt1", direction: "redo" });
+  assert.equal(sh(root, "ls; cat link"), "dirty\nlink\ndirty\nmine\nchild\n");
+  await receipts.restore({ id: "receipt1", direction: "undo" });
+  assert.equal(workTree(root), before);
+});
+
+test("a version 1 journal is rolled back", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const before = workTree(root);
+  write(state, { "journals/change01.json": fixture("journal-v1.json") });
+  sh(root, "mkdir .pi-native-subagents-change01; mv clean .pi-native-subagents-change01/0.old; echo new > clean");
+  assert.match((await addon.recoverAfterCrash(agentDir, root))[0].message, /rolled back/);
+  assert.equal(workTree(root), before);
+});
+
+test("version 1 exclusions and verdicts are read", async () => {
+  const place = setUp();
+  write(place.state, { "models/exclusions.json": place.fixture("exclusions-v1.json") });
+  assert.match((await resolve(place, { prompt: "go", model: "local/main" })).refusal.message, /is excluded/);
+  addon.rememberContractVerdict(place.agentDir, "key", { refused: {} });
+  write(join(place.state, "verdicts"), {
+    [readdirSync(join(place.state, "verdicts"))[0]]: place.fixture("verdict-v1.json"),
+  });
+  assert.deepEqual(addon.recallContractVerdict(place.agentDir, "key"), {
+    refused: { stableJsonDigest: "it differs" },
+    asyncCollect: true,
+  });
+});
