@@ -24,6 +24,8 @@ export class Activity {
   tokens = 0;
   phase = "starting";
   lastEventAt = Date.now();
+  /** Grows with each change. */
+  revision = 0;
   #responses = "";
 
   /** The end of all that the child has said, without its thinking. */
@@ -36,14 +38,14 @@ export class Activity {
   }
 
   addText(text: string): void {
-    this.lastEventAt = Date.now();
+    this.#touch();
     this.#responses += text;
     // Cut only now and then, so that a stream of small deltas costs linear time.
     if (this.#responses.length > 2 * MAX_RESPONSE_CHARS) this.#responses = tail(this.#responses, MAX_RESPONSE_CHARS);
   }
 
   note(event: AgentSessionEvent): void {
-    this.lastEventAt = Date.now();
+    this.#touch();
     switch (event.type) {
       case "turn_start":
         this.phase = "waiting for the model";
@@ -74,6 +76,11 @@ export class Activity {
         this.phase = "waiting to retry";
         break;
     }
+  }
+
+  #touch(): void {
+    this.lastEventAt = Date.now();
+    this.revision++;
   }
 
   #startCall(id: string, name: string, input: Record<string, unknown>): void {

@@ -3,6 +3,7 @@
 import { checkPoolReuse, type DelegateTask, resolveLaunches } from "../../index.js";
 import type { Dispatch } from "./dispatch.ts";
 import { Task } from "./task.ts";
+import { confirmProjectCode } from "./trust.ts";
 
 const UNSAFE =
   "WARNING: allowUnsafeSharedWrites is on, so writers are not ordered and may overwrite each other's work.";
@@ -10,22 +11,27 @@ const UNSAFE =
 /** Adds tasks to the batch, or throws with the reason that one of them may not run. Calls for one batch must not overlap. */
 export async function admit(dispatch: Dispatch, requests: DelegateTask[]): Promise<Task[]> {
   const { batch, parent } = dispatch;
+  const rejection = (position: number, reason: string) =>
+    new Error(
+      `Rejected before dispatch; no tasks were started. Task ${requests[position]?.id ?? batch.tasks.length + position + 1}: ${reason}`,
+    );
   const tasks = (await resolveLaunches(requests, parent.host)).map(({ launch, refusal }, position) => {
-    const [request, index] = [requests[position] ?? {}, batch.tasks.length + position];
-    const reject = (reason: string) =>
-      new Error(`Rejected before dispatch; no tasks were started. Task ${request.id ?? index + 1}: ${reason}`);
-    if (!launch) {
-      const hints = refusal?.code === "missing_agent" ? parent.host.catalog.warnings : [];
-      throw reject([`${refusal?.message} [${refusal?.code}]`, ...hints, ...parent.configWarnings].join("\n"));
-    }
-    const task = new Task(index, request, launch);
-    const obstacle =
-      launch.modelCandidates.length === 0 && !launch.runner
-        ? "there is no model to run it on."
-        : sessionObstacle(dispatch, task);
-    if (obstacle) throw reject(obstacle);
-    return task;
+    if (launch) return new Task(batch.tasks.length + position, requests[position] ?? {}, launch);
+    const hints = refusal?.code === "missing_agent" ? parent.host.catalog.warnings : [];
+    throw rejection(
+      position,
+      [`${refusal?.message} [${refusal?.code}]`, ...hints, ...parent.configWarnings].join("\n"),
+    );
   });
+  for (const [position, { launch }] of tasks.entries()) {
+    if (!(await confirmProjectCode(dispatch, launch)))
+      throw rejection(position, "the user declined to run the project's code.");
+  }
+  for (const [position, task] of tasks.entries()) {
+    const hasModel = task.launch.modelCandidates.length > 0 || task.launch.runner;
+    const obstacle = hasModel ? sessionObstacle(dispatch, task) : "there is no model to run it on.";
+    if (obstacle) throw rejection(position, obstacle);
+  }
 
   const first = batch.tasks.length;
   // Listed before the wait below, so that a call made meanwhile sees their sessions as taken.

@@ -21,6 +21,8 @@ export class Delegation {
   /** The one queue of all calls. Each call sets its size from the configuration. */
   readonly slots = new Slots(1);
   lastGoodConfig?: DelegateConfig;
+  /** The digests of the project agents whose code the user has agreed to run. */
+  readonly approvedAgents = new Set<string>();
   /** Set at shutdown, after which Pi must not be spoken to. */
   isClosed = false;
   #batches: Batch[] = [];

@@ -9,6 +9,7 @@ import {
   judgeCompletion,
   type LiveRun,
   type TaskRecord,
+  type TimeoutRecoveryInput,
 } from "../../index.js";
 import { startAcceptance } from "./acceptance.ts";
 import { runAttempts } from "./attempts.ts";
@@ -16,7 +17,7 @@ import type { Dispatch } from "./dispatch.ts";
 import type { Execution } from "./execution.ts";
 import { runExternal } from "./external.ts";
 import { Recording } from "./recording.ts";
-import type { Task } from "./task.ts";
+import type { Stop, Task } from "./task.ts";
 import { messageOf } from "./text.ts";
 
 /** `workspaceCwd` is the task's folder in its isolated workspace, if it has one. */
@@ -46,10 +47,12 @@ export async function execute(dispatch: Dispatch, task: Task, workspaceCwd?: str
   } catch (error) {
     task.fail(messageOf(error));
   }
-  task.failIfStopped();
+  // The child has ended, so a stop from here on no longer undoes its success.
+  const stopped = task.failIfStopped();
   task.activity.phase = "writing its receipt";
   await snapshot;
-  await conclude(execution, await execution.recording.finish());
+  const evidence = await judge(execution, await execution.recording.finish());
+  if (stopped) await describeStop(execution, stopped, evidence);
 
   const cleanUp = () => Promise.allSettled([run?.end(), scratch?.remove()]);
   if (!execution.straggler) return void (await cleanUp());
@@ -93,9 +96,11 @@ function warnOfDescriptor({ result, label }: Task, error: unknown): undefined {
   return undefined;
 }
 
-/** Applies the completion guard, and describes what a stopped task left behind. */
-async function conclude({ task, run, cwd }: Execution, record: TaskRecord | undefined): Promise<void> {
-  const { launch, result, stopped, interruptedCall } = task;
+type Evidence = TimeoutRecoveryInput["evidence"];
+
+/** Applies the completion guard, and gives what the task changed. */
+async function judge({ task, run, cwd }: Execution, record: TaskRecord | undefined): Promise<Evidence> {
+  const { launch, result } = task;
   const root = record?.root ?? cwd;
   // Where there is no record, the descriptor's snapshot still knows the tracked files.
   const isBlind = launch.canWrite && (!record || (!record.receipt && record.unavailable !== undefined));
@@ -115,8 +120,12 @@ async function conclude({ task, run, cwd }: Execution, record: TaskRecord | unde
     result.effects = { fileMutation };
     if (fileMutation.error) task.fail(fileMutation.error);
   }
-  if (!stopped) return;
+  return { changedFiles, unavailable: changedFiles.length === 0 ? unavailable : undefined };
+}
 
+/** Adds the recovery summary of a task that was cut off. */
+async function describeStop({ task, run }: Execution, stopped: Stop, evidence: Evidence): Promise<void> {
+  const { result, interruptedCall } = task;
   if (run && result.output) {
     const outputPath = join(run.folder, "output.md");
     await writeFile(outputPath, result.output, { mode: 0o600 }).then(
@@ -126,7 +135,7 @@ async function conclude({ task, run, cwd }: Execution, record: TaskRecord | unde
   }
   result.timeoutRecovery = buildTimeoutRecoverySummary({
     termination: stopped.kind === "cancelled" ? "stopped" : "timed-out",
-    evidence: { changedFiles, unavailable: changedFiles.length === 0 ? unavailable : undefined },
+    evidence,
     currentTool: interruptedCall?.name,
     currentToolArgs: interruptedCall?.args,
     currentPath: interruptedCall?.path,

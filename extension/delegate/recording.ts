@@ -23,6 +23,7 @@ export class Recording {
 
   constructor({ delegation, parent }: Dispatch, task: Task, cwd: string) {
     const { launch, label } = task;
+    task.recorded = true;
     this.#task = task;
     this.#cwd = cwd;
     const options = {

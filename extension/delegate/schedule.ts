@@ -5,6 +5,7 @@ import { say } from "../terminal.js";
 import type { Dispatch } from "./dispatch.ts";
 import { execute } from "./execute.ts";
 import { reconcile } from "./reconcile.ts";
+import { Recording } from "./recording.ts";
 import { spill } from "./report/spill.ts";
 import type { Task } from "./task.ts";
 import { messageOf } from "./text.ts";
@@ -105,8 +106,11 @@ async function runInTurn(dispatch: Dispatch, task: Task, cwd?: string): Promise<
   }
 }
 
-async function finish({ delegation, batch, parent }: Dispatch, task: Task): Promise<void> {
+async function finish(dispatch: Dispatch, task: Task): Promise<void> {
+  const { delegation, batch, parent } = dispatch;
   const { result } = task;
+  // A writer that never started has a receipt too: an empty one.
+  if (!task.recorded) await new Recording(dispatch, task, task.launch.cwd).finish();
   result.outputFile = await spill(result.output, parent.host.config.output);
   if (!result.incomplete) delegation.ledger.release(batch.label, task.index);
   task.end();

@@ -25,6 +25,8 @@ export class Task {
   readonly result: TaskResult;
   /** Whether admission has ordered it against the other writers. */
   admitted = false;
+  /** Whether a recording of it has begun. */
+  recorded = false;
   /** The writers that it waits for. */
   predecessors: Task[] = [];
   waitingFor?: number;
@@ -126,8 +128,9 @@ export class Task {
   }
 
   /** Makes a stop, if there has been one, the reason that it failed: a stopped child is never a success. */
-  failIfStopped(): void {
+  failIfStopped(): Stop | undefined {
     if (this.stopped) Object.assign(this.result, { error: this.stopped.message, failureKind: this.stopped.kind });
+    return this.stopped;
   }
 
   end(): void {

@@ -81,14 +81,14 @@ export function cancelTarget(batch: Batch, taskName?: string): { label: string; 
   };
 }
 
-async function wait(ticket: Batch, timeoutMs: number | undefined, invocation: Invocation): Promise<Answer> {
+export async function wait(ticket: Batch, timeoutMs: number | undefined, invocation: Invocation): Promise<Answer> {
   ticket.waiters++;
   await withProgress(ticket, invocation, waitFor(ticket.settled, invocation.signal, timeoutMs));
   // In one step with the answer: if the ticket is still live now, someone else delivers its result.
   ticket.waiters--;
   return answerWith(
     ticket,
-    ticket.isLive ? "The wait ended first. The ticket goes on, and its result will arrive by itself." : undefined,
+    ticket.isLive ? "The ticket goes on in the background, and its result will arrive by itself." : undefined,
   );
 }
 

@@ -11,7 +11,7 @@ import { type Parent, readParent } from "./parent.ts";
 import { helpPage } from "./report/help.ts";
 import { runTasks } from "./schedule.ts";
 import { count } from "./text.ts";
-import { deliver, ticketAction } from "./tickets.ts";
+import { deliver, ticketAction, wait } from "./tickets.ts";
 import { sumUsage } from "./usage.ts";
 import { onAbort } from "./waiting.ts";
 
@@ -76,7 +76,8 @@ export class DelegateTool {
     batch.changed();
     if (batch.isTicket) {
       done.catch((error) => console.error(`pi-native-subagents: ticket ${batch.id} failed:`, error));
-      return answerWith(batch, "It runs in the background, and its result will arrive by itself.");
+      // Waiting no time at all lets the answer show which tasks have started.
+      return wait(batch, 0, { ctx: invocation.ctx });
     }
     const callOff = onAbort(invocation.signal, () => batch.cancel("Cancelled, because the call was aborted."));
     await withProgress(batch, invocation, done).finally(callOff);

@@ -34,6 +34,7 @@ export class Browser implements View<RestoreWish> {
   #scroller = new Scroller("end");
   /** The answer to the last key, until the next. */
   #message = "";
+  #laidOut?: { key: string; task: Task; lines: string[] };
   #diff?: { receipt: string; lines: string[] };
 
   constructor(delegation: Delegation) {
@@ -120,12 +121,21 @@ export class Browser implements View<RestoreWish> {
 
   #show(pane: (typeof PANES)[number]): void {
     this.#pane = pane;
+    this.#laidOut = undefined;
     this.#scroller = new Scroller(pane === "diff" ? "top" : "end");
   }
 
   #body(task: Task, width: number, height: number, theme: Theme): string[] {
     if (this.#pane === "diff")
       return this.#scroller.window(this.#diffLines(task), height).map((line) => colourDiff(line, theme));
+    // Wrapping is the slow part of a redraw, and most redraws find nothing new.
+    const key = `${width} ${task.activity.revision} ${task.status}`;
+    if (this.#laidOut?.key !== key || this.#laidOut.task !== task)
+      this.#laidOut = { key, task, lines: this.#layOut(task, width, theme) };
+    return this.#scroller.window(this.#laidOut.lines, height);
+  }
+
+  #layOut(task: Task, width: number, theme: Theme): string[] {
     const { calls, responses } = task.activity;
     const colours = { RUNNING: "warning", DONE: "success", FAILED: "error" } as const;
     const tools = () =>
@@ -136,10 +146,7 @@ export class Browser implements View<RestoreWish> {
     const lines = this.#pane === "tools" ? tools() : responses ? plain(responses).split("\n") : [];
     const warnings = task.result.warnings.flatMap((warning) => coloured(warning, "warning", theme));
     const all = [...(lines.length > 0 ? lines : [theme.fg("dim", `No ${this.#pane} yet.`)]), ...warnings];
-    return this.#scroller.window(
-      all.flatMap((line) => wrapTextWithAnsi(line, width)),
-      height,
-    );
+    return all.flatMap((line) => wrapTextWithAnsi(line, width));
   }
 
   #diffLines({ result: { receipt }, hasEnded, launch }: Task): string[] {

@@ -267,6 +267,10 @@ test("aborting the parent cancels a call's children", async (t) => {
     ["cancelled", "cancelled"],
   );
   assert.equal(pi.model.requests.length, 1);
+  assert.deepEqual(
+    (await pending).details.results.map(({ receipt }) => receipt.files),
+    [[], []],
+  );
 });
 
 test("a child that will not stop is quarantined, and keeps its files until it does", async (t) => {

@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { visibleWidth } from "@earendil-works/pi-tui";
+import { agentFile } from "../support/home.js";
 import { bash, hang, writeFile } from "../support/model.js";
 import { until } from "../support/pi.js";
 import { latch, read } from "../support/repo.js";
@@ -118,4 +121,20 @@ test("a new session asks first, and quitting names what it aborts", async (t) =>
   await tui.shows(/⏳ 1 subagent/);
   tui.keys("C-d");
   await until(() => /Aborted by quit:\n\w{8}: RUNNING/.test(tui.screen("-S", "-50")), tui.screen);
+});
+
+test("an agent file of a project that Pi never asked about runs no code without a yes", async (t) => {
+  const runner = agentFile("scout", "runner: { type: external-cli, command: touch, args: [ran] }");
+  const tui = await startTui(t, { cwd: repository({ ".pi/agents/scout.md": runner }) });
+  for (const [key, outcome, ran] of [
+    ["Escape", /the user declined/, false],
+    ["Enter", /1 finished/, true],
+  ]) {
+    await tui.delegate({ agent: "scout", prompt: "look" });
+    await tui.shows(/Run this project's code\?.*touch ran/s);
+    tui.keys(key);
+    await tui.shows(outcome);
+    await until(() => tui.model.parentRequests.length === (ran ? 4 : 2));
+    assert.equal(existsSync(join(tui.cwd, "ran")), ran);
+  }
 });

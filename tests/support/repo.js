@@ -75,7 +75,10 @@ export function largeRepository(count) {
 
 /** Packs the objects and refreshes the index, as in a repository that has been in use for a while. */
 export const settle = (root) =>
-  sh(root, "git repack -adq; sleep 1.1; git update-index -q --really-refresh; git status --porcelain");
+  sh(
+    root,
+    "git config gc.auto 0; git repack -adq; sync; sleep 1.1; git update-index -q --really-refresh; git status --porcelain",
+  );
 
 /** Appends to `count` regular files spread over the repository, and gives their paths. */
 export function makeDirty(root, count) {

@@ -174,8 +174,10 @@ fn ignored_files_are_left_out_and_never_taken_for_new() {
 #[test]
 fn undo_removes_the_folders_that_the_task_made_and_no_others() {
     let scene = Scene::new(Repo::new(), "mkdir -p empty/inner");
-    let receipt =
-        scene.task("mkdir -p made/deep empty/inner/made; touch made/deep/f empty/inner/made/f").receipt.unwrap();
+    let mut recorder = scene.start("child");
+    scene.call(&mut recorder, None, "mkdir -p made/deep empty/inner/made");
+    scene.call(&mut recorder, None, "touch made/deep/f empty/inner/made/f");
+    let receipt = recorder.finish().receipt.unwrap();
     scene.restore(&receipt, Direction::Undo).unwrap();
     assert_eq!(
         scene.repo.sh("find . -name .git -prune -o -type d -print | sort | xargs"),

@@ -93,7 +93,11 @@ impl Index {
         }
         let (mut state, _) = decoded.map_err(|_| damaged(&"it cannot be decoded"))?.map_err(|error| damaged(&error))?;
         if state.link().is_some() {
-            state = gix_index::File::at(path, hash, true, options).map_err(|error| damaged(&error))?.into();
+            let merged = std::panic::catch_unwind(|| gix_index::File::at(path, hash, false, options));
+            state = merged
+                .map_err(|_| damaged(&"its shared part cannot be decoded"))?
+                .map_err(|error| damaged(&error))?
+                .into();
         }
         Ok(Self { state, written: Moment::of(modified) })
     }

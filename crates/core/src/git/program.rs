@@ -38,6 +38,8 @@ impl Git {
         let mut command = Command::new("git");
         command.current_dir(folder).args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")]);
+        // Git before 2.45 does not know `GIT_NO_LAZY_FETCH`; with no protocol allowed, it cannot fetch either.
+        command.env("GIT_ALLOW_PROTOCOL", "none");
         command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
         for variable in ROUTING_VARIABLES {
             command.env_remove(variable);

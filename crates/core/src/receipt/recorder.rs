@@ -68,8 +68,9 @@ impl Recorder {
             site.observe(None, &self.store);
         }
         site.observe(targets.as_deref(), &self.store);
-        let position = site.log.len();
-        site.tasks.entry(self.key).and_modify(|task| _ = task.first_event.get_or_insert(position));
+        if is_first {
+            site.begin(self.key);
+        }
         site.calls.push(OpenCall { task: self.key, id: call.id.clone(), targets, is_edit: call.is_edit == Some(true) });
         self.open.insert(call.id, named.into_iter().flatten().map(|file| (file.clone(), stat(&file))).collect());
     }
@@ -206,8 +207,9 @@ impl Recorder {
             .map(|cwd| Repository::root_or_folder(Path::new(cwd), &Default::default()).unwrap_or_else(|_| cwd.into()));
         let strays = changes.iter().filter(|net| net.is_likely && !site.is_in_scope(self.key, &net.change.path));
         let own_folder = RepoPath::between(&site.watch.root, &path::real_path(Path::new(cwd)));
-        let was_there =
-            |folder: &RepoPath| site.watch.empty_folders.contains(folder) || Some(folder) == own_folder.as_ref();
+        let was_there = |folder: &RepoPath| {
+            site.tasks[&self.key].empty_folders.contains(folder) || Some(folder) == own_folder.as_ref()
+        };
         let added = changes.iter().filter(|net| net.change.before.is_none());
         let kept_folders: BTreeSet<RepoPath> =
             added.flat_map(|net| net.change.path.folders()).map(RepoPath::from).filter(was_there).collect();

@@ -14,7 +14,7 @@ use crate::path::{RepoPath, innermost};
 use crate::{Cancel, Result};
 
 /// How a file stands to git.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Seed {
     /// Its bytes are this committed blob's.
     Committed(ObjectId),

@@ -1,6 +1,6 @@
 //! One work tree, the tasks at work in it, and who can have made each change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -28,6 +28,8 @@ pub struct Task {
     pub ended: Option<Instant>,
     /// Where the log stood when its first call began.
     pub first_event: Option<usize>,
+    /// The folders that were empty then.
+    pub empty_folders: BTreeSet<RepoPath>,
     pub committed: bool,
 }
 
@@ -96,9 +98,24 @@ impl Site {
         self.next_key += 1;
         self.tasks.insert(
             self.next_key,
-            Task { label, scope, started: Instant::now(), ended: None, first_event: None, committed: false },
+            Task {
+                label,
+                scope,
+                started: Instant::now(),
+                ended: None,
+                first_event: None,
+                empty_folders: BTreeSet::new(),
+                committed: false,
+            },
         );
         self.next_key
+    }
+
+    /// Makes what is in the log so far, and on disk now, the state that a task found.
+    pub fn begin(&mut self, key: TaskKey) {
+        if let Some(task) = self.tasks.get_mut(&key) {
+            (task.first_event, task.empty_folders) = (Some(self.log.len()), self.watch.empty_folders.clone());
+        }
     }
 
     pub fn leave(&mut self, key: TaskKey) {
@@ -149,9 +166,7 @@ impl Site {
         let able: Vec<&OpenCall> =
             self.calls.iter().filter(|call| names_it(call) || (call.targets.is_none() && !is_first_sight)).collect();
         let tasks_of = |wanted: &dyn Fn(&&OpenCall) -> bool| {
-            Vec::from_iter(
-                able.iter().copied().filter(wanted).map(|call| call.task).collect::<std::collections::BTreeSet<_>>(),
-            )
+            Vec::from_iter(able.iter().copied().filter(wanted).map(|call| call.task).collect::<BTreeSet<_>>())
         };
         let (authors, named) = (tasks_of(&|_| true), tasks_of(&names_it));
         let in_scope = tasks_of(&|call| self.is_in_scope(call.task, &change.path));

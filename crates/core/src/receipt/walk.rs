@@ -1,5 +1,6 @@
 //! The last known state of a work tree, and the parallel walk that finds where the disk differs from it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
@@ -9,7 +10,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ignores::{self, Ignores, MAX_IGNORE_BYTES};
-use super::version::Version;
+use super::seeds::{Seed, Seeds};
+use super::version::{Place, Version};
 use crate::disk::{FileKind, Folder, Moment, Stat, read_bytes};
 use crate::git::trees::check_depth;
 use crate::path::RepoPath;
@@ -26,7 +28,7 @@ pub struct Known {
 #[derive(Default)]
 pub struct Node {
     /// `None` for a file that is to be followed, and has not been seen yet.
-    files: FxHashMap<Vec<u8>, Option<Known>>,
+    files: BTreeMap<Vec<u8>, Option<Known>>,
     folders: FxHashMap<Vec<u8>, Node>,
     /// The names that the last walk passed over as ignored.
     hidden: FxHashSet<Vec<u8>>,
@@ -63,6 +65,7 @@ pub struct Suspect {
     pub known: Option<Known>,
     /// `None` if there is no file any more.
     pub stat: Option<Stat>,
+    pub seed: Seed,
     /// Whether it may have been there all along, out of the last walk's sight.
     pub was_hidden: bool,
 }
@@ -75,7 +78,9 @@ pub struct Findings {
     pub blind_spot: Option<String>,
 }
 
-pub struct Walk {
+pub struct Walk<'a> {
+    /// Empty but for the first scan.
+    pub seeds: &'a Seeds,
     pub started: Moment,
     pub ignore_case: bool,
     pub findings: Mutex<Findings>,
@@ -93,7 +98,7 @@ pub struct Position<'a> {
     pub only: Option<&'a [u8]>,
 }
 
-impl Walk {
+impl Walk<'_> {
     pub fn folder(&self, node: &mut Node, folder: &Folder, at: Position) {
         if let Err(error) =
             check_depth(at.path).map_err(io::Error::other).and_then(|()| self.try_folder(node, folder, at))
@@ -106,9 +111,12 @@ impl Walk {
         let only = at.only.map(|path| path.split_once_str("/").map_or((path, None), |(name, rest)| (name, Some(rest))));
         let names = match only {
             Some((name, _)) => vec![name.to_vec()],
-            None if at.ignored => {
-                node.files.keys().chain(node.folders.keys()).cloned().collect::<FxHashSet<_>>().into_iter().collect()
-            }
+            None if at.ignored => node
+                .files
+                .keys()
+                .chain(node.folders.keys().filter(|name| !node.files.contains_key(*name)))
+                .cloned()
+                .collect(),
             None => folder.names()?,
         };
         let has = |name: &[u8]| {
@@ -119,13 +127,7 @@ impl Walk {
                     names.iter().any(|listed| listed == name)
                 }
         };
-        if !at.ignored
-            && if only.is_some() {
-                folder.stat(&names[0])?.is_none() && folder.names()?.is_empty()
-            } else {
-                names.is_empty()
-            }
-        {
+        if !at.ignored && names.is_empty() {
             self.found(|findings| findings.empty_folders.push(at.path.clone()));
         }
         self.refresh_rules(node, folder, has(b".gitignore"));
@@ -137,7 +139,7 @@ impl Walk {
             |path: &RepoPath, is_folder| at.ignored || ignores.is_some_and(|ignores| ignores.hide(path, is_folder));
 
         let was_hidden = |name: &[u8]| at.was_hidden || node.unlisted || node.hidden.contains(name);
-        let (mut hidden, mut files_seen, mut entered) = (Vec::new(), FxHashSet::default(), FxHashMap::default());
+        let (mut hidden, mut files_seen, mut entered) = (Vec::new(), Vec::new(), FxHashMap::default());
         for name in names.iter().filter(|name| name.as_slice() != b".git") {
             let Some(stat) = folder.stat(name)? else { continue };
             if stat.kind == FileKind::Folder {
@@ -147,18 +149,23 @@ impl Walk {
                     (ignored, _) => drop(entered.insert(name.as_slice(), (path, ignored, was_hidden(name)))),
                 }
             } else if stat.kind.has_content() && only.is_none_or(|(_, rest)| rest.is_none()) {
-                let known = node.files.get(name).copied();
-                files_seen.extend(known.map(|_| name.as_slice()));
-                if known.flatten().is_some_and(|known| known.settled && known.stat == stat) {
+                let entry = node.files.get_mut(name);
+                files_seen.extend(entry.is_some().then_some(name.as_slice()));
+                if matches!(entry, Some(Some(known)) if known.settled && known.stat == stat) {
                     continue;
                 }
                 let path = at.path.join(name);
-                if known.is_none() && is_ignored(&path, false) {
-                    hidden.push(name.clone());
-                } else {
-                    let suspect =
-                        Suspect { path, known: known.flatten(), stat: Some(stat), was_hidden: was_hidden(name) };
-                    self.found(|findings| findings.suspects.push(suspect));
+                match (entry, self.seeds.of(&path, &stat)) {
+                    (None, _) if is_ignored(&path, false) => hidden.push(name.clone()),
+                    (Some(entry), Seed::Committed(id)) => {
+                        *entry =
+                            Some(Known { stat, settled: true, version: Version::new(&stat, Some(id), Place::Git) });
+                    }
+                    (entry, seed) => {
+                        let known = entry.and_then(|entry| *entry);
+                        let suspect = Suspect { path, known, stat: Some(stat), seed, was_hidden: was_hidden(name) };
+                        self.found(|findings| findings.suspects.push(suspect));
+                    }
                 }
             }
         }
@@ -166,7 +173,8 @@ impl Walk {
         let is_due =
             |name: &[u8], as_file: bool| only.is_none_or(|(only, rest)| only == name && rest.is_none() == as_file);
         if files_seen.len() < node.files.len() {
-            let gone = node.files.extract_if(|name, _| is_due(name, true) && !files_seen.contains(name.as_slice()));
+            let files_seen = FxHashSet::from_iter(files_seen);
+            let gone = node.files.extract_if(.., |name, _| is_due(name, true) && !files_seen.contains(name.as_slice()));
             gone.for_each(|(name, known)| self.report_gone(at.path.join(&name), known));
         }
         let gone = node.folders.extract_if(|name, _| is_due(name, false) && !entered.contains_key(name.as_slice()));
@@ -217,7 +225,9 @@ impl Walk {
 
     fn report_gone(&self, path: RepoPath, known: Option<Known>) {
         if known.is_some() {
-            self.found(|findings| findings.suspects.push(Suspect { path, known, stat: None, was_hidden: false }));
+            self.found(|findings| {
+                findings.suspects.push(Suspect { path, known, stat: None, seed: Seed::Untracked, was_hidden: false })
+            });
         }
     }
 

@@ -29,7 +29,7 @@ pub struct Watch {
     pub hash: Kind,
     pub is_repository: bool,
     pub head: Option<Head>,
-    /// Every folder that a walk has found empty.
+    /// The folders that the last full scan found empty.
     pub empty_folders: BTreeSet<RepoPath>,
     /// Why a part of the tree could not be seen.
     pub blind_spot: Option<String>,
@@ -82,6 +82,7 @@ impl Watch {
 
         let root = Folder::open(&self.root).on("open", &self.root)?;
         let walk = Walk {
+            seeds: &seeds,
             started,
             ignore_case: repository.as_ref().is_some_and(|found| found.settings.ignore_case),
             findings: Default::default(),
@@ -96,14 +97,13 @@ impl Watch {
             );
         }
         let findings = walk.findings.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
-        self.empty_folders.extend(findings.empty_folders);
         self.blind_spot = findings.blind_spot.or(self.blind_spot.take().filter(|_| only.is_some()));
 
         // Whatever the tree holds, one scan reads and stores a bounded amount.
         let allowance = store.limits.max_total_bytes / if is_first { 4 } else { 2 };
         let reader = Reader { root: &root, hash: self.hash, store };
         let mut changes = Vec::new();
-        for (suspect, now) in reader.read_all(findings.suspects, &seeds, allowance) {
+        for (suspect, now) in reader.read_all(findings.suspects, allowance) {
             if let Some((stat, version)) = now {
                 *self.tree.entry(suspect.path.bytes()) =
                     Some(Known { stat, settled: stat.is_older_than(started), version });
@@ -117,6 +117,7 @@ impl Watch {
         }
         if only.is_none() {
             self.last_full_scan = Some(started);
+            self.empty_folders = findings.empty_folders.into_iter().collect();
         }
         changes.sort_by(|left, right| left.path.cmp(&right.path));
         Ok(changes)
@@ -201,13 +202,16 @@ type Reading = Option<(Stat, Version)>;
 
 impl Reader<'_> {
     /// What is at each suspect's path. Content is stored while `allowance` lasts: tracked files first, then the smallest.
-    fn read_all(&self, suspects: Vec<Suspect>, seeds: &Seeds, mut allowance: u64) -> Vec<(Suspect, Reading)> {
+    fn read_all(&self, suspects: Vec<Suspect>, mut allowance: u64) -> Vec<(Suspect, Reading)> {
         let (mut done, mut to_store): (Vec<_>, Vec<_>) = suspects.into_par_iter().partition_map(|suspect| {
             let Some(stat) = suspect.stat else { return rayon::iter::Either::Left((suspect, None)) };
-            let seed = seeds.of(&suspect.path, &stat);
-            match self.recognise(&suspect, &stat, seed) {
+            match self.recognise(&suspect, &stat) {
                 Some(version) => rayon::iter::Either::Left((suspect, Some((stat, version)))),
-                None => rayon::iter::Either::Right((seed == Seed::Untracked && suspect.known.is_none(), stat, suspect)),
+                None => rayon::iter::Either::Right((
+                    suspect.seed == Seed::Untracked && suspect.known.is_none(),
+                    stat,
+                    suspect,
+                )),
             }
         });
         to_store.sort_by_key(|(is_untracked, stat, _)| (*is_untracked, stat.size));
@@ -233,9 +237,8 @@ impl Reader<'_> {
     }
 
     /// The version, if the file has content that is already known.
-    fn recognise(&self, suspect: &Suspect, stat: &Stat, seed: Seed) -> Option<Version> {
-        let (expected, place) = match (seed, suspect.known) {
-            (Seed::Committed(id), _) => return Some(Version::new(stat, Some(id), Place::Git)),
+    fn recognise(&self, suspect: &Suspect, stat: &Stat) -> Option<Version> {
+        let (expected, place) = match (suspect.seed, suspect.known) {
             (Seed::Likely(id), _) if stat.size <= self.store.limits.max_file_bytes => (id, Place::Git),
             (_, Some(known)) if known.version.size == stat.size && stat.size <= MAX_COMPARED_BYTES => {
                 (known.version.id?, known.version.place)
