@@ -6,7 +6,7 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 import { agentFile } from "../support/home.js";
 import { bash, hang, writeFile } from "../support/model.js";
 import { until } from "../support/pi.js";
-import { latch, read } from "../support/repo.js";
+import { latch, read, repository } from "../support/repo.js";
 import { startTui } from "../support/tmux.js";
 
 const HOSTILE = "\x1b[2J\x1b]0;hijacked\x07\x1b[31m";

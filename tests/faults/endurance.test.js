@@ -25,7 +25,7 @@ test("50 reloads, each after a task, leak no memory, listener or descriptor", as
 test("1,000 random sequences of pause, resume and cancel neither hang nor send a request while paused", async (t) => {
   const pi = await startPi(t, { config: { maxAsyncTickets: 10, maxConcurrent: 20, concurrency: { default: 1 } } });
   const step = fc.constantFrom("pause", "pause", "pause", "resume", "resume", "nap", "nap", "cancel one", "cancel");
-  const sequences = fc.sample(fc.array(step, { minLength: 2, maxLength: 8 }), { seed: 20261225, numRuns: 1000 });
+  const sequences = await fc.sample(fc.array(step, { minLength: 2, maxLength: 8 }), { seed: 20261225, numRuns: 1000 });
   let seenPaused = 0;
 
   async function play(id, name, steps) {

@@ -35,6 +35,7 @@ impl FileKind {
 pub struct Moment(pub i64);
 
 impl Moment {
+    #[cfg(unix)]
     pub fn new(seconds: i64, nanos: i64) -> Self {
         Self(seconds.saturating_mul(SECOND).saturating_add(nanos))
     }
