@@ -205,6 +205,21 @@ fn the_store_stays_within_its_limit_and_makes_room() {
 }
 
 #[test]
+fn tasks_that_run_together_share_the_limit() {
+    let mut scene = Scene::new(Repo::new(), "");
+    scene.limits.max_total_bytes = 1 << 20;
+    let mut recorders = ["a", "b", "c", "d"].map(|label| scene.start(label));
+    for round in 0..3 {
+        for (task, recorder) in recorders.iter_mut().enumerate() {
+            scene.call(recorder, None, &format!("head -c 200000 /dev/urandom > new{task}{round}"));
+        }
+    }
+    assert_eq!(recorders.map(|recorder| listed(&recorder.finish()).len()), [3; 4]);
+    let stored: usize = picture(&scene.agent_dir).values().map(|(_, bytes)| bytes.len()).sum();
+    assert!(stored <= 1 << 20, "{stored} bytes");
+}
+
+#[test]
 fn a_tampered_receipt_cannot_write_outside_the_tree() {
     let scene = Scene::new(Repo::new(), "");
     let receipt = scene.task("rm a").receipt.unwrap();

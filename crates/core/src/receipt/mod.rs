@@ -20,7 +20,7 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 pub use recorder::{Recorder, ToolCall};
 pub use undo::{Direction, RestorePlan, RestoreRequest};
@@ -30,7 +30,7 @@ use crate::git::Repository;
 use crate::json::{apply, kebab_choice, record};
 use crate::{Cancel, Result};
 use site::Site;
-use store::Store;
+use store::{Store, Usage};
 
 /// How a file changed.
 #[apply(kebab_choice)]
@@ -164,12 +164,14 @@ pub struct RecordOptions {
 pub struct Receipts {
     agent_dir: PathBuf,
     sites: Mutex<BTreeMap<PathBuf, Arc<Mutex<Site>>>>,
+    /// It goes with the last running task, and only then can anything be deleted.
+    usage: Mutex<Weak<Usage>>,
 }
 
 impl Receipts {
     /// Touches nothing until it is used.
     pub fn new(agent_dir: &Path) -> Self {
-        Self { agent_dir: agent_dir.into(), sites: Mutex::default() }
+        Self { agent_dir: agent_dir.into(), sites: Mutex::default(), usage: Mutex::default() }
     }
 
     /// Starts to record a task. Until the recorder is finished or dropped, undo is refused in its tree.
@@ -178,7 +180,7 @@ impl Receipts {
         let root = repository
             .as_ref()
             .map_or_else(|| crate::path::real_path(Path::new(&options.cwd)), |found| found.root.clone());
-        let store = Store::for_writing(&self.agent_dir, &root, options.limits.unwrap_or_default());
+        let store = Store::for_writing(&self.agent_dir, &root, options.limits.unwrap_or_default(), self.usage());
         let site = {
             let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
             // A site outlives its tasks, so that the next one need not read the dirty files again; but
@@ -193,6 +195,13 @@ impl Receipts {
                 .clone()
         };
         Recorder::new(site, store, options)
+    }
+
+    fn usage(&self) -> Arc<Usage> {
+        let mut shared = self.usage.lock().unwrap_or_else(PoisonError::into_inner);
+        let usage = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&usage);
+        usage
     }
 
     /// The newest receipts of the project that holds `cwd`, newest first.

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gix_hash::ObjectId;
@@ -52,12 +52,15 @@ pub struct StoredVersion {
     pub id: String,
 }
 
+/// The bytes that the store holds, counted on first use. Tasks that run together share one count.
+pub type Usage = OnceLock<AtomicU64>;
+
 pub struct Store {
     folder: PathBuf,
     pub limits: ReceiptLimits,
     /// Changes whenever blobs are deleted.
     pub generation: String,
-    used: OnceLock<AtomicU64>,
+    used: Arc<Usage>,
     /// Why nothing more can be written, once that is so.
     failure: OnceLock<String>,
     _locks: Vec<Lock>,
@@ -75,7 +78,7 @@ impl Store {
             folder,
             limits,
             generation: String::new(),
-            used: OnceLock::new(),
+            used: Arc::default(),
             failure: OnceLock::new(),
             _locks: Vec::new(),
         }
@@ -87,8 +90,8 @@ impl Store {
     }
 
     /// For a task that writes in `root`. If the store cannot be used, [`Self::failure`] says why.
-    pub fn for_writing(agent_dir: &Path, root: &Path, limits: ReceiptLimits) -> Self {
-        let mut store = Self::at(agent_dir, limits);
+    pub fn for_writing(agent_dir: &Path, root: &Path, limits: ReceiptLimits, used: Arc<Usage>) -> Self {
+        let mut store = Self { used, ..Self::at(agent_dir, limits) };
         let open = || {
             let lock = state::prepare(agent_dir, "receipts")?.join("lock");
             if let Some(_alone) = Lock::try_exclusive(&lock)? {
