@@ -1,18 +1,23 @@
 // The entry point that Pi loads. It registers, and leaves everything else to be loaded on first use.
 
 import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { App } from "./app.ts";
-import { DEFINITION, decideOffer, RESULT_MESSAGE } from "./delegate/definition.js";
-import { installDropIn } from "./drop-in/install.js";
-import { say } from "./terminal.js";
+
+// Node loads these itself, in one go. An `import` would take each through Pi's loader, and slow Pi's start.
+const load = createRequire(import.meta.url);
+const { DEFINITION, decideOffer, RESULT_MESSAGE }: typeof import("./delegate/definition.js") =
+  load("./delegate/definition.js");
+const { installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
+const { say }: typeof import("./terminal.js") = load("./terminal.js");
 
 const DESCRIPTION = "Watch, pause, steer and undo subagents";
 
-export default async function piNativeSubagents(pi: ExtensionAPI): Promise<void> {
+export default function piNativeSubagents(pi: ExtensionAPI): void {
   let addon: typeof import("../index.js");
   try {
-    addon = await import("../index.js");
+    addon = load("../index.js");
     // /reload runs this file anew, but Node keeps the addon that it first loaded.
     const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
     if (version !== addon.addonVersion())
