@@ -8,9 +8,10 @@
 //! assert!(overlaps(&[task(&["a"], Some(0)), task(&["a"], Some(0))]).is_empty());
 //! ```
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use hashbrown::hash_table::{Entry, HashTable};
+use rustc_hash::FxBuildHasher;
 
 /// The files that one task wrote.
 pub struct Touched<'a, File> {
@@ -22,15 +23,33 @@ pub struct Touched<'a, File> {
 
 /// The files, sorted, that two different tasks name, unless both were ordered in the same group.
 pub fn overlaps<'a, File: Hash + Ord>(tasks: &[Touched<'a, File>]) -> Vec<&'a File> {
-    // Sharing a group is transitive, so each writer need only be compared with the first.
-    let mut first_writers =
-        FxHashMap::with_capacity_and_hasher(tasks.iter().map(|task| task.files.len()).sum(), FxBuildHasher);
-    let mut found = Vec::new();
+    // Files are numbered across all tasks. A table of numbers is small enough for the processor's cache.
+    let ends: Vec<usize> = tasks
+        .iter()
+        .scan(0, |end, task| {
+            *end += task.files.len();
+            Some(*end)
+        })
+        .collect();
+    let task_of = |number: u32| ends.partition_point(|end| *end <= number as usize);
+    let file_of = |number: u32| {
+        let task = task_of(number);
+        &tasks[task].files[number as usize + tasks[task].files.len() - ends[task]]
+    };
+    let mut first_mentions = HashTable::with_capacity(ends.last().map_or(0, |total| *total));
+    let (mut found, mut numbers) = (Vec::new(), 0..);
     for (position, task) in tasks.iter().enumerate() {
-        for file in task.files {
-            let first = *first_writers.entry(file).or_insert(position);
-            if first != position && (task.ordered_in.is_none() || tasks[first].ordered_in != task.ordered_in) {
-                found.push(file);
+        for (file, number) in task.files.iter().zip(&mut numbers) {
+            let rehash = |known: &u32| FxBuildHasher.hash_one(file_of(*known));
+            match first_mentions.entry(FxBuildHasher.hash_one(file), |known| file_of(*known) == file, rehash) {
+                Entry::Vacant(entry) => drop(entry.insert(number)),
+                // Sharing a group is transitive, so each writer need only be compared with the first.
+                Entry::Occupied(entry) => {
+                    let first = task_of(*entry.get());
+                    if first != position && (task.ordered_in.is_none() || tasks[first].ordered_in != task.ordered_in) {
+                        found.push(file);
+                    }
+                }
             }
         }
     }

@@ -32,6 +32,9 @@ impl Folder {
         Ok(if_present(fs::openat(&self.0, name, FOR_LOOKUP | OFlags::NOFOLLOW, Mode::empty()))?.map(Self))
     }
 
+    // The first return after a system call is slow where the kernel guards against speculation: a
+    // tenth of a whole scan, when it is once a file.
+    #[inline(always)]
     pub fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
         Ok(if_present(fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW))?.map(convert))
     }
