@@ -10,12 +10,14 @@ import { interleave, mb, median, ms, table, times } from "./measure.js";
 
 export const WIDE_OPEN = { maxConcurrent: 64, concurrency: { default: 64 } };
 
+/** @param {import("./main.js").Tree} tree */
 export async function launch({ root, files }) {
   const dirty = scratch();
   sh(dirty, `cp -a ${root}/. .; sleep 1.1; git status --porcelain`);
   makeDirty(dirty, Math.min(500, files));
   await withCleanup(async (t) => {
     const freezes = new Map();
+    /** @param {string} cwd */
     const ours = async (cwd) => {
       const pi = await startPi(t, { cwd });
       freezes.set(cwd, []);

@@ -8,9 +8,19 @@ import { launch, startWithSubagents } from "../tests/support/subagents.js";
 import { withCleanup } from "./in-pi.js";
 import { ms, table } from "./measure.js";
 
+/** @typedef {import("../tests/support/pi.js").Pi} Pi */
+
+/** @param {string} text */
 const heading = (text) => console.log(`\n== ${text}\n`);
+/** @param {string} text */
 const quote = (text) => console.log(text.replace(/^/gm, "    "));
 
+/**
+ * @param {string} cwd
+ * @param {string} name
+ * @param {string[]} packages
+ * @param {string[]} dirtyFiles
+ */
 async function underSubagents(cwd, name, packages, [dirtyFile]) {
   const command = `echo child >> ${dirtyFile}; echo child >> pkg9/mod9/file2499.js; git commit -qm child pkg9/mod9/file2499.js`;
   return withCleanup(async (t) => {
@@ -27,19 +37,20 @@ async function underSubagents(cwd, name, packages, [dirtyFile]) {
   });
 }
 
+/** @param {Pi} pi */
 async function pauseAndResume(pi) {
-  const responses = ["api", "docs"].map((id) => [id, gate(tool("ls", {}))]);
+  const scouts = ["api", "docs"].map((id) => ({ id, response: gate(tool("ls", {})) }));
   const ticket = await pi.ticket(
-    responses.map(([id, response]) => ({
+    scouts.map(({ id, response }) => ({
       id,
       agent: "scout",
       prompt: pi.model.script(id, response, `Looked at ${id}.`),
     })),
   );
-  await Promise.all(responses.map(([, response]) => response.reached));
+  await Promise.all(scouts.map(({ response }) => response.reached));
   console.log("Two scouts are waiting for the model.\n> /delegate pause");
   quote(await pi.command("/delegate pause"));
-  for (const [, response] of responses) response.open();
+  for (const { response } of scouts) response.open();
   await ticket.reaches("PAUSED");
   console.log("Their responses and tools finish, and then nothing is sent for a second:");
   quote((await ticket.act("wait", { timeoutMs: 1000 })).text);
@@ -48,6 +59,10 @@ async function pauseAndResume(pi) {
   quote((await ticket.delivered()).content);
 }
 
+/**
+ * @param {Pi} pi
+ * @param {string[]} dirtyFiles
+ */
 async function receiptAndUndo(pi, [dirtyFile]) {
   const before = workTree(pi.cwd);
   const steps = [

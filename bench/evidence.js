@@ -9,6 +9,10 @@ import { interleave, mb, ms, table, time, times } from "./measure.js";
 
 const theirs = await import(join(SUBAGENTS, "src/runs/shared/mutation-evidence.js"));
 
+/**
+ * @param {typeof ours} core
+ * @param {string} root
+ */
 const scanTwice = (core, root) => () => {
   // So that each snapshot decodes the index, as a first launch does, rather than finding it in memory.
   utimesSync(join(root, ".git/index"), new Date(), new Date());
@@ -18,7 +22,11 @@ const scanTwice = (core, root) => () => {
   });
 };
 
-/** Runs `body` in a new process that has the addon as `addon`, and gives its time and how much its peak memory grew. */
+/**
+ * Runs `body` in a new process that has the addon as `addon`, and gives its time and how much its peak memory grew.
+ * @param {string} body
+ * @returns {import("./measure.js").Cost}
+ */
 export function inNewProcess(body) {
   const script = `import * as addon from "${import.meta.resolve("../index.js")}";
     const [before, start] = [process.memoryUsage().rss, performance.now()];
@@ -28,9 +36,11 @@ export function inNewProcess(body) {
   return JSON.parse(execFileSync(process.execPath, ["--input-type=module", "-e", script], { encoding: "utf8" }));
 }
 
+/** @param {string} root */
 export const snapshotAndCollect = (root) =>
   `await addon.collectTrackedMutationEvidence(addon.snapshotTrackedMutations(${JSON.stringify(root)}))`;
 
+/** @param {import("./main.js").Tree} tree */
 export async function evidence({ root, files, clean }) {
   run("cargo", ["build", "--quiet", "--release", "--locked", "-p", "subagents-core", "--example", "stat_floor"]);
   const floor = join(process.env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "release/examples/stat_floor");
@@ -46,10 +56,15 @@ export async function evidence({ root, files, clean }) {
     "Ours / floor",
     "Extra memory",
   );
-  for (const dirty of [0, 20, 500].filter((count) => count <= files)) {
+  const turns = [
+    { dirty: 0, rounds: 31 },
+    { dirty: 20, rounds: 11 },
+    { dirty: 500, rounds: 3 },
+  ];
+  for (const { dirty, rounds } of turns.filter((turn) => turn.dirty <= files)) {
     makeDirty(root, dirty);
     sh(root, "sleep 0.1; git status --porcelain");
-    const took = await interleave({ 0: 31, 20: 11, 500: 3 }[dirty], {
+    const took = await interleave(rounds, {
       ours: scanTwice(ours, root),
       theirs: scanTwice(theirs, root),
       status: () => time(() => [status(), status()]),

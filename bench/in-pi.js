@@ -8,8 +8,13 @@ import { makeDirty, scratch, write } from "../tests/support/repo.js";
 import { launch, startWithSubagents } from "../tests/support/subagents.js";
 import { interleave, ms, table, time, times } from "./measure.js";
 
-/** Runs `work` with a stand-in for a test's context, and then stops all that it started. */
+/**
+ * Runs `work` with a stand-in for a test's context, and then stops all that it started.
+ * @template T
+ * @param {(t: { after(cleanup: () => unknown): void }) => Promise<T>} work
+ */
 export async function withCleanup(work) {
+  /** @type {(() => unknown)[]} */
   const cleanups = [];
   try {
     return await work({ after: (cleanup) => cleanups.unshift(cleanup) });
@@ -18,6 +23,7 @@ export async function withCleanup(work) {
   }
 }
 
+/** @param {import("./main.js").Tree} tree */
 export async function dropIn({ root, files, clean }) {
   makeDirty(root, Math.min(200, files));
   const row = table(
@@ -34,7 +40,8 @@ export async function dropIn({ root, files, clean }) {
       theirs: await startWithSubagents(t, { cwd: root, packages: [SUBAGENTS] }),
     };
     for (const background of [false, true]) {
-      const diffs = {};
+      const diffs = { ours: 0, theirs: 0 };
+      /** @param {keyof typeof pis} name */
       const rival = (name) => async () => {
         const launched = await launch(pis[name], { background });
         diffs[name] = launched.diffs;
@@ -60,6 +67,7 @@ export async function startUp() {
     "package.json": '{"pi":{"extensions":["./index.ts"]}}',
     "index.ts": "export default () => {};",
   });
+  /** @param {string[]} packages */
   const start = (packages) => {
     const { env } = createHome(model, { packages });
     return async () => {
@@ -75,11 +83,11 @@ export async function startUp() {
     };
   };
   const row = table("Pi's warm start, to its first answer", "Already installed", "With us", "Without", "Slower by");
-  for (const [name, packages] of [
-    ["pi-subagents", [SUBAGENTS]],
-    ["An empty extension", [empty]],
-    ["Nothing", []],
-  ]) {
+  for (const [name, packages] of Object.entries({
+    "pi-subagents": [SUBAGENTS],
+    "An empty extension": [empty],
+    Nothing: [],
+  })) {
     const took = await interleave(31, { ours: start([...packages, OURS]), theirs: start(packages) });
     row(name, ms(took.ours), ms(took.theirs), `${((took.ours / took.theirs - 1) * 100).toFixed(1)}%`);
   }

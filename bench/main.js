@@ -13,6 +13,15 @@ import { pure } from "./pure.js";
 import { receipts, untracked } from "./receipts.js";
 import { scaling } from "./scaling.js";
 
+/**
+ * The repository that a section measures in.
+ * @typedef {object} Tree
+ * @property {string} root
+ * @property {number} files
+ * @property {() => void} clean Takes back what the section changed.
+ */
+
+/** @type {Record<string, (tree: Tree) => unknown>} */
 const SECTIONS = { evidence, pure, "drop-in": dropIn, start: startUp, launch, batches, receipts, untracked, scaling };
 
 const { values, positionals } = parseArgs({ options: { repo: { type: "string" } }, allowPositionals: true });
@@ -20,7 +29,10 @@ const unknown = positionals.find((name) => !(name in SECTIONS));
 if (unknown)
   stop(`Unknown section '${unknown}'. There are: ${Object.keys(SECTIONS).join(", ")}. Name a repository with --repo.`);
 
-/** The benchmark edits files, so it works on a clone that shares nothing with the original. */
+/**
+ * The benchmark edits files, so it works on a clone that shares nothing with the original.
+ * @param {string} repository
+ */
 function cloneOf(repository) {
   const root = scratch();
   execFileSync("git", ["clone", "--quiet", "--no-hardlinks", resolve(process.env.INIT_CWD ?? ".", repository), root], {
@@ -42,6 +54,6 @@ const tree = {
 };
 
 console.log(
-  `${availableParallelism()} × ${cpus()[0].model}, Node ${process.versions.node}, ${sh(root, "git --version").trim()}`,
+  `${availableParallelism()} × ${cpus()[0]?.model}, Node ${process.versions.node}, ${sh(root, "git --version").trim()}`,
 );
-for (const name of positionals.length > 0 ? positionals : Object.keys(SECTIONS)) await SECTIONS[name](tree);
+for (const name of positionals.length > 0 ? positionals : Object.keys(SECTIONS)) await SECTIONS[name]?.(tree);

@@ -1,39 +1,62 @@
 // Timing rivals in turn, so that a noisy machine slows them alike.
 
-export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+/** @typedef {{ ms: number, bytes: number, kept?: number }} Cost */
 
+/** @param {number[]} values */
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
+
+/** @param {() => unknown} work */
 export async function time(work) {
   const start = performance.now();
   await work();
   return performance.now() - start;
 }
 
-/** The median of what each rival gives over `rounds` turns, after one turn to warm up. */
+/**
+ * The median of what each rival gives over `rounds` turns, after one turn to warm up.
+ * @template {string} Name
+ * @param {number} rounds
+ * @param {Record<Name, () => number | Promise<number>>} rivals
+ */
 export async function interleave(rounds, rivals) {
-  const entries = Object.entries(rivals).map(([name, measure]) => ({ name, measure, samples: [] }));
+  const entries = Object.entries(rivals).map(([name, measure]) => ({
+    name,
+    measure,
+    samples: /** @type {number[]} */ ([]),
+  }));
   for (let round = 0; round <= rounds; round++) {
     for (const { measure, samples } of round % 2 ? entries : entries.toReversed()) samples.push(await measure());
   }
-  return Object.fromEntries(entries.map(({ name, samples }) => [name, median(samples.slice(1))]));
+  const medians = entries.map(({ name, samples }) => [name, median(samples.slice(1))]);
+  return /** @type {Record<Name, number>} */ (Object.fromEntries(medians));
 }
 
-/** The same for plain functions: the median milliseconds of one call, each turn making `calls`. */
-export function race(rounds, rivals, calls = 1) {
-  const timed = (work) => async () =>
-    (await time(async () => {
-      for (let call = 1; call < calls; call++) work();
-      await work();
-    })) / calls;
-  return interleave(rounds, Object.fromEntries(Object.entries(rivals).map(([name, work]) => [name, timed(work)])));
-}
+/**
+ * A rival that makes `calls` calls in each turn, and gives the milliseconds of one.
+ * @param {number} calls
+ * @param {() => unknown} work
+ */
+export const repeated = (calls, work) => () => {
+  const start = performance.now();
+  for (let call = 0; call < calls; call++) work();
+  return (performance.now() - start) / calls;
+};
 
+/** @param {number} value */
 export const ms = (value) =>
   value < 1 ? `${(value * 1000).toFixed(1)} µs` : `${value.toFixed(value < 100 ? 1 : 0)} ms`;
+/** @param {number} bytes */
 export const mb = (bytes) => `${(bytes / 2 ** 20).toFixed(0)} MB`;
+/** @param {number} ratio */
 export const times = (ratio) => `${ratio.toFixed(ratio < 10 ? 2 : 0)}×`;
 
-/** Starts a Markdown table, and gives the function that adds a row. */
+/**
+ * Starts a Markdown table, and gives the function that adds a row.
+ * @param {string} title
+ * @param {string[]} columns
+ */
 export function table(title, ...columns) {
+  /** @param {unknown[]} cells */
   const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
   console.log(`\n### ${title}\n`);
   row(...columns);

@@ -4,12 +4,16 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import * as ours from "../index.js";
 import { SUBAGENTS } from "../tests/support/home.js";
-import { ms, race, table, times } from "./measure.js";
+import { interleave, ms, repeated, table, times } from "./measure.js";
 
 const theirs = await import(join(SUBAGENTS, "src/shared/launch-contract.js"));
 
-/** Something shaped like a launch contract, of about `bytes` as JSON. */
+/**
+ * Something shaped like a launch contract, of about `bytes` as JSON.
+ * @param {number} bytes
+ */
 function contract(bytes) {
+  /** @param {number} index */
   const step = (index) => ({
     name: `step-${index}`,
     model: "provider/some-model",
@@ -29,6 +33,7 @@ function contract(bytes) {
   };
 }
 
+/** @type {typeof ours.findTouchedOverlaps} */
 function overlapsWithMap(results) {
   const [first, found] = [new Map(), new Set()];
   for (const result of results) {
@@ -44,9 +49,13 @@ function overlapsWithMap(results) {
 
 export async function pure() {
   const row = table("Digests and overlap", "Work", "Ours", "JavaScript", "Faster by");
+  /** @type {<T>(name: string, input: T, native: (input: T) => unknown, javaScript: (input: T) => unknown, calls: number) => Promise<void>} */
   const compare = async (name, input, native, javaScript, calls) => {
     assert.deepEqual(native(input), javaScript(input));
-    const took = await race(21, { ours: () => native(input), theirs: () => javaScript(input) }, calls);
+    const took = await interleave(21, {
+      ours: repeated(calls, () => native(input)),
+      theirs: repeated(calls, () => javaScript(input)),
+    });
     row(name, ms(took.ours), ms(took.theirs), times(took.theirs / took.ours));
   };
   const prompt = Buffer.from(
@@ -57,6 +66,7 @@ export async function pure() {
   await compare("Digest, 1 MB object", contract(2 ** 20), ours.stableJsonDigest, theirs.stableJsonDigest, 2);
 
   // Each result shares a twentieth of its files with the next.
+  /** @param {number} task */
   const files = (task) =>
     Array.from({ length: 1000 }, (_, index) => task * 950 + index).map(
       (id) => `/home/user/project/src/area${id % 40}/file${id}.ts`,

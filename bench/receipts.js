@@ -6,11 +6,13 @@ import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
 import { inNewProcess } from "./evidence.js";
 import { interleave, mb, ms, table, time, times } from "./measure.js";
 
+/** @param {import("./main.js").Tree} tree */
 export async function receipts({ root, files, clean }) {
-  const [edited] = makeDirty(root, Math.min(20, files));
+  const [edited = ""] = makeDirty(root, Math.min(20, files));
   sh(root, "sleep 0.1; git status --porcelain");
   const agentDir = scratch();
   const start = () => new Receipts(agentDir).record({ cwd: root, label: "bench" });
+  /** @type {(recorder: import("../index.js").TaskRecorder, paths?: string[]) => Promise<number>} */
   const around = (recorder, paths) =>
     time(async () => {
       await recorder.before({ id: "call", paths });
@@ -19,7 +21,7 @@ export async function receipts({ root, files, clean }) {
     });
   const status = () => execFileSync("git", ["status", "--porcelain", "-uall"], { cwd: root });
   const running = await start();
-  const took = await interleave(11, {
+  const { git, ...ours } = await interleave(11, {
     "A shell call": () => around(running),
     "An `edit` or `write`": () => around(running, [edited]),
     "The first call in a Pi session": async () => {
@@ -38,12 +40,14 @@ export async function receipts({ root, files, clean }) {
     "2 × `git status -uall`",
     "Ours / git",
   );
-  for (const name of Object.keys(took).slice(0, -1))
-    row(name, ms(took[name]), ms(took.git), times(took[name] / took.git));
+  for (const [name, took] of Object.entries(ours)) row(name, ms(took), ms(git), times(took / git));
   clean();
 }
 
-/** A script that records one shell call, which appends to `file`. */
+/**
+ * A script that records one shell call, which appends to `file`.
+ * @type {(root: string, agentDir: string, file: string) => string}
+ */
 export const recordOneCall = (root, agentDir, file) => `
   const recorder = await new addon.Receipts("${agentDir}").record({ cwd: "${root}", label: "bench" });
   await recorder.before({ id: "call" });
@@ -53,11 +57,8 @@ export const recordOneCall = (root, agentDir, file) => `
 
 export function untracked() {
   const row = table("One recorded task beside 5 GB of untracked files", "Files", "Time", "Extra memory", "Stored");
-  for (const [count, size] of [
-    [5, 2 ** 30],
-    [640, 2 ** 23],
-    [40_960, 2 ** 17],
-  ]) {
+  for (const count of [5, 640, 40_960]) {
+    const size = (5 * 2 ** 30) / count;
     const [root, agentDir] = [repository(), scratch()];
     // Sparse files that each start differently, so that the store cannot share them.
     sh(root, `mkdir data; cd data; for n in $(seq ${count}); do echo $n > $n; done; ls | xargs truncate -s ${size}`);

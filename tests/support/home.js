@@ -1,3 +1,4 @@
+// @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // A scratch home for Pi, whose only models are the scripted ones.
 
 import { dirname, join } from "node:path";

@@ -1,3 +1,4 @@
+// @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // A scripted model on loopback that speaks OpenAI's chat completions and records each request.
 
 import { once } from "node:events";
@@ -15,7 +16,10 @@ export const writeFile = (path, content) => tool("write", { path, content });
 /** A step that never answers. */
 export const hang = () => new Promise(() => {});
 
-/** A step that answers with `step` once `open()` is called. `reached` resolves when its request arrives. */
+/**
+ * A step that answers with `step` once `open()` is called. `reached` resolves when its request arrives.
+ * @returns {{ open(): void, reached: Promise<void> }}
+ */
 export function gate(step) {
   const [reached, opened] = [Promise.withResolvers(), Promise.withResolvers()];
   const held = () => {

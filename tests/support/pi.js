@@ -1,3 +1,4 @@
+// @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // Drives a real Pi through its RPC mode.
 
 import { spawn } from "node:child_process";
@@ -26,7 +27,9 @@ export class Pi {
   #requests = 0;
 
   constructor(model, home, { cwd, node = process.execPath, cli = PI, args = [], wrapper = [] }) {
-    Object.assign(this, { model, cwd }, home);
+    Object.assign(this, home);
+    this.model = model;
+    this.cwd = cwd;
     const command = [
       ...wrapper,
       node,
@@ -43,7 +46,8 @@ export class Pi {
     this.process.stderr.on("data", (text) => (this.stderr += text));
     let partial = "";
     this.process.stdout.setEncoding("utf8").on("data", (text) => {
-      const records = (partial + text).split("\n");
+      const records = text.split("\n");
+      records[0] = partial + records[0];
       partial = records.pop();
       for (const record of records) this.#receive(JSON.parse(record));
     });

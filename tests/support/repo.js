@@ -1,3 +1,4 @@
+// @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // Scratch folders and real git repositories, shut off from this machine's git configuration.
 
 import { execFileSync } from "node:child_process";
@@ -80,7 +81,10 @@ export const settle = (root) =>
     "git config gc.auto 0; git repack -adq; sync; sleep 1.1; git update-index -q --really-refresh; git status --porcelain",
   );
 
-/** Appends to `count` regular files spread over the repository, and gives their paths. */
+/**
+ * Appends to `count` regular files spread over the repository, and gives their paths.
+ * @returns {string[]}
+ */
 export function makeDirty(root, count) {
   const files = sh(root, "git ls-files -sz")
     .split("\0")

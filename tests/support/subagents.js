@@ -1,3 +1,4 @@
+// @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // Launching a child through pi-subagents, and seeing what evidence it gathered.
 
 import { existsSync, readFileSync, rmSync } from "node:fs";
@@ -26,8 +27,11 @@ let launches = 0;
 /**
  * Launches a child that runs `command` and ends. With `timeoutMs` it hangs instead, because it is
  * a timed-out child's recovery summary that shows pi-subagents' evidence.
+ * @param pi
+ * @param {{ command?: string, background?: boolean, timeoutMs?: number }} options
  */
-export async function launch(pi, { command = "true", background = false, timeoutMs }) {
+export async function launch(pi, options) {
+  const { command = "true", background = false, timeoutMs } = options;
   rmSync(pi.trace, { force: true });
   const name = `launch${++launches}`;
   const task = pi.model.script(name, bash(command), timeoutMs ? () => new Promise(() => {}) : "Done.");
