@@ -147,7 +147,11 @@ impl Recorder {
         let is_covered = |file: &&PathBuf| {
             RepoPath::between(root, file).is_some_and(|path| site.watch.follows(&path) || in_receipt.contains(&path))
         };
-        let uncovered = || self.written.iter().filter(|file| !is_covered(file) && stat(file).is_some()).cloned();
+        let uncovered: BTreeSet<PathBuf> =
+            self.written.iter().filter(|file| !is_covered(file) && stat(file).is_some()).cloned().collect();
+        if !receipt.applied {
+            warnings.extend(summary::workspace_warnings(&receipt, root, &uncovered));
+        }
         let paths = |wanted: &dyn Fn(&Net) -> bool| {
             changes.iter().filter(|net| wanted(net)).map(|net| net.change.path.under(root)).collect::<BTreeSet<_>>()
         };
@@ -155,11 +159,11 @@ impl Recorder {
         let outside_git = (!site.watch.is_repository).then(|| "outside git, only the file tools are seen".to_owned());
         TaskRecord {
             root: path::text(root),
-            summary: summary::summarise(&receipt, saved.is_ok(), &names(uncovered().collect())),
+            summary: summary::summarise(&receipt, saved.is_ok(), &names(uncovered.clone())),
             warnings,
             lost_work,
             written_files: names(&paths(&|net| net.is_likely) | &self.written),
-            changed_files: names(&paths(&|net| net.attribution != Attribution::External) | &uncovered().collect()),
+            changed_files: names(&paths(&|net| net.attribution != Attribution::External) | &uncovered),
             committed: receipt.committed,
             unavailable: site.watch.blind_spot.clone().or(outside_git),
             receipt: saved.is_ok().then_some(receipt),

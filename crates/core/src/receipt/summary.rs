@@ -1,10 +1,11 @@
 //! A receipt in a few lines, for the model and for people.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use super::{Attribution, Coverage, FileChange, LostWork, Receipt, ReceiptFile};
 use crate::json;
-use crate::path::{some_of, word};
+use crate::path::{RepoPath, some_of, sorted_names, word};
 
 /// How many files a summary or a warning names.
 const LISTED: usize = 12;
@@ -26,7 +27,7 @@ pub fn summarise(receipt: &Receipt, is_stored: bool, uncovered: &[String]) -> St
         (own.len() > LISTED).then(|| format!("and {} more", own.len() - LISTED)),
         (is_stored && !own.is_empty()).then(|| format!("Patch: {}", receipt.patch_path)),
         (!receipt.applied && !own.is_empty())
-            .then(|| "These changes stayed in the task's workspace; your files are untouched.".into()),
+            .then(|| "These changes stayed in the task's workspace, and did not reach your files.".into()),
         (!uncovered.is_empty())
             .then(|| format!("Also wrote, ignored by git or outside the project: {}", some_of(uncovered, 5))),
         (!external.is_empty()).then(|| {
@@ -81,4 +82,18 @@ pub fn warnings(receipt: &Receipt, lost: &[LostWork]) -> Vec<String> {
         format!("WARNING: {} wrote outside its write scope: {}", receipt.label, some_of(&receipt.out_of_scope, LISTED))
     });
     groups.into_iter().take(LISTED).map(alert).chain(strays).collect()
+}
+
+/// Warns of the writes of a task in `workspace` that do not go where the others do. `uncovered` are
+/// the files that its file tools changed and its receipt does not cover.
+pub fn workspace_warnings(receipt: &Receipt, workspace: &Path, uncovered: &BTreeSet<PathBuf>) -> Vec<String> {
+    let (inside, outside): (Vec<&PathBuf>, Vec<&PathBuf>) =
+        uncovered.iter().partition(|file| file.starts_with(workspace));
+    let warn = |files: Vec<&PathBuf>, root: &Path, what: &str| {
+        let names = sorted_names(files.into_iter().filter_map(|file| RepoPath::between(root, file)));
+        (!names.is_empty()).then(|| format!("WARNING: {} {what}: {}", receipt.label, some_of(&names, LISTED)))
+    };
+    let ignored = warn(inside, workspace, "wrote files that git ignores, which never leave a workspace");
+    let escaped = warn(outside, Path::new(&receipt.root), "left its workspace and wrote to your files, with no undo");
+    ignored.into_iter().chain(escaped).collect()
 }
