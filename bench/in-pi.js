@@ -77,19 +77,28 @@ export async function startUp() {
         for await (const text of pi.stdout.iterator({ destroyOnReturn: false }))
           if (text.includes('"response"')) return;
       });
-      pi.kill("SIGKILL");
+      // Node writes its compile cache at a clean exit, and without that no start is warm.
+      pi.stdin.end();
       await once(pi, "exit");
       return took;
     };
   };
-  const row = table("Pi's warm start, to its first answer", "Already installed", "With us", "Without", "Slower by");
-  for (const [name, packages] of Object.entries({
-    "pi-subagents": [SUBAGENTS],
-    "An empty extension": [empty],
-    Nothing: [],
-  })) {
-    const took = await interleave(31, { ours: start([...packages, OURS]), theirs: start(packages) });
-    row(name, ms(took.ours), ms(took.theirs), `${((took.ours / took.theirs - 1) * 100).toFixed(1)}%`);
-  }
+  const rivals = {
+    nothing: start([]),
+    empty: start([empty]),
+    ours: start([OURS]),
+    theirs: start([SUBAGENTS]),
+    both: start([SUBAGENTS, OURS]),
+  };
+  // The fastest start of each: the differences are smaller than what other load does to a median.
+  const took = await interleave(41, rivals, (samples) => Math.min(...samples));
+  const row = table("Pi's warm start, to its first answer", "Installed", "Time", "Against", "Time", "Slower by");
+  /** @type {(name: string, one: number, otherName: string, other: number) => void} */
+  const compare = (name, one, otherName, other) =>
+    row(name, ms(one), otherName, ms(other), `${((one / other - 1) * 100).toFixed(1)}%`);
+  compare("pi-subagents and ours", took.both, "pi-subagents", took.theirs);
+  compare("Ours", took.ours, "An empty extension", took.empty);
+  compare("Ours", took.ours, "Nothing", took.nothing);
+  compare("An empty extension", took.empty, "Nothing", took.nothing);
   model.close();
 }

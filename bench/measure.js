@@ -17,8 +17,9 @@ export async function time(work) {
  * @template {string} Name
  * @param {number} rounds
  * @param {Record<Name, () => number | Promise<number>>} rivals
+ * @param {(samples: number[]) => number} [pick] Something other than the median.
  */
-export async function interleave(rounds, rivals) {
+export async function interleave(rounds, rivals, pick = median) {
   const entries = Object.entries(rivals).map(([name, measure]) => ({
     name,
     measure,
@@ -27,8 +28,8 @@ export async function interleave(rounds, rivals) {
   for (let round = 0; round <= rounds; round++) {
     for (const { measure, samples } of round % 2 ? entries : entries.toReversed()) samples.push(await measure());
   }
-  const medians = entries.map(({ name, samples }) => [name, median(samples.slice(1))]);
-  return /** @type {Record<Name, number>} */ (Object.fromEntries(medians));
+  const picked = entries.map(({ name, samples }) => [name, pick(samples.slice(1))]);
+  return /** @type {Record<Name, number>} */ (Object.fromEntries(picked));
 }
 
 /**
