@@ -226,7 +226,8 @@ pub fn parse(bytes: &[u8]) -> Result<(DelegateConfig, Vec<String>)> {
     let text = typed_file::decode(bytes)?;
     let mut settings: serde_json::Map<String, Value> = json::parse(if text.trim().is_empty() { "{}" } else { &text })?;
     // There is no telemetry; the key is accepted so that a file written for pi-delegate loads in silence.
-    settings.retain(|key, value| key != "telemetry" && key != "$schema" && !value.is_null());
+    settings.retain(|key, _| key != "telemetry" && key != "$schema");
+    normalise(&mut settings);
     let mut unknown = Vec::new();
     let config: DelegateConfig =
         json::convert(serde_ignored::Deserializer::new(settings, &mut |key| unknown.push(key.to_string())))?;
@@ -235,4 +236,15 @@ pub fn parse(bytes: &[u8]) -> Result<(DelegateConfig, Vec<String>)> {
         return Err(Code::Invalid.error("receipts.maxAgeDays must be above zero"));
     }
     Ok((config, unknown))
+}
+
+/// Makes `null` mean unset at any depth, and `4.0` the whole number that it is to JavaScript.
+fn normalise(settings: &mut serde_json::Map<String, Value>) {
+    settings.retain(|_, value| !value.is_null());
+    for value in settings.values_mut() {
+        match value.as_f64().filter(|_| value.is_f64()) {
+            Some(number) if number == number as u64 as f64 => *value = (number as u64).into(),
+            _ => value.as_object_mut().into_iter().for_each(normalise),
+        }
+    }
 }

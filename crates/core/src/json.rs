@@ -65,7 +65,21 @@ fn well_formed(text: &str) -> String {
 
 /// Reads a record from a parsed value. An error names the member at fault.
 pub fn convert<'de, T: DeserializeOwned>(value: impl Deserializer<'de>) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| Code::Invalid.error(error.to_string()))
+    serde_path_to_error::deserialize(value).map_err(|error| Code::Invalid.error(in_plain_words(error.to_string())))
+}
+
+/// serde ends an error with the Rust type that it expected, which means nothing to most readers.
+fn in_plain_words(error: String) -> String {
+    let Some((cause, expected)) = error.rsplit_once(", expected ") else { return error };
+    let expected = match expected {
+        "a nonzero u32" => "a whole number above zero",
+        "u32" | "u64" => "a whole number, zero or more",
+        "f64" => "a number",
+        "a sequence" => "a list",
+        _ if expected == "a map" || expected.starts_with("struct ") => "an object",
+        other => other,
+    };
+    format!("{cause}, expected {expected}")
 }
 
 /// Writes a record as `JSON.stringify` would.

@@ -150,8 +150,16 @@ fn the_configuration_names_unknown_keys_and_bad_values() {
             .unwrap();
     assert_eq!((config.retry.whole_task_max_retries, config.retry.whole_task_base_delay_ms), (0, 1000));
     assert_eq!(unknown, ["maxConcurent", "retry.x"]);
+    assert_eq!(
+        config::parse(br#"{"maxConcurrent": 4.0, "receipts": {"maxTotalBytes": 5e9, "maxAgeDays": null}}"#).unwrap(),
+        config::parse(br#"{"maxConcurrent": 4, "receipts": {"maxTotalBytes": 5000000000}}"#).unwrap()
+    );
     for (text, cause) in [
-        ("[]", "expected a map"),
+        ("[]", "expected an object"),
+        (
+            r#"{"maxConcurrent": 1.5}"#,
+            "maxConcurrent: invalid type: floating point `1.5`, expected a whole number above zero",
+        ),
         (r#"{"stallTimeoutMs": -1}"#, "stallTimeoutMs"),
         (r#"{"fastModels": ["["]}"#, "fastModels"),
     ] {
@@ -196,4 +204,14 @@ fn only_a_schemas_own_references_are_rebased() {
     let mut expected = schema.clone();
     expected["properties"]["const"]["$ref"] = "#/properties/value".into();
     assert_eq!(structured_output_parameters(schema, None)["properties"]["value"], expected);
+}
+
+#[test]
+fn a_blank_list_means_unset_however_it_is_written() {
+    for blank in [r#""[]""#, r#""[ ]""#, r#"",""#, r#""[\"\"]""#, "[]"] {
+        let arguments =
+            serde_json::from_str(&format!(r#"{{"prompt": "a", "tools": {blank}, "fallbackModels": {blank}}}"#));
+        let call = subagents_core::call::parse(arguments.unwrap()).unwrap();
+        assert_eq!(json!(call), json!({ "tasks": [{ "prompt": "a" }] }), "{blank}");
+    }
 }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::MAX_TASKS;
 use crate::Result;
+use crate::agents::names;
 use crate::error::fail;
 
 type Fields = Map<String, Value>;
@@ -67,6 +68,12 @@ pub fn task(mut fields: Fields) -> Fields {
         &mut fields,
         &["deadlineMs", "fast", "completionGuard", "writes", "extensionBindings", "outputSchema", "acceptance"],
     );
+    // Before blanks go, because text such as "[]" or "," is a blank list.
+    for (_, value) in fields.iter_mut().filter(|(key, _)| ["tools", "fallbackModels"].contains(&key.as_str())) {
+        if let Ok(names) = names::list(&*value) {
+            *value = names.into();
+        }
+    }
     // `false` switches these off where the agent has them on.
     let is_switch = |key: &str| ["fast", "completionGuard", "acceptance"].contains(&key);
     fields.retain(|key, value| !is_blank(value) || (is_switch(key) && value.is_boolean()));
@@ -94,7 +101,8 @@ pub fn check_count(tasks: usize) -> Result<()> {
 /// Reads fields that are never text, but came as JSON in a string.
 fn decode(fields: &mut Fields, keys: &[&str]) {
     for (_, value) in fields.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())) {
-        if let Some(decoded) = value.as_str().and_then(|text| serde_json::from_str(text).ok()) {
+        let decoded = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        if let Some(decoded) = decoded.filter(|decoded| !decoded.is_string()) {
             *value = decoded;
         }
     }
