@@ -1,11 +1,23 @@
 // The entry of the npm scripts. Each does its own set-up, so that it works on a fresh machine.
-// Usage: node scripts/run.js test [files] | demo | bench [options] | check | generate
+// Usage: node scripts/run.js build [options] | test [files] | demo | bench [options] | check | generate
 
 import { PEERS } from "./peers.js";
-import { installDependencies, installPeers, nodeOfVersion, useNewEnoughNode } from "./setup.js";
+import {
+  installDependencies,
+  installPeers,
+  installRuntimeDependencies,
+  nodeOfVersion,
+  useNewEnoughNode,
+} from "./setup.js";
 import { run, stop } from "./shell.js";
 
 const [command, ...args] = process.argv.slice(2);
+if (command === "build") {
+  run(process.execPath, ["scripts/build.js", ...args]);
+  installRuntimeDependencies();
+  process.exit();
+}
+
 const node = useNewEnoughNode();
 installDependencies();
 run(node, ["scripts/build.js"]);

@@ -5,6 +5,8 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "no
 import { delimiter, dirname, join } from "node:path";
 import { ask, CACHE, ROOT, run, stop } from "./shell.js";
 
+const QUIET = ["--no-audit", "--no-fund", "--loglevel=error"];
+
 /**
  * The path of conda-forge's Node of a major version, fetched on first use.
  * @param {number} major
@@ -63,12 +65,19 @@ function installLocked(folder, flags) {
   const stamp = join(folder, "node_modules", ".installed-lock");
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === lock) return;
   console.error(`Installing dependencies in ${folder}`);
-  run("npm", ["ci", "--no-audit", "--no-fund", "--loglevel=error", ...flags], { cwd: folder });
+  run("npm", ["ci", ...QUIET, ...flags], { cwd: folder });
   writeFileSync(stamp, lock);
 }
 
 export function installDependencies() {
   installLocked(ROOT, ["--ignore-scripts", "--include=dev"]);
+}
+
+/** Installs what the extension imports, if it is missing: `pi install` of a folder installs nothing. */
+export function installRuntimeDependencies() {
+  const { dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  if (Object.keys(dependencies).every((name) => existsSync(join(ROOT, "node_modules", name)))) return;
+  run("npm", ["ci", ...QUIET, "--ignore-scripts", "--omit=dev", "--legacy-peer-deps"]);
 }
 
 /**

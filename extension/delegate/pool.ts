@@ -31,8 +31,8 @@ export class Pool {
     const endTurn = await this.takeTurn(id, signal);
     const pooled = this.sessions.get(id);
     this.sessions.delete(id);
-    await pooled?.child.close().finally(endTurn);
-    if (!pooled) endTurn();
+    await pooled?.child.close();
+    endTurn();
     return pooled !== undefined;
   }
 
