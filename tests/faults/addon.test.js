@@ -94,6 +94,20 @@ for (const [name, churn] of [
   });
 }
 
+test("a file that vanishes between a scan's walk and its read is absent, not unreadable", async () => {
+  // In a small tree a scan is mostly reading, so some rounds meet that moment.
+  const root = repository(Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`dir/${index}`, `${index}\n`])));
+  const recorder = await new addon.Receipts(scratch()).record({ cwd: root, label: "child" });
+  await recorder.before({ id: "long" });
+  const child = spawn("bash", ["-ec", "for round in $(seq 80); do rm -r dir; git checkout -q .; done"], { cwd: root });
+  while (child.exitCode === null) {
+    await recorder.before({ id: "short" });
+    await recorder.after("short");
+  }
+  const { receipt, warnings } = await recorder.finish();
+  assert.deepEqual([child.exitCode, receipt.files, warnings], [0, [], []]);
+});
+
 test("an index cut at any length, or with any byte changed, is no answer", () => {
   const root = repository();
   const index = readFileSync(join(root, ".git/index"));

@@ -104,12 +104,20 @@ impl Watch {
         let reader = Reader { root: &root, hash: self.hash, store };
         let mut changes = Vec::new();
         for (suspect, now) in reader.read_all(findings.suspects, allowance) {
-            if let Some((stat, version)) = now {
-                *self.tree.entry(suspect.path.bytes()) =
-                    Some(Known { stat, settled: stat.is_older_than(started), version });
+            // It was read again only because it was too recent to trust, and cannot be compared. Its version
+            // stands: each change of a file must begin where the one before ended.
+            let standing = suspect.known.zip(now).and_then(|(known, (stat, version))| {
+                (known.stat == stat && (known.version.id.is_none() || version.id.is_none())).then_some(known.version)
+            });
+            if suspect.stat.is_some() {
+                *self.tree.entry(suspect.path.bytes()) = now.map(|(stat, version)| Known {
+                    stat,
+                    settled: stat.is_older_than(started),
+                    version: standing.unwrap_or(version),
+                });
             }
-            if !is_first {
-                changes.extend(self.change(suspect, now, &root));
+            if !is_first && standing.is_none() {
+                changes.extend(self.change(suspect, now.map(|(_, version)| version), &root));
             }
         }
         if let Some(repository) = &repository {
@@ -145,16 +153,10 @@ impl Watch {
         Ok(())
     }
 
-    fn change(&self, suspect: Suspect, now: Option<(Stat, Version)>, root: &Folder) -> Option<Change> {
-        let (Suspect { path, known, was_hidden, .. }, after) = (suspect, now.map(|(_, version)| version));
-        let before = match (known, now, self.last_full_scan) {
-            // It was read again only because it was too recent to trust, and cannot be compared.
-            (Some(known), Some((stat, version)), _)
-                if known.stat == stat && (known.version.id.is_none() || version.id.is_none()) =>
-            {
-                return None;
-            }
-            (None, Some((_, version)), Some(since)) if was_hidden && self.is_repository => {
+    fn change(&self, suspect: Suspect, after: Option<Version>, root: &Folder) -> Option<Change> {
+        let Suspect { path, known, was_hidden, .. } = suspect;
+        let before = match (known, after, self.last_full_scan) {
+            (None, Some(version), Some(since)) if was_hidden && self.is_repository => {
                 if root.has_held_since(&path, since).unwrap_or(false) {
                     return None;
                 }
@@ -263,8 +265,9 @@ impl Reader<'_> {
                 let id = blob_id(self.hash, &bytes);
                 Some((stat, Version::new(&stat, Some(id), self.store.capture(id, &bytes))))
             }
-            // If it has only just vanished, the next scan sees that.
-            Ok(None) | Err(_) => Some((stat, Version::new(&stat, None, UNREADABLE))),
+            // It has vanished since the walk.
+            Ok(None) => None,
+            Err(_) => Some((stat, Version::new(&stat, None, UNREADABLE))),
         }
     }
 }
