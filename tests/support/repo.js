@@ -25,7 +25,14 @@ Object.assign(process.env, {
 });
 
 const base = realpathSync.native(mkdtempSync(join(tmpdir(), "pns-")));
-process.on("exit", () => rmSync(base, { recursive: true, force: true, maxRetries: 3 }));
+process.on("exit", () => {
+  try {
+    rmSync(base, { recursive: true, force: true, maxRetries: 3 });
+  } catch (error) {
+    // A detached process, such as pi-subagents' runner, can outlive its test and go on writing here.
+    console.error(`${base} is left behind: ${error.message}`);
+  }
+});
 
 /** A new empty folder, removed when the process exits. */
 export const scratch = () => mkdtempSync(join(base, "t"));

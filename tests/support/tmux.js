@@ -1,6 +1,6 @@
 // Drives a real Pi's TUI in a tmux server of its own.
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { createHome, PI } from "./home.js";
 import { Model, tool } from "./model.js";
@@ -20,6 +20,9 @@ export async function startTui(t, { cwd = repository(), ...options } = {}) {
     });
   tmux("new-session", "-d", "-x", "80", "-y", "24", "-c", cwd, process.execPath, PI);
   t.after(() => {
+    // Left to the hang-up, Pi would still be writing to its folder while that is removed.
+    const [dead, pid] = tmux("display-message", "-p", "#{pane_dead} #{pane_pid}").split(" ").map(Number);
+    if (!dead) spawnSync("kill", ["-KILL", String(pid)]);
     tmux("kill-server");
     model.close();
   });
