@@ -2,9 +2,10 @@
 
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Delegation } from "./delegate/delegation.ts";
+import type { Start } from "./delegate/register.js";
 import { DelegateTool } from "./delegate/tool.ts";
 import { doctorReport } from "./doctor.ts";
-import type { Start } from "./index.ts";
+import { ReceiptCommands } from "./receipts/ui/commands.ts";
 import { Commands } from "./ui/commands.ts";
 import { showStatus } from "./ui/footer.ts";
 import { guardSession } from "./ui/guards.ts";
@@ -23,7 +24,13 @@ export class App {
       interrupted: start.interrupted,
       promptParts: () => start.promptParts,
     });
-    this.commands = new Commands(delegation, () => doctorReport(pi, start.dropIn, start.toolStatus));
+    const receipts = new ReceiptCommands({
+      pi,
+      cwd: ctx.cwd,
+      receipts: delegation.receipts,
+      queuedWriterIn: (root) => delegation.ledger.writerIn(root),
+    });
+    this.commands = new Commands(delegation, receipts, () => doctorReport(start));
     showStatus(delegation);
     guardSession(delegation);
   }

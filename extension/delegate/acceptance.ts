@@ -2,8 +2,8 @@
 
 import { createLocalBashOperations } from "@earendil-works/pi-coding-agent";
 import { type JsonValue, judgeAcceptance, stagedFiles, type VerifyRun } from "../../index.js";
+import { messageOf, tail } from "../text.ts";
 import type { Execution } from "./execution.ts";
-import { messageOf, tail } from "./text.ts";
 
 const KEPT_OUTPUT_CHARS = 2000;
 

@@ -1,7 +1,7 @@
 // What a child has been doing, kept within bounds for the browser and for live snapshots.
 
 import type { AgentSessionEvent } from "@earendil-works/pi-coding-agent";
-import { oneLine, tail, textOf } from "./text.ts";
+import { oneLine, tail, textOf } from "../text.ts";
 
 const MAX_CALLS = 100;
 const MAX_CALL_CHARS = 4096;

@@ -11,14 +11,14 @@ import {
   type TaskRecord,
   type TimeoutRecoveryInput,
 } from "../../index.js";
+import { messageOf } from "../text.ts";
 import { startAcceptance } from "./acceptance.ts";
 import { runAttempts } from "./attempts.ts";
 import type { Dispatch } from "./dispatch.ts";
 import type { Execution } from "./execution.ts";
 import { runExternal } from "./external.ts";
-import { Recording } from "./recording.ts";
+import { TaskRecording } from "./recording.ts";
 import type { Stop, Task } from "./task.ts";
-import { messageOf } from "./text.ts";
 
 /** `workspaceCwd` is the task's folder in its isolated workspace, if it has one. */
 export async function execute(dispatch: Dispatch, task: Task, workspaceCwd?: string): Promise<void> {
@@ -37,7 +37,7 @@ export async function execute(dispatch: Dispatch, task: Task, workspaceCwd?: str
     cwd,
     run,
     ready: snapshot,
-    recording: new Recording(dispatch, task, cwd),
+    recording: new TaskRecording(dispatch, task, cwd),
   };
 
   try {

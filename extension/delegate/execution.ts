@@ -1,6 +1,6 @@
 import type { LiveRun } from "../../index.js";
 import type { Dispatch } from "./dispatch.ts";
-import type { Recording } from "./recording.ts";
+import type { TaskRecording } from "./recording.ts";
 import type { Task } from "./task.ts";
 
 /** One task that has left the queue, with all that running it takes. */
@@ -12,7 +12,7 @@ export interface Execution extends Dispatch {
   run?: LiveRun;
   /** Must be awaited before the child starts. */
   ready?: Promise<unknown>;
-  recording: Recording;
+  recording: TaskRecording;
   /** The acceptance report, if it came through `structured_output`. */
   report?: unknown;
   /** Set if the child was given up on. Resolves when it does stop. */

@@ -5,9 +5,9 @@ import { once } from "node:events";
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import type { ExternalRunner } from "../../index.js";
+import { messageOf, tail } from "../text.ts";
 import { BINDINGS_VARIABLE } from "./child/bindings.ts";
 import type { Execution } from "./execution.ts";
-import { messageOf, tail } from "./text.ts";
 import { onAbort, waitFor } from "./waiting.ts";
 import { Watchdog } from "./watchdog.ts";
 

@@ -8,8 +8,8 @@ import {
   type ModelRegistry,
 } from "@earendil-works/pi-coding-agent";
 import { discoverAgents, type LaunchHost, loadDelegateConfig } from "../../index.js";
+import { textOf } from "../text.ts";
 import type { Delegation } from "./delegation.ts";
-import { textOf } from "./text.ts";
 
 export interface Parent {
   host: LaunchHost;

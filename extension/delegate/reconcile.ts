@@ -2,7 +2,7 @@
 
 import type { IsolatedWorkspace, Settlement } from "../../index.js";
 import type { Dispatch } from "./dispatch.ts";
-import { Recording } from "./recording.ts";
+import { TaskRecording } from "./recording.ts";
 import type { Task } from "./task.ts";
 
 export async function reconcile(dispatch: Dispatch, task: Task, workspace: IsolatedWorkspace): Promise<void> {
@@ -13,7 +13,7 @@ export async function reconcile(dispatch: Dispatch, task: Task, workspace: Isola
   const paths = settlement === "apply" ? await workspace.propose().catch(() => []) : [];
 
   // The apply is recorded as a tool call is, so that the receipt holds the user's own bytes and can be undone.
-  const recording = paths.length > 0 ? new Recording(dispatch, task, launch.cwd) : undefined;
+  const recording = paths.length > 0 ? new TaskRecording(dispatch, task, launch.cwd) : undefined;
   await recording?.before({ id: "apply", paths });
   const integration = await workspace.settle(settlement);
   const isApplied = integration.status === "applied_unverified";

@@ -2,13 +2,13 @@
 
 import { createIsolatedWorkspaces, type IsolatedWorkspace } from "../../index.js";
 import { say } from "../terminal.js";
+import { messageOf } from "../text.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { execute } from "./execute.ts";
 import { reconcile } from "./reconcile.ts";
-import { Recording } from "./recording.ts";
+import { TaskRecording } from "./recording.ts";
 import { spill } from "./report/spill.ts";
 import type { Task } from "./task.ts";
-import { messageOf } from "./text.ts";
 import { after, waitFor } from "./waiting.ts";
 
 /** Runs tasks that were admitted together, until each has ended. It never rejects. */
@@ -110,7 +110,7 @@ async function finish(dispatch: Dispatch, task: Task): Promise<void> {
   const { delegation, batch, parent } = dispatch;
   const { result } = task;
   // A writer that never started has a receipt too: an empty one.
-  if (!task.recorded) await new Recording(dispatch, task, task.launch.cwd).finish();
+  if (!task.recorded) await new TaskRecording(dispatch, task, task.launch.cwd).finish();
   result.outputFile = await spill(result.output, parent.host.config.output);
   if (!result.incomplete) delegation.ledger.release(batch.label, task.index);
   task.end();

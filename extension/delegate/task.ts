@@ -1,9 +1,9 @@
 // One task's state, from its place in the queue to its result.
 
 import type { DelegateTask, Launch } from "../../index.js";
+import { oneLine, tail } from "../text.ts";
 import { Activity, type ToolActivity } from "./activity.ts";
 import type { FailureKind, TaskProgress, TaskResult, TaskStatus } from "./result.ts";
-import { oneLine, tail } from "./text.ts";
 import { sumUsage } from "./usage.ts";
 
 /** Why a task was cut off. It is the reason of the task's abort signal. */

@@ -2,12 +2,12 @@
 
 import type { DelegateCall, InterruptedRun } from "../../index.js";
 import { say } from "../terminal.js";
+import { count, duration, messageOf, textOf } from "../text.ts";
 import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
 import type { Batch } from "./batch.ts";
 import { RESULT_MESSAGE } from "./definition.js";
 import type { Delegation } from "./delegation.ts";
 import { stateOf } from "./report/batch-text.ts";
-import { count, duration, messageOf, textOf } from "./text.ts";
 import { waitFor } from "./waiting.ts";
 
 export async function ticketAction(

@@ -2,6 +2,7 @@
 
 import type { BuildSystemPromptOptions } from "@earendil-works/pi-coding-agent";
 import { type DelegateCall, type InterruptedRun, type JsonValue, parseDelegateCall } from "../../index.js";
+import { count } from "../text.ts";
 import { admit } from "./admit.ts";
 import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
 import { Batch } from "./batch.ts";
@@ -10,7 +11,6 @@ import type { Dispatch } from "./dispatch.ts";
 import { type Parent, readParent } from "./parent.ts";
 import { helpPage } from "./report/help.ts";
 import { runTasks } from "./schedule.ts";
-import { count } from "./text.ts";
 import { deliver, ticketAction, wait } from "./tickets.ts";
 import { sumUsage } from "./usage.ts";
 import { onAbort } from "./waiting.ts";

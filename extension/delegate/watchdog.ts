@@ -1,5 +1,5 @@
+import { duration } from "../text.ts";
 import type { Execution } from "./execution.ts";
-import { duration } from "./text.ts";
 import { after } from "./waiting.ts";
 
 /** Stops a task whose child has been silent for too long. */

@@ -6,11 +6,11 @@ import type { RestoreDirection } from "../../index.js";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
 import type { Task } from "../delegate/task.ts";
-import { count, duration, messageOf, oneLine } from "../delegate/text.ts";
 import { setPaused } from "../delegate/tickets.ts";
+import { Scroller, type View } from "../overlay.ts";
+import { colourDiff, readDiff } from "../receipts/ui/diff.ts";
 import { plain } from "../terminal.js";
-import { colourDiff, readDiff } from "./diff.ts";
-import { Scroller, type View } from "./overlay.ts";
+import { count, duration, messageOf, oneLine } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
 
 const LISTED_TASKS = 5;

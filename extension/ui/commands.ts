@@ -2,36 +2,33 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import type { Receipt, RestoreDirection } from "../../index.js";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
 import type { Task } from "../delegate/task.ts";
-import { count, messageOf, oneLine } from "../delegate/text.ts";
 import { cancelTarget, rosterLine, setPaused } from "../delegate/tickets.ts";
+import { showOverlay } from "../overlay.ts";
+import { RECEIPT_SUBCOMMANDS, type ReceiptCommands } from "../receipts/ui/commands.ts";
 import { plain, say } from "../terminal.js";
+import { messageOf, oneLine } from "../text.ts";
 import { Browser } from "./browser.ts";
-import { showDiff } from "./diff.ts";
-import { showOverlay } from "./overlay.ts";
-import { restore } from "./restore.ts";
 
 const SUBCOMMANDS = {
   pause: "[ticket]  Let running responses finish, then send nothing more",
   resume: "[ticket]  Go on after a pause",
   cancel: "[ticket] [task]  Stop a ticket, or one task",
   steer: "<task> <text>  Tell a running subagent something",
-  diff: "[receipt]  Show what a task changed",
-  undo: "<receipt> [file…] [--yes] [--ambiguous]  Take a task's changes back",
-  redo: "<receipt> [file…] [--yes] [--ambiguous]  Make them again",
+  ...RECEIPT_SUBCOMMANDS,
   doctor: "Show what is loaded and swapped",
 };
-const LISTED_RECEIPTS = 20;
 
 export class Commands {
   readonly #delegation: Delegation;
+  readonly #receipts: ReceiptCommands;
   readonly #doctor: () => string;
 
-  constructor(delegation: Delegation, doctor: () => string) {
+  constructor(delegation: Delegation, receipts: ReceiptCommands, doctor: () => string) {
     this.#delegation = delegation;
+    this.#receipts = receipts;
     this.#doctor = doctor;
   }
 
@@ -62,9 +59,7 @@ export class Commands {
       return this.#delegation.live.map((batch) => [batch.id, rosterLine(batch)]);
     if (name === "steer")
       return this.#liveTasks().map(({ task, reference }) => [reference, oneLine(task.launch.prompt, 60)]);
-    if (!["diff", "undo", "redo"].includes(name)) return [];
-    const receipts = await this.#receipts(LISTED_RECEIPTS).catch(() => []);
-    return receipts.map(({ id, label, files }) => [id, `${label}, ${count(files.length, "file")}`]);
+    return name in RECEIPT_SUBCOMMANDS ? this.#receipts.recent() : [];
   }
 
   async #dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
@@ -101,14 +96,10 @@ export class Commands {
         found.task.steer(text);
         return `Sent to ${found.task.label}. It reads it before its next request.`;
       }
-      case "diff": {
-        const receipt = words[0] ? await this.#delegation.receipts.get(words[0]) : (await this.#receipts(1))[0];
-        if (!receipt) return "This project has no receipts.";
-        return void (await showDiff(ctx, receipt));
-      }
+      case "diff":
       case "undo":
       case "redo":
-        return void (await this.#restore(name, line, ctx));
+        return this.#receipts.run(line, ctx);
       default:
         throw new Error(
           [
@@ -123,32 +114,8 @@ export class Commands {
     if (ctx.mode !== "tui")
       return this.#delegation.batches.map(rosterLine).join("\n") || "No subagent has run in this session.";
     const wish = await showOverlay(ctx, new Browser(this.#delegation));
-    if (wish) await restore(this.#delegation, ctx, { id: wish.receipt, direction: wish.direction }, false);
+    if (wish) return this.#receipts.run(`${wish.direction} ${wish.receipt}`, ctx);
     return undefined;
-  }
-
-  async #restore(direction: RestoreDirection, line: string, ctx: ExtensionContext): Promise<void> {
-    // A file name with spaces is quoted as JSON, as alerts print it.
-    const words = (line.match(/"(?:[^"\\]|\\.)*"|\S+/g) ?? []).slice(1);
-    const flags = words.filter((word) => word.startsWith("-"));
-    const [id, ...paths] = words
-      .filter((word) => !word.startsWith("-"))
-      .map((word): string => (word.startsWith('"') ? JSON.parse(word) : word));
-    if (!id || flags.some((flag) => flag !== "--yes" && flag !== "--ambiguous")) {
-      const recent = (await this.#arguments(direction)).slice(0, 5).map((entry) => `\n  ${entry.join("  ")}`);
-      throw new Error(`Usage: /delegate ${direction} ${SUBCOMMANDS[direction]}${recent.join("")}`);
-    }
-    const request = {
-      id,
-      direction,
-      ambiguous: flags.includes("--ambiguous"),
-      paths: paths.length > 0 ? paths : undefined,
-    };
-    await restore(this.#delegation, ctx, request, flags.includes("--yes"));
-  }
-
-  #receipts(most: number): Promise<Receipt[]> {
-    return this.#delegation.receipts.list(this.#delegation.ctx.cwd, most);
   }
 
   /** The batch with this id, or without one the only live batch. */

@@ -2,8 +2,8 @@
 
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
-import { count } from "../delegate/text.ts";
 import { say } from "../terminal.js";
+import { count } from "../text.ts";
 
 const KEY = "delegate";
 

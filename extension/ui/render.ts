@@ -3,8 +3,8 @@
 import type { AgentToolResult, MessageRenderer, Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { DelegateDetails, TaskResult } from "../delegate/result.ts";
-import { count, oneLine, tail, textOf } from "../delegate/text.ts";
 import { plain } from "../terminal.js";
+import { count, oneLine, tail, textOf } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
 
 const COMPACT_ROWS = 8;

@@ -2,8 +2,8 @@
 
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { DelegateDetails, TaskProgress, TaskStatus } from "../delegate/result.ts";
-import { count, duration } from "../delegate/text.ts";
 import { plain } from "../terminal.js";
+import { count, duration } from "../text.ts";
 
 const MARKS: Record<TaskStatus, [string, ThemeColor]> = {
   done: ["✓", "success"],

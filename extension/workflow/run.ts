@@ -4,8 +4,8 @@ import type { CodemodeResult } from "@earendil-works/pi-codemode";
 import type { Dispatch } from "../delegate/dispatch.ts";
 import { excerpt, spill } from "../delegate/report/spill.ts";
 import type { WorkflowOutcome } from "../delegate/result.ts";
-import { duration, messageOf, textOf } from "../delegate/text.ts";
 import { after } from "../delegate/waiting.ts";
+import { duration, messageOf, textOf } from "../text.ts";
 import { Launcher } from "./launcher.ts";
 import { hostWorkflow } from "./prelude.js";
 

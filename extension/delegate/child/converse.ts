@@ -2,9 +2,9 @@
 
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { acceptanceInstructions } from "../../../index.js";
+import { textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
-import { textOf } from "../text.ts";
 import { sumUsage, usageOf } from "../usage.ts";
 import { onAbort, waitFor } from "../waiting.ts";
 import { Watchdog } from "../watchdog.ts";

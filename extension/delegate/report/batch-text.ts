@@ -1,8 +1,8 @@
 // A batch as the model reads it.
 
 import type { OutputLimits } from "../../../index.js";
+import { count, duration, oneLine, tail } from "../../text.ts";
 import type { DelegateDetails, TaskProgress, TaskResult } from "../result.ts";
-import { count, duration, oneLine, tail } from "../text.ts";
 import { excerpt } from "./spill.ts";
 
 export function finalText(details: DelegateDetails, limits: OutputLimits): string {

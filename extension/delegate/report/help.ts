@@ -1,7 +1,7 @@
 // The page that a call without arguments gets.
 
+import { oneLine } from "../../text.ts";
 import type { Parent } from "../parent.ts";
-import { oneLine } from "../text.ts";
 
 const MANUAL = `## Tasks
 delegate({ tasks: [{ prompt, agent?, ... }] }) waits for all tasks. One bad task refuses the whole call.

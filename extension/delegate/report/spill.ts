@@ -5,7 +5,7 @@ import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { OutputLimits } from "../../../index.js";
-import { tail } from "../text.ts";
+import { tail } from "../../text.ts";
 
 /** The private file that `output` was written to, if it is past the threshold and could be written. */
 export async function spill(output: string, limits: OutputLimits): Promise<string | undefined> {

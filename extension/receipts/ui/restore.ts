@@ -1,25 +1,24 @@
-// `/delegate undo` and `redo`: preview, confirm, restore.
+// Undo and redo for people: a preview, a question, and then the change.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { RestorePlan, RestoreRequest, RestoreStep } from "../../index.js";
-import type { Delegation } from "../delegate/delegation.ts";
-import { count } from "../delegate/text.ts";
-import { plain, say } from "../terminal.js";
+import type { RestorePlan, RestoreRequest, RestoreStep } from "../../../index.js";
+import { plain, say } from "../../terminal.js";
+import { count } from "../../text.ts";
+import type { ReceiptService } from "../service.ts";
 
 const LISTED_FILES = 10;
 
 /** With `yes` the preview is not confirmed. Ambiguous files need their own yes either way. */
 export async function restore(
-  delegation: Delegation,
+  service: ReceiptService,
   ctx: ExtensionContext,
   request: RestoreRequest,
   yes: boolean,
 ): Promise<void> {
-  const { receipts, ledger, pi } = delegation;
+  const { receipts, pi } = service;
   const { id, direction } = request;
-  // The ledger also knows of writers that are still queued.
   const refuseIfBusy = (root: string) => {
-    const writer = ledger.writerIn(root);
+    const writer = service.queuedWriterIn(root);
     if (writer) throw new Error(`A task is writing in ${root}: ${writer}. Wait for it or cancel it, then try again.`);
   };
   refuseIfBusy((await receipts.get(id)).root);

@@ -3,9 +3,9 @@
 import { open } from "node:fs/promises";
 import type { ExtensionContext, Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
-import type { Receipt } from "../../index.js";
-import { plain, say } from "../terminal.js";
-import { Scroller, showOverlay } from "./overlay.ts";
+import type { Receipt } from "../../../index.js";
+import { Scroller, showOverlay } from "../../overlay.ts";
+import { plain, say } from "../../terminal.js";
 
 const MAX_SHOWN_BYTES = 512 * 1024;
 

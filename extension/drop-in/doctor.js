@@ -1,0 +1,45 @@
+// What `/delegate doctor` says of the drop-in.
+
+import { FUNCTIONS } from "./swapper.js";
+import { loadedUpstream } from "./upstream.js";
+
+/**
+ * @param {import("@earendil-works/pi-coding-agent").ExtensionAPI} pi
+ * @param {import("./install.js").DropIn} dropIn
+ * @returns {string[]}
+ */
+export function dropInReport(pi, { swapper, problems }) {
+  const loaded = loadedUpstream(pi);
+  const found = new Map([
+    ...(swapper?.found ?? []),
+    ...(loaded ? [/** @type {const} */ ([loaded.root, loaded.version])] : []),
+  ]);
+  return [
+    ...(found.size > 0
+      ? [...found].map(([root, version]) => `pi-subagents: ${version} at ${root}`)
+      : ["pi-subagents: not found"]),
+    ...problems.map((problem) => `Drop-in: ${problem}`),
+    ...(swapper && found.size > 0 ? functionLines(swapper) : []),
+  ];
+}
+
+/** @param {import("./swapper.js").Swapper} swapper */
+function functionLines(swapper) {
+  const lines = FUNCTIONS.map((name) => {
+    const decision = swapper.decisions.get(name);
+    const native = swapper.tally.count(name, "native");
+    const fallback = swapper.tally.count(name, "fallback");
+    const fellBack = fallback.here + fallback.background;
+    const state = decision
+      ? `${decision.swapped ? "swapped" : "not swapped"} (${decision.why})`
+      : "not imported through our hooks";
+    const calls = `${native.here + native.background} native calls (${native.background} in background runners)`;
+    return `  ${name}: ${state}; ${calls}${fellBack > 0 ? `, ${fellBack} left to pi-subagents` : ""}`;
+  });
+  if (swapper.decisions.size === 0) {
+    lines.push(
+      "pi-subagents imports these at its first launch. If it loaded them before our package (0.67 does), run /reload.",
+    );
+  }
+  return lines;
+}

@@ -1,0 +1,31 @@
+// What a recorder needs to know of a call to one of Pi's tools.
+
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { toolCanWrite } from "../../index.js";
+
+/**
+ * The call as the recorder takes it, or `undefined` if the tool cannot write.
+ * @param {{ id: string, tool: string, input: Record<string, unknown> }} call
+ * @param {string} cwd The agent's folder.
+ * @returns {import("../../index.js").RecordedCall | undefined}
+ */
+export function describeCall({ id, tool, input }, cwd) {
+  if (!toolCanWrite(tool)) return undefined;
+  const { path } = input;
+  const namesFile = (tool === "edit" || tool === "write") && typeof path === "string";
+  return { id, paths: namesFile ? [resolveToolPath(path, cwd)] : undefined, isEdit: tool === "edit" };
+}
+
+/**
+ * The file that Pi's `edit` and `write` take a `path` argument to mean. Pi does not export its own resolver.
+ * @param {string} path
+ * @param {string} cwd
+ */
+function resolveToolPath(path, cwd) {
+  const name = path.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ").replace(/^@/, "");
+  // On Windows, Pi also takes the spellings of Git Bash, Cygwin and WSL.
+  const native = process.platform === "win32" ? name.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/") : name;
+  return resolve(cwd, native.startsWith("file://") ? fileURLToPath(native) : native.replace(/^~(?=$|[\\/])/, homedir));
+}
