@@ -2,13 +2,16 @@
 
 #![no_main]
 
-use subagents_core::agents::{AgentSource, parse_agent_file};
+use subagents_core::launch::agents::{AgentSource, parse_agent_file};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for file in [bytes.to_vec(), [b"---\n", bytes, b"\n---\n"].concat()] {
-        if let Ok(agent) =
-            parse_agent_file(&file, "/agents/a.md".as_ref(), AgentSource::User, bytes.len().is_multiple_of(2))
-        {
+        if let Ok(agent) = parse_agent_file(
+            &file,
+            "/agents/a.md".as_ref(),
+            AgentSource::User,
+            bytes.len().is_multiple_of(2),
+        ) {
             assert!(!agent.description.is_empty());
         }
     }

@@ -2,13 +2,19 @@
 
 #![no_main]
 
-use subagents_core::launch::{ModelId, resolve_model, verify_model};
-use subagents_core::outcome::{
-    AcceptanceEvidence, AcceptanceLevel, AcceptancePlan, FailedAttempt, after_failure, judge_acceptance,
+use subagents_core::launch::outcome::{
+    AcceptanceEvidence, AcceptanceLevel, AcceptancePlan, FailedAttempt, after_failure,
+    judge_acceptance,
 };
+use subagents_core::launch::{ModelId, resolve_model, verify_model};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let plan = AcceptancePlan { level: AcceptanceLevel::Checked, explicit: true, verify: Vec::new(), report: None };
+    let plan = AcceptancePlan {
+        level: AcceptanceLevel::Checked,
+        explicit: true,
+        verify: Vec::new(),
+        report: None,
+    };
     let output = format!("```acceptance-report\n{text}");
     let verdict = judge_acceptance(AcceptanceEvidence {
         plan,
@@ -22,7 +28,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok((model, _)) = resolve_model(text, None, &["local"]) {
         assert_eq!(verify_model(&model, &model.name(), &[]), None);
     }
-    drop(verify_model(&ModelId { provider: "a".into(), id: "b/c:7b".into() }, text, &[]));
+    drop(verify_model(
+        &ModelId {
+            provider: "a".into(),
+            id: "b/c:7b".into(),
+        },
+        text,
+        &[],
+    ));
     let (error, limits) = (text.to_owned(), Default::default());
     after_failure(&FailedAttempt {
         error,

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
-use subagents_core::admission::{Admission, Ledger, WriterClaim};
-use subagents_core::path::real_path;
-use subagents_core::scope::WriteScope;
+use subagents_core::base::path::real_path;
+use subagents_core::coordination::admission::{Admission, Ledger, WriterClaim};
+use subagents_core::coordination::scope::WriteScope;
 
-use crate::boundary::{Json, Promise, Result, later, now};
+use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
 /// The writers that are admitted: those that could touch the same files are put in order, or refused.
 #[napi]
@@ -26,9 +26,16 @@ impl WriteLedger {
 
     /// Admits all of `claims` for the call `owner` in one step, or rejects with `ERR_REFUSED`.
     #[napi]
-    pub fn admit(&self, env: &Env, owner: String, claims: Json<Vec<WriterClaim>>) -> Result<Promise<Json<Admission>>> {
+    pub fn admit(
+        &self,
+        env: &Env,
+        owner: String,
+        claims: Json<Vec<WriterClaim>>,
+    ) -> Result<Promise<Json<Admission>>> {
         let ledger = self.0.clone();
-        later(env, move || ledger.admit(&owner, claims.read()?).map(Json::from))
+        spawn_promise(env, move || {
+            ledger.admit(&owner, claims.read()?).map(Json::from)
+        })
     }
 
     /// Frees a writer's territory.
@@ -56,14 +63,19 @@ impl WriteLedger {
     }
 
     fn with<T>(&self, work: impl FnOnce(&Ledger) -> T) -> Result<T> {
-        now(|| Ok(work(&self.0)))
+        catch_panic(|| Ok(work(&self.0)))
     }
 }
 
 /// Whether a task in `cwd` whose scope is `writes` may write `path`. Symlinks are followed first.
 #[napi]
-pub fn is_in_write_scope(env: &Env, cwd: String, writes: Json<Vec<String>>, path: String) -> Result<Promise<bool>> {
-    later(env, move || {
+pub fn is_in_write_scope(
+    env: &Env,
+    cwd: String,
+    writes: Json<Vec<String>>,
+    path: String,
+) -> Result<Promise<bool>> {
+    spawn_promise(env, move || {
         let cwd = real_path(Path::new(&cwd));
         Ok(WriteScope::new(&cwd, &writes.read()?)?.allows(&real_path(&cwd.join(path))))
     })

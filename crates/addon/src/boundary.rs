@@ -9,13 +9,14 @@ use napi::{Env, JsError, JsValue, sys};
 use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use subagents_core::{Cancel, Code, json};
+use subagents_core::base::json;
+use subagents_core::{Cancel, Code};
 
 /// A result whose error reaches JavaScript with its status as `code`.
 pub type Result<T> = napi::Result<T, &'static str>;
 
 /// Runs `work` on the JS thread. A panic becomes an error with the code `ERR_PANIC`.
-pub fn now<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
+pub fn catch_panic<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
     // The default hook would print into the middle of Pi's screen. It is this library's own, not Node's.
     static SILENCE: Once = Once::new();
     SILENCE.call_once(|| std::panic::set_hook(Box::new(|_| {})));
@@ -23,8 +24,14 @@ pub fn now<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(work)) {
         Ok(result) => result.map_err(|error| napi::Error::new(error.code.as_str(), error.message)),
         Err(panic) => {
-            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            let message = format!("pi-native-subagents hit a bug: {}", cause.unwrap_or("unknown cause"));
+            let cause = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            let message = format!(
+                "pi-native-subagents hit a bug: {}",
+                cause.unwrap_or("unknown cause")
+            );
             Err(napi::Error::new("ERR_PANIC", message))
         }
     }
@@ -33,17 +40,27 @@ pub fn now<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
 /// Runs `work` on a thread of its own, and settles a promise with the outcome.
 ///
 /// Not on libuv's pool: it has four threads, which Pi's file reads need, and Node waits for them at exit.
-pub fn later<T: ToNapiValue + Send + 'static>(
+pub fn spawn_promise<T: ToNapiValue + Send + 'static>(
     env: &Env,
     work: impl FnOnce() -> subagents_core::Result<T> + Send + 'static,
 ) -> Result<Promise<T>> {
-    let cannot_start =
-        |cause: String| napi::Error::new(Code::Io.as_str(), format!("cannot start background work: {cause}"));
-    let (deferred, promise) = env.create_deferred().map_err(|error| cannot_start(error.to_string()))?;
-    let thread = std::thread::Builder::new().name("native-subagents".into()).spawn(move || {
-        let outcome = now(work);
-        deferred.resolve(move |env| outcome.map_err(|error| JsError::from(error).into_unknown(env).into()));
-    });
+    let cannot_start = |cause: String| {
+        napi::Error::new(
+            Code::Io.as_str(),
+            format!("cannot start background work: {cause}"),
+        )
+    };
+    let (deferred, promise) = env
+        .create_deferred()
+        .map_err(|error| cannot_start(error.to_string()))?;
+    let thread = std::thread::Builder::new()
+        .name("native-subagents".into())
+        .spawn(move || {
+            let outcome = catch_panic(work);
+            deferred.resolve(move |env| {
+                outcome.map_err(|error| JsError::from(error).into_unknown(env).into())
+            });
+        });
     thread.map_err(|error| cannot_start(error.to_string()))?;
     Ok(Promise(promise.raw(), PhantomData))
 }
@@ -56,14 +73,21 @@ impl<T: Send + 'static> Held<T> {
         Self(Arc::new(Mutex::new(Some(value))))
     }
 
-    /// Runs `work` on the value, as [`later`] does.
+    /// Runs `work` on the value, as [`spawn_promise`] does.
     pub fn lend<R: ToNapiValue + Send + 'static>(
         &self,
         env: &Env,
         work: impl FnOnce(&mut T) -> subagents_core::Result<R> + Send + 'static,
     ) -> Result<Promise<R>> {
         let held = self.0.clone();
-        later(env, move || work(held.lock().unwrap_or_else(PoisonError::into_inner).as_mut().ok_or_else(ended)?))
+        spawn_promise(env, move || {
+            work(
+                held.lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .as_mut()
+                    .ok_or_else(ended)?,
+            )
+        })
     }
 
     /// The same, after which the value is gone.
@@ -73,7 +97,14 @@ impl<T: Send + 'static> Held<T> {
         work: impl FnOnce(T) -> subagents_core::Result<R> + Send + 'static,
     ) -> Result<Promise<R>> {
         let held = self.0.clone();
-        later(env, move || work(held.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(ended)?))
+        spawn_promise(env, move || {
+            work(
+                held.lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .take()
+                    .ok_or_else(ended)?,
+            )
+        })
     }
 }
 
@@ -114,24 +145,37 @@ fn json_method<'env, Argument: ToNapiValue, Return>(
 where
     Return: FromNapiValue,
 {
-    env.get_global()?.get_named_property_unchecked::<Object>("JSON")?.get_named_property_unchecked(name)
+    env.get_global()?
+        .get_named_property_unchecked::<Object>("JSON")?
+        .get_named_property_unchecked(name)
 }
 
 impl<T> FromNapiValue for Json<T> {
     unsafe fn from_napi_value(env: sys::napi_env, value: sys::napi_value) -> napi::Result<Self> {
         // SAFETY: the caller vouches for `env` and `value`.
         let value = unsafe { Unknown::from_napi_value(env, value) }?;
-        let text = json_method::<Unknown, Option<String>>(&Env::from_raw(env), "stringify")?.call(value);
         let text =
-            text.map_err(|error| Code::Invalid.error(format!("the argument is not plain JSON: {}", error.reason)));
-        Ok(Self(text.map(|text| text.unwrap_or_else(|| "null".into())), PhantomData))
+            json_method::<Unknown, Option<String>>(&Env::from_raw(env), "stringify")?.call(value);
+        let text = text.map_err(|error| {
+            Code::Invalid.error(format!("the argument is not plain JSON: {}", error.reason))
+        });
+        Ok(Self(
+            text.map(|text| text.unwrap_or_else(|| "null".into())),
+            PhantomData,
+        ))
     }
 }
 
 impl<T> ToNapiValue for Json<T> {
     unsafe fn to_napi_value(env: sys::napi_env, record: Self) -> napi::Result<sys::napi_value> {
-        let text = record.0.map_err(|error| napi::Error::from_reason(error.message))?;
-        Ok(json_method::<String, Unknown>(&Env::from_raw(env), "parse")?.call(text)?.raw())
+        let text = record
+            .0
+            .map_err(|error| napi::Error::from_reason(error.message))?;
+        Ok(
+            json_method::<String, Unknown>(&Env::from_raw(env), "parse")?
+                .call(text)?
+                .raw(),
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use napi_derive::napi;
 use subagents_core::digest;
 
-use crate::boundary::{Result, now};
+use crate::boundary::{Result, catch_panic};
 
 /// What the JavaScript halves must know to write their input.
 #[napi(object, namespace = "raw")]
@@ -32,29 +32,29 @@ pub fn digest_rules() -> DigestRules {
 /// Digests the first `length` bytes of `buffer` as compact JSON.
 #[napi(namespace = "raw")]
 pub fn digest_json(buffer: &[u8], length: u32) -> Result<String> {
-    now(|| digest::of_text(&buffer[..length as usize]))
+    catch_panic(|| digest::of_text(&buffer[..length as usize]))
 }
 
 /// Digests the first `length` bytes of `buffer` as the UTF-8 of one string.
 #[napi(namespace = "raw")]
 pub fn digest_string(buffer: &[u8], length: u32) -> Result<String> {
-    now(|| Ok(digest::of_string(&buffer[..length as usize])))
+    catch_panic(|| Ok(digest::of_string(&buffer[..length as usize])))
 }
 
 /// Digests the first `length` bytes of `buffer` as the JSON of an agent definition.
 #[napi(namespace = "raw")]
 pub fn digest_definition(buffer: &[u8], length: u32) -> Result<String> {
-    now(|| digest::agent_definition(&buffer[..length as usize]))
+    catch_panic(|| digest::agent_definition(&buffer[..length as usize]))
 }
 
 /// Digests the first `length` bytes of `buffer` as the JSON of a launch.
 #[napi(namespace = "raw")]
 pub fn digest_binding(buffer: &[u8], length: u32) -> Result<String> {
-    now(|| digest::launch_binding(&buffer[..length as usize]))
+    catch_panic(|| digest::launch_binding(&buffer[..length as usize]))
 }
 
 /// Checks bindings, given as JSON, and gives their canonical text.
 #[napi(namespace = "raw")]
 pub fn canonical_bindings(json: String) -> Result<String> {
-    now(|| digest::canonical_bindings(json.as_bytes()))
+    catch_panic(|| digest::canonical_bindings(json.as_bytes()))
 }

@@ -8,20 +8,26 @@ use subagents_core::evidence::{
     RecoverySummary as TimeoutRecoverySummary, Snapshot as TrackedMutationSnapshot,
 };
 
-use crate::boundary::{Canceller, Json, Promise, Result, later, now};
+use crate::boundary::{Canceller, Json, Promise, Result, catch_panic, spawn_promise};
 
 /// Records the state of the tracked files in the repository that holds `cwd`, on the calling thread.
 /// It writes nothing. Where there is no answer (no repository, a damaged index), it sets `unavailable`.
 #[napi]
 pub fn snapshot_tracked_mutations(cwd: String) -> Result<Json<TrackedMutationSnapshot>> {
-    now(|| evidence::snapshot(&cwd, &Cancel::default()).map(Json::from))
+    catch_panic(|| evidence::snapshot(&cwd, &Cancel::default()).map(Json::from))
 }
 
 /// The raw half of `snapshotTrackedMutationsAsync`.
 #[napi(namespace = "raw")]
-pub fn snapshot_later(env: &Env, cwd: String, canceller: &Canceller) -> Result<Promise<Json<TrackedMutationSnapshot>>> {
+pub fn snapshot_later(
+    env: &Env,
+    cwd: String,
+    canceller: &Canceller,
+) -> Result<Promise<Json<TrackedMutationSnapshot>>> {
     let cancel = canceller.token();
-    later(env, move || evidence::snapshot(&cwd, &cancel).map(Json::from))
+    spawn_promise(env, move || {
+        evidence::snapshot(&cwd, &cancel).map(Json::from)
+    })
 }
 
 /// Lists the tracked files whose bytes, executable bit, type or existence changed since `snapshot`,
@@ -32,7 +38,7 @@ pub fn collect_tracked_mutation_evidence(
     snapshot: Json<TrackedMutationSnapshot>,
     cwd: Option<String>,
 ) -> Result<Promise<Json<TrackedMutationEvidence>>> {
-    later(env, move || collect(snapshot, cwd))
+    spawn_promise(env, move || collect(snapshot, cwd))
 }
 
 /// The same as `collectTrackedMutationEvidence`, on the calling thread.
@@ -41,19 +47,23 @@ pub fn collect_tracked_mutation_evidence_sync(
     snapshot: Json<TrackedMutationSnapshot>,
     cwd: Option<String>,
 ) -> Result<Json<TrackedMutationEvidence>> {
-    now(|| collect(snapshot, cwd))
+    catch_panic(|| collect(snapshot, cwd))
 }
 
 fn collect(
     snapshot: Json<TrackedMutationSnapshot>,
     cwd: Option<String>,
 ) -> subagents_core::Result<Json<TrackedMutationEvidence>> {
-    let snapshot = snapshot.read().map_err(|error| error.about("not a snapshot"))?;
+    let snapshot = snapshot
+        .read()
+        .map_err(|error| error.about("not a snapshot"))?;
     evidence::collect(&snapshot, cwd.as_deref(), &Cancel::default()).map(Json::from)
 }
 
 /// Summarises what a child that timed out or was stopped left behind.
 #[napi]
-pub fn build_timeout_recovery_summary(input: Json<TimeoutRecoveryInput>) -> Result<Json<TimeoutRecoverySummary>> {
-    now(|| Ok(evidence::recovery_summary(input.read()?).into()))
+pub fn build_timeout_recovery_summary(
+    input: Json<TimeoutRecoveryInput>,
+) -> Result<Json<TimeoutRecoverySummary>> {
+    catch_panic(|| Ok(evidence::recovery_summary(input.read()?).into()))
 }

@@ -4,18 +4,18 @@
 use napi::Env;
 use napi_derive::napi;
 
-use crate::boundary::{Held, Promise, Result, later, now};
+use crate::boundary::{Held, Promise, Result, catch_panic, spawn_promise};
 
 /// Panics on the JS thread.
 #[napi(namespace = "raw")]
 pub fn panic_now() -> Result<()> {
-    now(|| panic!("on the JS thread"))
+    catch_panic(|| panic!("on the JS thread"))
 }
 
 /// Panics in background work.
 #[napi(namespace = "raw")]
 pub fn panic_later(env: &Env) -> Result<Promise<()>> {
-    later(env, || panic!("in the background"))
+    spawn_promise(env, || panic!("in the background"))
 }
 
 /// Panics in a method's background work, while it holds its object's lock, and on a thread of the scan pool.

@@ -6,14 +6,15 @@ use napi::Env;
 use napi_derive::napi;
 use serde_json::Value as JsonValue;
 use subagents_core::Code;
-use subagents_core::agents::{self, AgentCatalog, AgentPlaces};
-use subagents_core::call::{self, DelegateCall, DelegateTask, WorkflowLaunch};
-use subagents_core::config::{self, DelegateConfig, LoadedConfig};
+use subagents_core::launch::agents::{self, AgentCatalog, AgentPlaces};
+use subagents_core::launch::call::{self, DelegateCall, DelegateTask, WorkflowLaunch};
+use subagents_core::launch::config::{self, DelegateConfig, LoadedConfig};
 use subagents_core::launch::{
-    self, CapabilityCeiling, Launch, LaunchHost, ModelId, PreflightResult, Refusal, Resolution, ThinkingLevel,
+    self, CapabilityCeiling, Launch, LaunchHost, ModelId, PreflightResult, Refusal, Resolution,
+    ThinkingLevel,
 };
 
-use crate::boundary::{Json, Promise, Result, later, now};
+use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
 /// Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad one gives
 /// `lastGood`, or the defaults, and a warning.
@@ -23,25 +24,40 @@ pub fn load_delegate_config(
     agent_dir: String,
     last_good: Option<Json<DelegateConfig>>,
 ) -> Result<Promise<Json<LoadedConfig>>> {
-    later(env, move || Ok(config::load(Path::new(&agent_dir), last_good.map(Json::read).transpose()?).into()))
+    spawn_promise(env, move || {
+        Ok(config::load(
+            Path::new(&agent_dir),
+            last_good.map(Json::read).transpose()?,
+        )
+        .into())
+    })
 }
 
 /// Reads all agent files. A broken one is a warning, and the others still load.
 #[napi]
-pub fn discover_agents(env: &Env, places: Json<AgentPlaces>) -> Result<Promise<Json<AgentCatalog>>> {
-    later(env, move || Ok(agents::discover(&places.read()?).into()))
+pub fn discover_agents(
+    env: &Env,
+    places: Json<AgentPlaces>,
+) -> Result<Promise<Json<AgentCatalog>>> {
+    spawn_promise(env, move || Ok(agents::discover(&places.read()?).into()))
 }
 
 /// Repairs and checks the `delegate` tool's arguments. Its errors start `Invalid delegate call:`.
 #[napi]
 pub fn parse_delegate_call(args: Json<JsonValue>) -> Result<Json<DelegateCall>> {
-    now(|| call::parse(args.read().map_err(|error| error.about("Invalid delegate call"))?).map(Json::from))
+    catch_panic(|| {
+        call::parse(
+            args.read()
+                .map_err(|error| error.about("Invalid delegate call"))?,
+        )
+        .map(Json::from)
+    })
 }
 
 /// Checks the launches of one `runs.run` or `runs.all`: each is a task's fields and a `key`.
 #[napi]
 pub fn parse_workflow_launches(launches: Json<JsonValue>) -> Result<Json<Vec<WorkflowLaunch>>> {
-    now(|| call::parse_workflow_launches(launches.read()?).map(Json::from))
+    catch_panic(|| call::parse_workflow_launches(launches.read()?).map(Json::from))
 }
 
 /// Decides each task's agent, models and tools, or refuses it. It starts nothing and writes nothing.
@@ -51,22 +67,34 @@ pub fn resolve_launches(
     tasks: Json<Vec<DelegateTask>>,
     host: Json<LaunchHost>,
 ) -> Result<Promise<Json<Vec<Resolution>>>> {
-    later(env, move || {
+    spawn_promise(env, move || {
         let host = host.read()?;
-        Ok(tasks.read()?.iter().map(|task| launch::resolve(task, &host).into()).collect::<Vec<Resolution>>().into())
+        Ok(tasks
+            .read()?
+            .iter()
+            .map(|task| launch::resolve(task, &host).into())
+            .collect::<Vec<Resolution>>()
+            .into())
     })
 }
 
 /// The native half of `resolveSubagentLaunchContract`.
 #[napi(namespace = "raw")]
 pub fn preflight(env: &Env, input: Json<JsonValue>) -> Result<Promise<Json<PreflightResult>>> {
-    later(env, move || Ok(launch::preflight(input.read()?).into()))
+    spawn_promise(env, move || Ok(launch::preflight(input.read()?).into()))
 }
 
 /// Why a pooled session that was opened as `pooled` cannot serve `launch`, or `null` if it can.
 #[napi]
-pub fn check_pool_reuse(pooled: Json<Launch>, launch: Json<Launch>) -> Result<Json<Option<Refusal>>> {
-    now(|| Ok(launch::check_pool_reuse(&pooled.read()?, &launch.read()?).err().into()))
+pub fn check_pool_reuse(
+    pooled: Json<Launch>,
+    launch: Json<Launch>,
+) -> Result<Json<Option<Refusal>>> {
+    catch_panic(|| {
+        Ok(launch::check_pool_reuse(&pooled.read()?, &launch.read()?)
+            .err()
+            .into())
+    })
 }
 
 /// Why `ceiling` does not allow an agent with these tools, or `null` if it does.
@@ -77,10 +105,15 @@ pub fn check_capability_ceiling(
     tools: Json<Vec<String>>,
     has_extensions: Option<bool>,
 ) -> Result<Json<Option<Refusal>>> {
-    now(|| {
-        Ok(launch::check_capabilities(&ceiling.read()?, &agent, &tools.read()?, has_extensions == Some(true))
-            .err()
-            .into())
+    catch_panic(|| {
+        Ok(launch::check_capabilities(
+            &ceiling.read()?,
+            &agent,
+            &tools.read()?,
+            has_extensions == Some(true),
+        )
+        .err()
+        .into())
     })
 }
 
@@ -90,13 +123,26 @@ pub fn check_thinking_ceiling(
     level: Json<ThinkingLevel>,
     ceiling: Option<Json<ThinkingLevel>>,
 ) -> Result<Json<Option<Refusal>>> {
-    now(|| Ok(launch::check_thinking(level.read()?, ceiling.map(Json::read).transpose()?).err().into()))
+    catch_panic(|| {
+        Ok(
+            launch::check_thinking(level.read()?, ceiling.map(Json::read).transpose()?)
+                .err()
+                .into(),
+        )
+    })
 }
 
 /// Why fast mode is refused for these models, or `null` if each matches a glob of `allowlist`.
 #[napi]
-pub fn check_fast_mode(candidates: Json<Vec<String>>, allowlist: Json<Vec<String>>) -> Result<Json<Option<Refusal>>> {
-    now(|| Ok(launch::check_fast(&candidates.read()?, &allowlist.read()?).err().into()))
+pub fn check_fast_mode(
+    candidates: Json<Vec<String>>,
+    allowlist: Json<Vec<String>>,
+) -> Result<Json<Option<Refusal>>> {
+    catch_panic(|| {
+        Ok(launch::check_fast(&candidates.read()?, &allowlist.read()?)
+            .err()
+            .into())
+    })
 }
 
 /// The model that `name` means among `available`, in any case and without any thinking suffix. A bare
@@ -107,9 +153,15 @@ pub fn resolve_model_name(
     available: Json<Vec<ModelId>>,
     default_provider: Option<String>,
 ) -> Result<Json<ModelId>> {
-    now(|| {
-        let resolved = launch::resolve_model(&name, Some(&available.read()?), default_provider.as_deref().as_slice());
-        resolved.map(|(model, _)| model.into()).map_err(|refusal| Code::NotFound.error(refusal.message))
+    catch_panic(|| {
+        let resolved = launch::resolve_model(
+            &name,
+            Some(&available.read()?),
+            default_provider.as_deref().as_slice(),
+        );
+        resolved
+            .map(|(model, _)| model.into())
+            .map_err(|refusal| Code::NotFound.error(refusal.message))
     })
 }
 
@@ -120,7 +172,7 @@ pub fn verify_model(
     reported: String,
     aliases: Option<Json<Vec<String>>>,
 ) -> Result<Option<String>> {
-    now(|| {
+    catch_panic(|| {
         Ok(launch::verify_model(
             &expected.read()?,
             &reported,
@@ -131,8 +183,15 @@ pub fn verify_model(
 
 /// Makes launches pass over a `provider/id` for `durationMs`.
 #[napi]
-pub fn exclude_model(env: &Env, agent_dir: String, model: String, duration_ms: f64) -> Result<Promise<()>> {
-    later(env, move || launch::exclude_model(Path::new(&agent_dir), &model, duration_ms as u64))
+pub fn exclude_model(
+    env: &Env,
+    agent_dir: String,
+    model: String,
+    duration_ms: f64,
+) -> Result<Promise<()>> {
+    spawn_promise(env, move || {
+        launch::exclude_model(Path::new(&agent_dir), &model, duration_ms as u64)
+    })
 }
 
 /// Whether a tool may change files. One that is not known to be read-only may.

@@ -6,35 +6,43 @@ use std::path::Path;
 use napi::Env;
 use napi_derive::napi;
 use serde_json::Value as JsonValue;
-use subagents_core::outcome::{
-    self, AcceptanceEvidence, AcceptancePlan, AcceptanceVerdict, FailedAttempt, FileMutationEffect, MutationFacts,
-    NextStep,
+use subagents_core::launch::outcome::{
+    self, AcceptanceEvidence, AcceptancePlan, AcceptanceVerdict, FailedAttempt, FileMutationEffect,
+    MutationFacts, NextStep,
 };
 
-use crate::boundary::{Json, Promise, Result, later, now};
+use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
 /// Decides between a fallback model, a retry and failure, after a provider's error.
 #[napi]
 pub fn decide_after_failure(attempt: Json<FailedAttempt>) -> Result<Json<NextStep>> {
-    now(|| Ok(outcome::after_failure(&attempt.read()?).into()))
+    catch_panic(|| Ok(outcome::after_failure(&attempt.read()?).into()))
 }
 
 /// The completion guard's verdict, from evidence alone. Unknown evidence never fails a task.
 #[napi]
 pub fn judge_completion(facts: Json<MutationFacts>) -> Result<Json<FileMutationEffect>> {
-    now(|| Ok(outcome::judge_completion(&facts.read()?).into()))
+    catch_panic(|| Ok(outcome::judge_completion(&facts.read()?).into()))
 }
 
 /// Whether a child's report, the index and the verification commands meet the level that was required.
 #[napi]
 pub fn judge_acceptance(evidence: Json<AcceptanceEvidence>) -> Result<Json<AcceptanceVerdict>> {
-    now(|| Ok(outcome::judge_acceptance(evidence.read()?).into()))
+    catch_panic(|| Ok(outcome::judge_acceptance(evidence.read()?).into()))
 }
 
 /// What to add to a child's task so that it ends as its launch requires.
 #[napi]
-pub fn acceptance_instructions(plan: Option<Json<AcceptancePlan>>, has_schema: bool) -> Result<String> {
-    now(|| Ok(outcome::acceptance_instructions(plan.map(Json::read).transpose()?.as_ref(), has_schema)))
+pub fn acceptance_instructions(
+    plan: Option<Json<AcceptancePlan>>,
+    has_schema: bool,
+) -> Result<String> {
+    catch_panic(|| {
+        Ok(outcome::acceptance_instructions(
+            plan.map(Json::read).transpose()?.as_ref(),
+            has_schema,
+        ))
+    })
 }
 
 /// The parameters of the `structured_output` tool: `value` with `schema`, and beside it any acceptance report.
@@ -43,11 +51,19 @@ pub fn structured_output_parameters(
     schema: Json<JsonValue>,
     plan: Option<Json<AcceptancePlan>>,
 ) -> Result<Json<JsonValue>> {
-    now(|| Ok(outcome::structured_output_parameters(schema.read()?, plan.map(Json::read).transpose()?.as_ref()).into()))
+    catch_panic(|| {
+        Ok(outcome::structured_output_parameters(
+            schema.read()?,
+            plan.map(Json::read).transpose()?.as_ref(),
+        )
+        .into())
+    })
 }
 
 /// The staged files of the repository that holds `cwd`, each with an opaque mark of what is staged.
 #[napi(ts_return_type = "Promise<Record<string, string>>")]
 pub fn staged_files(env: &Env, cwd: String) -> Result<Promise<Json<BTreeMap<String, String>>>> {
-    later(env, move || outcome::staged_files(Path::new(&cwd)).map(Json::from))
+    spawn_promise(env, move || {
+        outcome::staged_files(Path::new(&cwd)).map(Json::from)
+    })
 }

@@ -1,9 +1,9 @@
 //! Overlap analysis.
 
 use napi_derive::napi;
-use subagents_core::overlap::{self, Touched};
+use subagents_core::coordination::overlap::{self, Touched};
 
-use crate::boundary::{Json, Result, now};
+use crate::boundary::{Json, Result, catch_panic};
 
 /// The native half of `findTouchedOverlaps`. `text` holds every result's files as UTF-8, each followed
 /// by NUL: that crosses N-API far faster than arrays of strings. Result `i` has `counts[i]` files and
@@ -11,7 +11,7 @@ use crate::boundary::{Json, Result, now};
 /// or `null` if a name held NUL itself.
 #[napi(namespace = "raw")]
 pub fn joined_overlaps(text: &[u8], counts: &[u32], groups: &[i32]) -> Result<Option<String>> {
-    now(|| {
+    catch_panic(|| {
         let total = counts.iter().map(|count| *count as usize).sum();
         let (mut files, mut start) = (Vec::with_capacity(total), 0);
         for end in memchr::memchr_iter(0, text) {
@@ -26,13 +26,18 @@ pub fn joined_overlaps(text: &[u8], counts: &[u32], groups: &[i32]) -> Result<Op
             files: rest.split_off(..*count as usize).unwrap_or_default(),
             ordered_in: u32::try_from(*group).ok(),
         });
-        let overlapping: Vec<&[u8]> = overlap::overlaps(&tasks.collect::<Vec<_>>()).into_iter().copied().collect();
-        Ok(Some(String::from_utf8_lossy(&overlapping.concat()).into_owned()))
+        let overlapping: Vec<&[u8]> = overlap::overlaps(&tasks.collect::<Vec<_>>())
+            .into_iter()
+            .copied()
+            .collect();
+        Ok(Some(
+            String::from_utf8_lossy(&overlapping.concat()).into_owned(),
+        ))
     })
 }
 
 /// The warning about the files that `findTouchedOverlaps` gave, or `null` if there are none.
 #[napi]
 pub fn format_touched_overlap_warning(files: Json<Vec<String>>) -> Result<Option<String>> {
-    now(|| Ok(overlap::warning(&files.read()?)))
+    catch_panic(|| Ok(overlap::warning(&files.read()?)))
 }

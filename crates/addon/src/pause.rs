@@ -1,7 +1,7 @@
 //! The state machine under `lib/pause.js`. Each method is the one of the same name on [`Machine`].
 
 use napi_derive::napi;
-use subagents_core::pause::{Machine, PauseState};
+use subagents_core::coordination::pause::{Machine, PauseState};
 
 /// The raw half of `PauseController`.
 #[napi(namespace = "raw")]

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use napi::Env;
 use napi_derive::napi;
 use subagents_core::receipt::{
-    self, Receipt, RecordOptions, Recorder, RestorePlan, RestoreRequest, TaskRecord, ToolCall as RecordedCall,
+    self, Receipt, RecordOptions, Recorder, RestorePlan, RestoreRequest, TaskRecord,
+    ToolCall as RecordedCall,
 };
 
-use crate::boundary::{Held, Json, Promise, Result, later};
+use crate::boundary::{Held, Json, Promise, Result, spawn_promise};
 
 /// The receipts under one agent folder. Tasks are told apart only if one instance records them all.
 #[napi]
@@ -27,43 +28,61 @@ impl Receipts {
     #[napi]
     pub fn record(&self, env: &Env, options: Json<RecordOptions>) -> Result<Promise<TaskRecorder>> {
         let receipts = self.0.clone();
-        later(env, move || Ok(TaskRecorder(Held::new(receipts.record(options.read()?)?))))
+        spawn_promise(env, move || {
+            Ok(TaskRecorder(Held::new(receipts.record(options.read()?)?)))
+        })
     }
 
     /// The newest receipts of the project that holds `cwd`, newest first.
     #[napi]
     pub fn list(&self, env: &Env, cwd: String, most: u32) -> Result<Promise<Json<Vec<Receipt>>>> {
         let receipts = self.0.clone();
-        later(env, move || receipts.list(Path::new(&cwd), most as usize).map(Json::from))
+        spawn_promise(env, move || {
+            receipts
+                .list(Path::new(&cwd), most as usize)
+                .map(Json::from)
+        })
     }
 
     /// The receipt with this id. Rejects with `ERR_NOT_FOUND` if there is none.
     #[napi]
     pub fn get(&self, env: &Env, id: String) -> Result<Promise<Json<Receipt>>> {
         let receipts = self.0.clone();
-        later(env, move || receipts.get(&id).map(Json::from))
+        spawn_promise(env, move || receipts.get(&id).map(Json::from))
     }
 
     /// Deletes a receipt.
     #[napi]
     pub fn remove(&self, env: &Env, id: String) -> Result<Promise<()>> {
         let receipts = self.0.clone();
-        later(env, move || receipts.remove(&id))
+        spawn_promise(env, move || receipts.remove(&id))
     }
 
     /// What an undo or redo would do to the files as they are now. It changes nothing.
     #[napi]
-    pub fn preview(&self, env: &Env, request: Json<RestoreRequest>) -> Result<Promise<Json<RestorePlan>>> {
+    pub fn preview(
+        &self,
+        env: &Env,
+        request: Json<RestoreRequest>,
+    ) -> Result<Promise<Json<RestorePlan>>> {
         let receipts = self.0.clone();
-        later(env, move || receipts.preview(&request.read()?).map(Json::from))
+        spawn_promise(env, move || {
+            receipts.preview(&request.read()?).map(Json::from)
+        })
     }
 
     /// Undoes or redoes a receipt, all or nothing. Rejects with `ERR_CONFLICT`, naming the file, or with
     /// `ERR_REFUSED` while a task is writing there.
     #[napi]
-    pub fn restore(&self, env: &Env, request: Json<RestoreRequest>) -> Result<Promise<Json<RestorePlan>>> {
+    pub fn restore(
+        &self,
+        env: &Env,
+        request: Json<RestoreRequest>,
+    ) -> Result<Promise<Json<RestorePlan>>> {
         let receipts = self.0.clone();
-        later(env, move || receipts.restore(&request.read()?).map(Json::from))
+        spawn_promise(env, move || {
+            receipts.restore(&request.read()?).map(Json::from)
+        })
     }
 }
 
@@ -76,7 +95,9 @@ impl TaskRecorder {
     /// Scans before a tool call that can write.
     #[napi]
     pub fn before(&self, env: &Env, call: Json<RecordedCall>) -> Result<Promise<()>> {
-        self.0.lend(env, move |recorder| call.read().map(|call| recorder.before(call)))
+        self.0.lend(env, move |recorder| {
+            call.read().map(|call| recorder.before(call))
+        })
     }
 
     /// Scans after it, however it ended.

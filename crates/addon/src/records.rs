@@ -3,15 +3,23 @@
 use std::collections::BTreeMap;
 
 use napi_derive::napi;
-use subagents_core::{
-    admission, agents, call, config, evidence, launch, outcome, pause, probe, receipt, run, workspace,
-};
+use subagents_core::coordination::admission;
+use subagents_core::coordination::pause;
+use subagents_core::launch::agents;
+use subagents_core::launch::call;
+use subagents_core::launch::config;
+use subagents_core::launch::outcome;
+use subagents_core::launch::run;
+use subagents_core::{evidence, launch, probe, receipt, workspace};
 use ts_rs::{Config, TS, TypeVisitor};
 
 /// The declarations of every record that an export names, and of those that they hold.
 #[napi(namespace = "raw")]
 pub fn record_declarations() -> String {
-    let mut all = Declarations { config: Config::new().with_large_int("number"), by_name: BTreeMap::new() };
+    let mut all = Declarations {
+        config: Config::new().with_large_int("number"),
+        by_name: BTreeMap::new(),
+    };
     all.visit::<evidence::Snapshot>();
     all.visit::<evidence::Evidence>();
     all.visit::<evidence::RecoveryInput>();
@@ -54,8 +62,16 @@ impl TypeVisitor for Declarations {
     fn visit<T: TS + 'static + ?Sized>(&mut self) {
         // Only a type that is declared by name has an output path.
         if T::output_path().is_some() {
-            let declaration = format!("{}export {}\n\n", T::docs().unwrap_or_default(), T::decl(&self.config));
-            if self.by_name.insert(T::ident(&self.config), declaration).is_none() {
+            let declaration = format!(
+                "{}export {}\n\n",
+                T::docs().unwrap_or_default(),
+                T::decl(&self.config)
+            );
+            if self
+                .by_name
+                .insert(T::ident(&self.config), declaration)
+                .is_none()
+            {
                 T::visit_dependencies(self);
             }
         }

@@ -6,10 +6,12 @@ use napi::Env;
 use napi_derive::napi;
 use subagents_core::evidence::Evidence as TrackedMutationEvidence;
 use subagents_core::launch::Launch;
-use subagents_core::run::{self, InterruptedRun, RecoveryDescriptor, Run, RunOrigin};
-use subagents_core::{state, transaction, workspace};
+use subagents_core::launch::run::{self, InterruptedRun, RecoveryDescriptor, Run, RunOrigin};
+use subagents_core::store::files;
+use subagents_core::store::transaction;
+use subagents_core::workspace;
 
-use crate::boundary::{Held, Json, Promise, Result, later};
+use crate::boundary::{Held, Json, Promise, Result, spawn_promise};
 
 /// A run in progress. Unless `end` is called, the next Pi in its project reports it as interrupted.
 #[napi]
@@ -57,30 +59,58 @@ pub fn begin_run(
     origin: Json<RunOrigin>,
     transcript: Option<String>,
 ) -> Result<Promise<LiveRun>> {
-    later(env, move || {
-        let run =
-            Run::begin(Path::new(&agent_dir), launch.read()?, origin.read()?, transcript.as_deref().map(Path::new))?;
-        let (id, session_file) = (run.descriptor.source_run_id.clone(), run.descriptor.session_file.clone());
-        Ok(LiveRun { id, session_file, folder: run.folder.to_string_lossy().into_owned(), run: Held::new(run) })
+    spawn_promise(env, move || {
+        let run = Run::begin(
+            Path::new(&agent_dir),
+            launch.read()?,
+            origin.read()?,
+            transcript.as_deref().map(Path::new),
+        )?;
+        let (id, session_file) = (
+            run.descriptor.source_run_id.clone(),
+            run.descriptor.session_file.clone(),
+        );
+        Ok(LiveRun {
+            id,
+            session_file,
+            folder: run.folder.to_string_lossy().into_owned(),
+            run: Held::new(run),
+        })
     })
 }
 
 /// Reads a recovery descriptor, or gives `null` if there is no such file. A damaged one rejects with
 /// `ERR_DAMAGED`, and is left in place.
 #[napi]
-pub fn read_recovery_descriptor(env: &Env, file: String) -> Result<Promise<Json<Option<RecoveryDescriptor>>>> {
-    later(env, move || run::read_descriptor(Path::new(&file)).map(Json::from))
+pub fn read_recovery_descriptor(
+    env: &Env,
+    file: String,
+) -> Result<Promise<Json<Option<RecoveryDescriptor>>>> {
+    spawn_promise(env, move || {
+        run::read_descriptor(Path::new(&file)).map(Json::from)
+    })
 }
 
 /// Cleans up after any Pi that was killed: rolls back half-made undos and applies, deletes abandoned
 /// scratch copies, and gives the interrupted runs of the project that holds `cwd`, each once.
 #[napi]
-pub fn recover_after_crash(env: &Env, agent_dir: String, cwd: String) -> Result<Promise<Json<Vec<InterruptedRun>>>> {
-    later(env, move || {
+pub fn recover_after_crash(
+    env: &Env,
+    agent_dir: String,
+    cwd: String,
+) -> Result<Promise<Json<Vec<InterruptedRun>>>> {
+    spawn_promise(env, move || {
         let agent_dir = Path::new(&agent_dir);
         let rolled_back =
-            transaction::recover(agent_dir).into_iter().map(|message| InterruptedRun { origin: None, message });
-        let found: Vec<_> = rolled_back.chain(run::take_interrupted(agent_dir, Path::new(&cwd))).collect();
+            transaction::recover(agent_dir)
+                .into_iter()
+                .map(|message| InterruptedRun {
+                    origin: None,
+                    message,
+                });
+        let found: Vec<_> = rolled_back
+            .chain(run::take_interrupted(agent_dir, Path::new(&cwd)))
+            .collect();
         workspace::remove_abandoned(agent_dir);
         Ok(found.into())
     })
@@ -89,5 +119,5 @@ pub fn recover_after_crash(env: &Env, agent_dir: String, cwd: String) -> Result<
 /// A new id: eight base-36 characters.
 #[napi]
 pub fn new_id() -> String {
-    state::new_id()
+    files::new_id()
 }

@@ -6,7 +6,7 @@ use napi::Env;
 use napi_derive::napi;
 use subagents_core::workspace::{Integration, Isolated, Scratch, Settlement};
 
-use crate::boundary::{Canceller, Held, Json, Promise, Result, later};
+use crate::boundary::{Canceller, Held, Json, Promise, Result, spawn_promise};
 
 /// A throwaway copy of a project.
 #[napi]
@@ -35,9 +35,12 @@ pub fn create_scratch(
     canceller: &Canceller,
 ) -> Result<Promise<ScratchWorkspace>> {
     let cancel = canceller.token();
-    later(env, move || {
+    spawn_promise(env, move || {
         let copy = Scratch::create(Path::new(&agent_dir), Path::new(&cwd), &cancel)?;
-        Ok(ScratchWorkspace { cwd: copy.cwd.to_string_lossy().into_owned(), copy: Held::new(copy) })
+        Ok(ScratchWorkspace {
+            cwd: copy.cwd.to_string_lossy().into_owned(),
+            copy: Held::new(copy),
+        })
     })
 }
 
@@ -55,15 +58,23 @@ impl IsolatedWorkspace {
     /// Fixes the task's changes as its proposal, and gives the user's files that it would touch.
     #[napi]
     pub fn propose(&self, env: &Env) -> Result<Promise<Json<Vec<String>>>> {
-        self.worktree.lend(env, |worktree| worktree.propose().map(Json::from))
+        self.worktree
+            .lend(env, |worktree| worktree.propose().map(Json::from))
     }
 
     /// Applies the proposal whole, keeps it or discards it, and ends the workspace.
     #[napi]
-    pub fn settle(&self, env: &Env, settlement: Json<Settlement>) -> Result<Promise<Json<Integration>>> {
+    pub fn settle(
+        &self,
+        env: &Env,
+        settlement: Json<Settlement>,
+    ) -> Result<Promise<Json<Integration>>> {
         // Should the argument be wrong, nothing is thrown away.
-        self.worktree
-            .consume(env, move |worktree| Ok(worktree.settle(settlement.read().unwrap_or(Settlement::Retain)).into()))
+        self.worktree.consume(env, move |worktree| {
+            Ok(worktree
+                .settle(settlement.read().unwrap_or(Settlement::Retain))
+                .into())
+        })
     }
 }
 
@@ -76,11 +87,16 @@ pub fn create_isolated(
     canceller: &Canceller,
 ) -> Result<Promise<Vec<IsolatedWorkspace>>> {
     let cancel = canceller.token();
-    later(env, move || {
+    spawn_promise(env, move || {
         let wrap = |worktree: Isolated| IsolatedWorkspace {
             cwd: worktree.cwd.to_string_lossy().into_owned(),
             worktree: Held::new(worktree),
         };
-        Ok(Isolated::prepare(Path::new(&agent_dir), &cwds.read()?, &cancel)?.into_iter().map(wrap).collect())
+        Ok(
+            Isolated::prepare(Path::new(&agent_dir), &cwds.read()?, &cancel)?
+                .into_iter()
+                .map(wrap)
+                .collect(),
+        )
     })
 }

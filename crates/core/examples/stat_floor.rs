@@ -8,8 +8,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     use rayon::prelude::*;
     use rustix::fs::{AtFlags, Mode, OFlags, open, openat, statat};
 
-    let root = std::env::args().nth(1).ok_or("usage: stat_floor <repository>")?;
-    let listing = std::process::Command::new("git").args(["-C", &root, "ls-files", "-z"]).output()?.stdout;
+    let root = std::env::args()
+        .nth(1)
+        .ok_or("usage: stat_floor <repository>")?;
+    let listing = std::process::Command::new("git")
+        .args(["-C", &root, "ls-files", "-z"])
+        .output()?
+        .stdout;
     let mut folders = std::collections::BTreeMap::<&[u8], Vec<&[u8]>>::new();
     for path in listing.split_str("\0").filter(|path| !path.is_empty()) {
         let (folder, name) = path.rsplit_once_str("/").unwrap_or((b".", path));
@@ -20,7 +25,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pass = || {
         folders.par_iter().try_for_each(|(folder, names)| {
             let folder = openat(&root, *folder, OFlags::DIRECTORY, Mode::empty())?;
-            names.iter().try_for_each(|name| statat(&folder, *name, AtFlags::SYMLINK_NOFOLLOW).map(drop))
+            names
+                .iter()
+                .try_for_each(|name| statat(&folder, *name, AtFlags::SYMLINK_NOFOLLOW).map(drop))
         })
     };
     pass()?;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::IoContext;
-use crate::json::{apply, record};
-use crate::{Result, digest, state};
+use crate::base::error::IoContext;
+use crate::base::json::{apply, record};
+use crate::store::files;
+use crate::{Result, digest};
 
 const VERDICT_VERSION: u32 = 1;
 
@@ -28,7 +29,10 @@ struct Remembered {
 
 /// Makes `folder` a repository with one commit of the files `clean`, `dirty` and `edited`.
 pub fn create_repository(folder: &Path) -> Result<()> {
-    let repository = git2::Repository::init_opts(folder, git2::RepositoryInitOptions::new().external_template(false))?;
+    let repository = git2::Repository::init_opts(
+        folder,
+        git2::RepositoryInitOptions::new().external_template(false),
+    )?;
     let mut index = repository.index()?;
     for name in ["clean", "dirty", "edited"] {
         std::fs::write(folder.join(name), name).on("write", folder.join(name))?;
@@ -43,15 +47,23 @@ pub fn create_repository(folder: &Path) -> Result<()> {
 
 /// The verdict that this release reached for `key`, if any. An unreadable one is as good as none.
 pub fn recall(agent_dir: &Path, key: &str) -> Option<Verdict> {
-    state::load::<Remembered>(&file(agent_dir, key), VERDICT_VERSION).ok()?.map(|found| found.verdict)
+    files::load::<Remembered>(&file(agent_dir, key), VERDICT_VERSION)
+        .ok()?
+        .map(|found| found.verdict)
 }
 
 /// Remembers a verdict for `key`.
 pub fn remember(agent_dir: &Path, key: &str, verdict: Verdict) -> Result<()> {
-    state::save(&file(agent_dir, key), &Remembered { version: VERDICT_VERSION, verdict })
+    files::save(
+        &file(agent_dir, key),
+        &Remembered {
+            version: VERDICT_VERSION,
+            verdict,
+        },
+    )
 }
 
 fn file(agent_dir: &Path, key: &str) -> PathBuf {
     let name = digest::of_string(format!("{} {key}", env!("CARGO_PKG_VERSION")).as_bytes());
-    state::folder(agent_dir, "verdicts").join(name + ".json")
+    files::folder(agent_dir, "verdicts").join(name + ".json")
 }

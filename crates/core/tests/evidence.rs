@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
+use subagents_core::base::json;
 use subagents_core::evidence::{Evidence, Snapshot, collect, snapshot};
-use subagents_core::{Cancel, Code, json};
+use subagents_core::{Cancel, Code};
 use support::{Repo, action, picture, seeded};
 
 fn take(cwd: &str) -> Snapshot {
@@ -21,8 +22,10 @@ fn since(snapshot: &Snapshot) -> Evidence {
 
 /// Runs `before`, takes a snapshot in `folder`, runs `during` and collects. Neither scan may touch `.git`.
 fn changed(repo: &Repo, folder: &str, before: &str, during: &str) -> Vec<String> {
-    let git_dir =
-        || [repo.root.join(".git"), repo.root.join("../main/.git")].map(|path| path.is_dir().then(|| picture(&path)));
+    let git_dir = || {
+        [repo.root.join(".git"), repo.root.join("../main/.git")]
+            .map(|path| path.is_dir().then(|| picture(&path)))
+    };
     repo.sh(before);
     let untouched = git_dir();
     let snapshot = take(&format!("{}/{folder}", repo.cwd()));
@@ -44,9 +47,12 @@ macro_rules! cases {
     )*};
 }
 
-const SUBMODULE: &str = "git init -q sm; (cd sm; echo one>f; commit); git submodule add -q ./sm sm; git commit -qm s";
-const SPARSE: &str = "mkdir out; echo o>out/o; commit; git sparse-checkout set --cone --sparse-index sub";
-const CRLF: &str = "echo 'a text eol=crlf'>.gitattributes; commit; rm a; git checkout -q a; sleep .05; git status";
+const SUBMODULE: &str =
+    "git init -q sm; (cd sm; echo one>f; commit); git submodule add -q ./sm sm; git commit -qm s";
+const SPARSE: &str =
+    "mkdir out; echo o>out/o; commit; git sparse-checkout set --cone --sparse-index sub";
+const CRLF: &str =
+    "echo 'a text eol=crlf'>.gitattributes; commit; rm a; git checkout -q a; sleep .05; git status";
 
 cases! {
     edit_a_clean_file: "", "echo x>>a" => ["a"];
@@ -118,15 +124,24 @@ cases! {
 
 #[test]
 fn from_a_subfolder() {
-    assert_eq!(changed(&Repo::new(), "sub", "echo x>>sub/s", "echo y>>sub/s"), ["sub/s"]);
+    assert_eq!(
+        changed(&Repo::new(), "sub", "echo x>>sub/s", "echo y>>sub/s"),
+        ["sub/s"]
+    );
 }
 
 #[test]
 fn repositories_that_libgit2_cannot_open() {
     for format in ["--ref-format=reftable", "--object-format=sha256"] {
         let dirt = "echo x>>a; echo x>>b";
-        assert_eq!(changed(&Repo::init(format), "", dirt, "echo y>>a; echo y>>sub/s"), ["a", "sub/s"]);
-        assert_eq!(changed(&Repo::init(format), "sub", dirt, "echo y>>sub/s; commit"), ["sub/s"]);
+        assert_eq!(
+            changed(&Repo::init(format), "", dirt, "echo y>>a; echo y>>sub/s"),
+            ["a", "sub/s"]
+        );
+        assert_eq!(
+            changed(&Repo::init(format), "sub", dirt, "echo y>>sub/s; commit"),
+            ["sub/s"]
+        );
         let unborn = format!("rm -rf .git; git init -q {format}; git add -A");
         assert_eq!(changed(&Repo::new(), "", &unborn, "echo y>>a"), ["a"]);
     }
@@ -140,7 +155,10 @@ fn a_snapshot_grows_with_the_dirty_files_only() {
     repo.sh(CRLF);
     repo.sh("touch a in/*");
     let snapshot = take(repo.cwd());
-    assert!(snapshot.dirty_files.is_empty() && json::text(&snapshot).len() < clean + 20, "{snapshot:?}");
+    assert!(
+        snapshot.dirty_files.is_empty() && json::text(&snapshot).len() < clean + 20,
+        "{snapshot:?}"
+    );
 }
 
 #[test]
@@ -149,7 +167,10 @@ fn no_answer_is_not_no_change() {
         ("truncate -s 100 .git/index", "index"),
         ("truncate -s 0 .git/index", "index"),
         ("rm -rf .git", "not in a git repository"),
-        ("rm -rf .git; git init -q; echo x>a; commit", "cannot read the snapshot's commit"),
+        (
+            "rm -rf .git; git init -q; echo x>a; commit",
+            "cannot read the snapshot's commit",
+        ),
     ] {
         let repo = Repo::new();
         let snapshot = take(repo.cwd());
@@ -163,11 +184,17 @@ fn no_answer_is_not_no_change() {
 fn a_cancelled_scan_is_an_error() {
     let cancel = Cancel::default();
     cancel.cancel();
-    assert_eq!(snapshot(Repo::new().cwd(), &cancel).unwrap_err().code, Code::Aborted);
+    assert_eq!(
+        snapshot(Repo::new().cwd(), &cancel).unwrap_err().code,
+        Code::Aborted
+    );
 }
 
 fn tracked(repo: &Repo) -> BTreeSet<String> {
-    repo.sh("git ls-files -z; git ls-tree -rz --name-only HEAD").split_terminator('\0').map(String::from).collect()
+    repo.sh("git ls-files -z; git ls-tree -rz --name-only HEAD")
+        .split_terminator('\0')
+        .map(String::from)
+        .collect()
 }
 
 proptest! {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use subagents_core::config::ReceiptLimits;
+use subagents_core::base::json;
+use subagents_core::receipt::ReceiptLimits;
 use subagents_core::receipt::{
     Direction, Receipt, Receipts, RecordOptions, Recorder, RestoreRequest, TaskRecord, ToolCall,
 };
-use subagents_core::{Code, Result, json};
+use subagents_core::{Code, Result};
 use support::{Repo, action, picture, seeded};
 
 struct Scene {
@@ -24,7 +25,12 @@ impl Scene {
     fn new(repo: Repo, dirt: &str) -> Self {
         repo.sh(dirt);
         let agent_dir = repo.beside.path().join("agent");
-        Self { receipts: Receipts::new(&agent_dir), agent_dir, repo, limits: ReceiptLimits::default() }
+        Self {
+            receipts: Receipts::new(&agent_dir),
+            agent_dir,
+            repo,
+            limits: ReceiptLimits::default(),
+        }
     }
 
     fn start(&self, label: &str) -> Recorder {
@@ -40,7 +46,11 @@ impl Scene {
 
     /// Runs `script` as one tool call: a shell's, or a file tool's that names `path`.
     fn call(&self, recorder: &mut Recorder, path: Option<&str>, script: &str) {
-        recorder.before(ToolCall { id: "call".into(), paths: path.map(|path| vec![path.into()]), is_edit: None });
+        recorder.before(ToolCall {
+            id: "call".into(),
+            paths: path.map(|path| vec![path.into()]),
+            is_edit: None,
+        });
         self.repo.sh(script);
         recorder.after("call");
     }
@@ -54,7 +64,12 @@ impl Scene {
     /// Through a new `Receipts`, as a later process would.
     fn restore(&self, receipt: &Receipt, direction: Direction) -> Result<()> {
         Receipts::new(&self.agent_dir)
-            .restore(&RestoreRequest { id: receipt.id.clone(), direction, ambiguous: None, paths: None })
+            .restore(&RestoreRequest {
+                id: receipt.id.clone(),
+                direction,
+                ambiguous: None,
+                paths: None,
+            })
             .map(drop)
     }
 
@@ -63,14 +78,21 @@ impl Scene {
         let (before, mut recorder) = (self.repo.work_tree(), self.start("child"));
         work(&mut recorder);
         let (receipt, after) = (recorder.finish().receipt.unwrap(), self.repo.work_tree());
-        assert!(receipt.files.iter().all(|file| file.restorable), "{receipt:?}");
-        let differing = before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path));
+        assert!(
+            receipt.files.iter().all(|file| file.restorable),
+            "{receipt:?}"
+        );
+        let differing = before
+            .keys()
+            .chain(after.keys())
+            .filter(|path| before.get(*path) != after.get(*path));
         assert_eq!(
             Vec::from_iter(receipt.files.iter().map(|file| &file.path)),
             Vec::from_iter(std::collections::BTreeSet::from_iter(differing))
         );
 
-        self.repo.sh("git reflog expire --expire=now --all; git prune --expire=now");
+        self.repo
+            .sh("git reflog expire --expire=now --all; git prune --expire=now");
         self.restore(&receipt, Direction::Undo).unwrap();
         assert_eq!(self.repo.work_tree(), before);
         let format = self.repo.sh("git rev-parse --show-object-format");
@@ -82,9 +104,16 @@ impl Scene {
             receipt.patch_path
         ));
         let as_git_sees = |files: support::Picture| {
-            Vec::from_iter(files.into_iter().map(|(path, (mode, bytes))| (path, mode & 0o100, bytes)))
+            Vec::from_iter(
+                files
+                    .into_iter()
+                    .map(|(path, (mode, bytes))| (path, mode & 0o100, bytes)),
+            )
         };
-        assert_eq!(as_git_sees(picture(&self.repo.root.join("../copy"))), as_git_sees(after.clone()));
+        assert_eq!(
+            as_git_sees(picture(&self.repo.root.join("../copy"))),
+            as_git_sees(after.clone())
+        );
         self.restore(&receipt, Direction::Redo).unwrap();
         assert_eq!(self.repo.work_tree(), after);
         receipt
@@ -100,7 +129,14 @@ fn listed(record: &TaskRecord) -> Vec<String> {
             if file.restorable { "" } else { "!" }
         )
     };
-    record.receipt.as_ref().unwrap().files.iter().map(describe).collect()
+    record
+        .receipt
+        .as_ref()
+        .unwrap()
+        .files
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 proptest! {
@@ -131,7 +167,11 @@ fn exact_bytes_survive_whatever_git_stores() {
     let settle = "sleep .05; commit; sleep .05; git status";
     let submodule = "git init -q sm; (cd sm; echo one>f; sleep .05; commit); git submodule add -q ./sm sm; commit";
     for (format, dirt, work) in [
-        ("", format!("echo '* text' > .gitattributes; printf 'mixed\\r\\nends\\n' > a; {settle}"), "echo x > a"),
+        (
+            "",
+            format!("echo '* text' > .gitattributes; printf 'mixed\\r\\nends\\n' > a; {settle}"),
+            "echo x > a",
+        ),
         (
             "",
             format!(
@@ -139,15 +179,41 @@ fn exact_bytes_survive_whatever_git_stores() {
             ),
             "rm f",
         ),
-        ("", "echo staged > a; git add a".into(), "git reset -q --hard; git prune --expire=now"),
-        ("", "echo secret > key; chmod 600 key".into(), "rm key; chmod 640 a; printf 'no newline' > b; : > empty"),
-        ("", "echo x > $'n\\xe9\\n\"'".into(), "echo y >> n*; echo z > '公共 函数'; printf '\\0' > $'tab\\t'"),
+        (
+            "",
+            "echo staged > a; git add a".into(),
+            "git reset -q --hard; git prune --expire=now",
+        ),
+        (
+            "",
+            "echo secret > key; chmod 600 key".into(),
+            "rm key; chmod 640 a; printf 'no newline' > b; : > empty",
+        ),
+        (
+            "",
+            "echo x > $'n\\xe9\\n\"'".into(),
+            "echo y >> n*; echo z > '公共 函数'; printf '\\0' > $'tab\\t'",
+        ),
         ("", submodule.into(), "echo two >> sm/f; echo new > sm/g"),
-        ("--object-format=sha256", String::new(), "printf '\\0' >> a; rm b; echo n > n"),
-        ("--ref-format=reftable", String::new(), "echo x >> a; commit"),
+        (
+            "--object-format=sha256",
+            String::new(),
+            "printf '\\0' >> a; rm b; echo n > n",
+        ),
+        (
+            "--ref-format=reftable",
+            String::new(),
+            "echo x >> a; commit",
+        ),
     ] {
         let scene = Scene::new(Repo::init(format), &dirt);
-        assert!(!scene.round_trip(|recorder| scene.call(recorder, None, work)).files.is_empty(), "{work}");
+        assert!(
+            !scene
+                .round_trip(|recorder| scene.call(recorder, None, work))
+                .files
+                .is_empty(),
+            "{work}"
+        );
     }
 }
 
@@ -168,7 +234,10 @@ fn ignored_files_are_left_out_and_never_taken_for_new() {
         ["added sub/.gitignore", "added sub/b.log"]
     );
     // Undoing this must not delete files that were there all along.
-    assert_eq!(listed(&scene.task("echo x >> .env; rm .gitignore")), ["modified .env!", "deleted .gitignore"]);
+    assert_eq!(
+        listed(&scene.task("echo x >> .env; rm .gitignore")),
+        ["modified .env!", "deleted .gitignore"]
+    );
 }
 
 #[test]
@@ -180,28 +249,46 @@ fn undo_removes_the_folders_that_the_task_made_and_no_others() {
     let receipt = recorder.finish().receipt.unwrap();
     scene.restore(&receipt, Direction::Undo).unwrap();
     assert_eq!(
-        scene.repo.sh("find . -name .git -prune -o -type d -print | sort | xargs"),
+        scene
+            .repo
+            .sh("find . -name .git -prune -o -type d -print | sort | xargs"),
         ". ./empty ./empty/inner ./sub\n"
     );
 }
 
 #[test]
 fn the_store_stays_within_its_limit_and_makes_room() {
-    let mut scene =
-        Scene::new(Repo::new(), "for n in $(seq 60); do head -c 50000 /dev/urandom > junk$n; done; sleep .05");
+    let mut scene = Scene::new(
+        Repo::new(),
+        "for n in $(seq 60); do head -c 50000 /dev/urandom > junk$n; done; sleep .05",
+    );
     scene.limits.max_total_bytes = 1 << 20;
     let first = scene.task("echo x >> a; for n in $(seq 60); do echo x >> junk$n; done");
     let files = listed(&first);
-    assert!(files.len() == 61 && files.contains(&"modified a".into()) && files.iter().any(|file| file.ends_with('!')));
+    assert!(
+        files.len() == 61
+            && files.contains(&"modified a".into())
+            && files.iter().any(|file| file.ends_with('!'))
+    );
     for round in 0..30 {
         assert_eq!(
             listed(&scene.task(&format!("head -c 30000 /dev/urandom > new{round}"))),
             [format!("added new{round}")]
         );
-        let stored: usize = picture(&scene.agent_dir).values().map(|(_, bytes)| bytes.len()).sum();
+        let stored: usize = picture(&scene.agent_dir)
+            .values()
+            .map(|(_, bytes)| bytes.len())
+            .sum();
         assert!(stored <= 1 << 20, "{stored} bytes");
     }
-    assert_eq!(scene.receipts.get(&first.receipt.unwrap().id).unwrap_err().code, Code::NotFound);
+    assert_eq!(
+        scene
+            .receipts
+            .get(&first.receipt.unwrap().id)
+            .unwrap_err()
+            .code,
+        Code::NotFound
+    );
 }
 
 #[test]
@@ -211,11 +298,21 @@ fn tasks_that_run_together_share_the_limit() {
     let mut recorders = ["a", "b", "c", "d"].map(|label| scene.start(label));
     for round in 0..3 {
         for (task, recorder) in recorders.iter_mut().enumerate() {
-            scene.call(recorder, None, &format!("head -c 200000 /dev/urandom > new{task}{round}"));
+            scene.call(
+                recorder,
+                None,
+                &format!("head -c 200000 /dev/urandom > new{task}{round}"),
+            );
         }
     }
-    assert_eq!(recorders.map(|recorder| listed(&recorder.finish()).len()), [3; 4]);
-    let stored: usize = picture(&scene.agent_dir).values().map(|(_, bytes)| bytes.len()).sum();
+    assert_eq!(
+        recorders.map(|recorder| listed(&recorder.finish()).len()),
+        [3; 4]
+    );
+    let stored: usize = picture(&scene.agent_dir)
+        .values()
+        .map(|(_, bytes)| bytes.len())
+        .sum();
     assert!(stored <= 1 << 20, "{stored} bytes");
 }
 
@@ -225,9 +322,22 @@ fn a_tampered_receipt_cannot_write_outside_the_tree() {
     let receipt = scene.task("rm a").receipt.unwrap();
     let file = receipt.patch_path.replace(".patch", ".json");
     let original = std::fs::read_to_string(&file).unwrap();
-    for path in ["../escaped", ".git/hooks/pre-commit", "/tmp/escaped", "sub/.GIT/config"] {
-        std::fs::write(&file, original.replace("\"path\":\"a\"", &format!("\"path\":\"{path}\""))).unwrap();
-        assert_eq!(scene.restore(&receipt, Direction::Undo).unwrap_err().code, Code::Refused, "{path}");
+    for path in [
+        "../escaped",
+        ".git/hooks/pre-commit",
+        "/tmp/escaped",
+        "sub/.GIT/config",
+    ] {
+        std::fs::write(
+            &file,
+            original.replace("\"path\":\"a\"", &format!("\"path\":\"{path}\"")),
+        )
+        .unwrap();
+        assert_eq!(
+            scene.restore(&receipt, Direction::Undo).unwrap_err().code,
+            Code::Refused,
+            "{path}"
+        );
     }
 }
 
@@ -242,20 +352,33 @@ fn the_users_uncommitted_work_is_lost_only_when_it_is_gone() {
         ("mv notes moved; chmod +x a; commit", &[]),
     ] {
         let scene = Scene::new(Repo::new(), "echo mine >> a; echo mine > notes");
-        assert_eq!(Vec::from_iter(scene.task(work).lost_work.into_iter().map(|loss| loss.path)), lost, "{work}");
+        assert_eq!(
+            Vec::from_iter(scene.task(work).lost_work.into_iter().map(|loss| loss.path)),
+            lost,
+            "{work}"
+        );
     }
 }
 
 #[test]
 fn a_concurrent_task_may_add_to_anothers_file_but_not_overwrite_it() {
-    for (work, victims) in [("echo second >> a", &[][..]), ("echo second > a", &["first"])] {
+    for (work, victims) in [
+        ("echo second >> a", &[][..]),
+        ("echo second > a", &["first"]),
+    ] {
         let scene = Scene::new(Repo::new(), "");
         let (mut first, mut second) = (scene.start("first"), scene.start("second"));
         scene.call(&mut first, None, "echo first >> a");
         first.finish();
         scene.call(&mut second, None, work);
         assert_eq!(
-            Vec::from_iter(second.finish().lost_work.into_iter().flat_map(|loss| loss.victim)),
+            Vec::from_iter(
+                second
+                    .finish()
+                    .lost_work
+                    .into_iter()
+                    .flat_map(|loss| loss.victim)
+            ),
             victims,
             "{work}"
         );
@@ -264,10 +387,23 @@ fn a_concurrent_task_may_add_to_anothers_file_but_not_overwrite_it() {
 
 #[test]
 fn a_later_task_may_rewrite_an_earlier_ones_file_but_not_stash_it() {
-    for (work, victims) in [("echo second > a", &[][..]), ("git stash -q", &[Some("child".to_owned())])] {
+    for (work, victims) in [
+        ("echo second > a", &[][..]),
+        ("git stash -q", &[Some("child".to_owned())]),
+    ] {
         let scene = Scene::new(Repo::new(), "");
         scene.task("echo first >> a");
-        assert_eq!(Vec::from_iter(scene.task(work).lost_work.into_iter().map(|loss| loss.victim)), victims, "{work}");
+        assert_eq!(
+            Vec::from_iter(
+                scene
+                    .task(work)
+                    .lost_work
+                    .into_iter()
+                    .map(|loss| loss.victim)
+            ),
+            victims,
+            "{work}"
+        );
     }
 }
 

@@ -7,11 +7,11 @@ use std::path::Path;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::json;
-use subagents_core::admission::{Ledger, WriterClaim};
-use subagents_core::agents::{AgentSource, parse_agent_file};
-use subagents_core::config::{self, RetryLimits};
-use subagents_core::outcome::{FailedAttempt, after_failure, structured_output_parameters};
-use subagents_core::scope::WriteScope;
+use subagents_core::coordination::admission::{Ledger, WriterClaim};
+use subagents_core::coordination::scope::WriteScope;
+use subagents_core::launch::agents::{AgentSource, parse_agent_file};
+use subagents_core::launch::config::{self, RetryLimits};
+use subagents_core::launch::outcome::{FailedAttempt, after_failure, structured_output_parameters};
 use support::{Repo, seeded};
 
 fn scope(glob: &str) -> subagents_core::Result<WriteScope> {
@@ -33,9 +33,20 @@ fn scopes_are_disjoint_only_where_that_is_certain() {
         ("{a/b,c}", "a/b", false),
         ("../p/a", "a", false),
     ] {
-        assert_eq!(scope(left).unwrap().is_disjoint(&scope(right).unwrap()), disjoint, "{left} and {right}");
+        assert_eq!(
+            scope(left).unwrap().is_disjoint(&scope(right).unwrap()),
+            disjoint,
+            "{left} and {right}"
+        );
     }
-    for refused in ["/etc/*", "!a", "a/../b", "[a", &"a".repeat(1025), &"{a,".repeat(17)] {
+    for refused in [
+        "/etc/*",
+        "!a",
+        "a/../b",
+        "[a",
+        &"a".repeat(1025),
+        &"{a,".repeat(17),
+    ] {
         assert!(scope(refused).is_err(), "{refused}");
     }
 }
@@ -69,12 +80,27 @@ fn admission_groups_nested_folders_and_orders_only_what_may_collide() {
         (0..).zip(specs).map(claim).collect()
     };
     let order = |specs: &[(&str, Option<&str>)]| {
-        let placements = Ledger::default().admit("call", claims(specs)).unwrap().placements;
-        Vec::from_iter(placements.into_iter().map(|placed| (placed.index, placed.after)))
+        let placements = Ledger::default()
+            .admit("call", claims(specs))
+            .unwrap()
+            .placements;
+        Vec::from_iter(
+            placements
+                .into_iter()
+                .map(|placed| (placed.index, placed.after)),
+        )
     };
-    assert_eq!(order(&[("one/a", None), ("one/b", None), ("two", None)]), []);
     assert_eq!(
-        order(&[("one/a", None), ("one/b", None), ("two", None), ("one", None)]),
+        order(&[("one/a", None), ("one/b", None), ("two", None)]),
+        []
+    );
+    assert_eq!(
+        order(&[
+            ("one/a", None),
+            ("one/b", None),
+            ("two", None),
+            ("one", None)
+        ]),
         [(0, vec![]), (1, vec![0]), (3, vec![1])]
     );
     assert_eq!(
@@ -83,9 +109,17 @@ fn admission_groups_nested_folders_and_orders_only_what_may_collide() {
     );
 
     let ledger = Ledger::default();
-    ledger.admit("first", claims(&[("one", Some("a/**"))])).unwrap();
-    ledger.admit("second", claims(&[("one/b", Some("**"))])).unwrap();
-    assert!(ledger.admit("third", claims(&[("two", None), ("one/a", None)])).is_err());
+    ledger
+        .admit("first", claims(&[("one", Some("a/**"))]))
+        .unwrap();
+    ledger
+        .admit("second", claims(&[("one/b", Some("**"))]))
+        .unwrap();
+    assert!(
+        ledger
+            .admit("third", claims(&[("two", None), ("one/a", None)]))
+            .is_err()
+    );
     // The refusal reserved nothing.
     ledger.admit("fourth", claims(&[("two", None)])).unwrap();
 }
@@ -93,7 +127,8 @@ fn admission_groups_nested_folders_and_orders_only_what_may_collide() {
 #[test]
 fn agent_files_read_the_same_however_they_are_written() {
     let read = |bytes: &[u8]| {
-        let agent = parse_agent_file(bytes, Path::new("/a/helper.md"), AgentSource::User, false).unwrap();
+        let agent =
+            parse_agent_file(bytes, Path::new("/a/helper.md"), AgentSource::User, false).unwrap();
         let tools = subagents_core::launch::expand_tools(&agent.settings.tools.unwrap()).join(" ");
         format!(
             "{} | {} | {tools} | {:?} | {}",
@@ -121,38 +156,72 @@ fn agent_files_read_the_same_however_they_are_written() {
     ] {
         assert_eq!(read(text.as_bytes()), expected, "{text}");
     }
-    assert_eq!(read(&Vec::from_iter(format!("\u{feff}{usual}").encode_utf16().flat_map(u16::to_le_bytes))), expected);
+    assert_eq!(
+        read(&Vec::from_iter(
+            format!("\u{feff}{usual}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+        )),
+        expected
+    );
 }
 
 #[test]
 fn a_broken_agent_file_gets_its_cause() {
-    let bomb: String = (1..30).map(|level| format!("k{level}: &k{level} [*k{0}, *k{0}, *k{0}]\n", level - 1)).collect();
+    let bomb: String = (1..30)
+        .map(|level| format!("k{level}: &k{level} [*k{0}, *k{0}, *k{0}]\n", level - 1))
+        .collect();
     for (text, cause) in [
         ("Just text".to_owned(), "does not start with frontmatter"),
         ("---\nname: a\n".into(), "no closing"),
         ("---\nname: a\n---\n".into(), "no description"),
-        ("---\ndescription: a\nthinking: hard\n---\n".into(), "thinking: unknown variant `hard`"),
-        ("---\ndescription: a\nfast: yes\n---\n".into(), "fast: invalid type"),
-        ("---\ndescription: a\nrunner: { type: other, command: x }\n---\n".into(), "external-cli"),
+        (
+            "---\ndescription: a\nthinking: hard\n---\n".into(),
+            "thinking: unknown variant `hard`",
+        ),
+        (
+            "---\ndescription: a\nfast: yes\n---\n".into(),
+            "fast: invalid type",
+        ),
+        (
+            "---\ndescription: a\nrunner: { type: other, command: x }\n---\n".into(),
+            "external-cli",
+        ),
         ("---\nname: a\ndescription: \"open\n---\n".into(), "line 3"),
         (format!("---\nk0: &k0 x\n{bomb}---\n"), "not valid YAML"),
-        (format!("---\nk: {}\n---\n", "[".repeat(100_000)), "not valid YAML"),
+        (
+            format!("---\nk: {}\n---\n", "[".repeat(100_000)),
+            "not valid YAML",
+        ),
     ] {
-        let error = parse_agent_file(text.as_bytes(), Path::new("a.md"), AgentSource::User, false).unwrap_err().message;
+        let error = parse_agent_file(text.as_bytes(), Path::new("a.md"), AgentSource::User, false)
+            .unwrap_err()
+            .message;
         assert!(error.contains(cause), "{cause}: {error}");
     }
 }
 
 #[test]
 fn the_configuration_names_unknown_keys_and_bad_values() {
-    let (config, unknown) =
-        config::parse(br#"{"maxConcurent": 1, "retry": {"wholeTaskMaxRetries": 0, "x": 1}, "maxThinking": null}"#)
-            .unwrap();
-    assert_eq!((config.retry.whole_task_max_retries, config.retry.whole_task_base_delay_ms), (0, 1000));
+    let (config, unknown) = config::parse(
+        br#"{"maxConcurent": 1, "retry": {"wholeTaskMaxRetries": 0, "x": 1}, "maxThinking": null}"#,
+    )
+    .unwrap();
+    assert_eq!(
+        (
+            config.retry.whole_task_max_retries,
+            config.retry.whole_task_base_delay_ms
+        ),
+        (0, 1000)
+    );
     assert_eq!(unknown, ["maxConcurent", "retry.x"]);
     assert_eq!(
-        config::parse(br#"{"maxConcurrent": 4.0, "receipts": {"maxTotalBytes": 5e9, "maxAgeDays": null}}"#).unwrap(),
-        config::parse(br#"{"maxConcurrent": 4, "receipts": {"maxTotalBytes": 5000000000}}"#).unwrap()
+        config::parse(
+            br#"{"maxConcurrent": 4.0, "receipts": {"maxTotalBytes": 5e9, "maxAgeDays": null}}"#
+        )
+        .unwrap(),
+        config::parse(br#"{"maxConcurrent": 4, "receipts": {"maxTotalBytes": 5000000000}}"#)
+            .unwrap()
     );
     for (text, cause) in [
         ("[]", "expected an object"),
@@ -163,7 +232,13 @@ fn the_configuration_names_unknown_keys_and_bad_values() {
         (r#"{"stallTimeoutMs": -1}"#, "stallTimeoutMs"),
         (r#"{"fastModels": ["["]}"#, "fastModels"),
     ] {
-        assert!(config::parse(text.as_bytes()).unwrap_err().message.contains(cause), "{text}");
+        assert!(
+            config::parse(text.as_bytes())
+                .unwrap_err()
+                .message
+                .contains(cause),
+            "{text}"
+        );
     }
 }
 
@@ -203,15 +278,23 @@ fn only_a_schemas_own_references_are_rebased() {
     let schema = json!({ "properties": { "const": { "$ref": "#" }, "$ref": { "const": { "$ref": "#/x" } } }, "items": [{ "$ref": "#name" }] });
     let mut expected = schema.clone();
     expected["properties"]["const"]["$ref"] = "#/properties/value".into();
-    assert_eq!(structured_output_parameters(schema, None)["properties"]["value"], expected);
+    assert_eq!(
+        structured_output_parameters(schema, None)["properties"]["value"],
+        expected
+    );
 }
 
 #[test]
 fn a_blank_list_means_unset_however_it_is_written() {
     for blank in [r#""[]""#, r#""[ ]""#, r#"",""#, r#""[\"\"]""#, "[]"] {
-        let arguments =
-            serde_json::from_str(&format!(r#"{{"prompt": "a", "tools": {blank}, "fallbackModels": {blank}}}"#));
-        let call = subagents_core::call::parse(arguments.unwrap()).unwrap();
-        assert_eq!(json!(call), json!({ "tasks": [{ "prompt": "a" }] }), "{blank}");
+        let arguments = serde_json::from_str(&format!(
+            r#"{{"prompt": "a", "tools": {blank}, "fallbackModels": {blank}}}"#
+        ));
+        let call = subagents_core::launch::call::parse(arguments.unwrap()).unwrap();
+        assert_eq!(
+            json!(call),
+            json!({ "tasks": [{ "prompt": "a" }] }),
+            "{blank}"
+        );
     }
 }

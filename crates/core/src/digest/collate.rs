@@ -23,7 +23,8 @@ const RANK: [u8; 256] = {
 };
 
 static ROOT: LazyLock<CollatorBorrowed> = LazyLock::new(|| {
-    CollatorBorrowed::try_new(Default::default(), Default::default()).expect("the root collation is compiled in")
+    CollatorBorrowed::try_new(Default::default(), Default::default())
+        .expect("the root collation is compiled in")
 });
 
 pub struct Locale;
@@ -31,7 +32,8 @@ pub struct Locale;
 impl KeyOrder for Locale {
     #[inline]
     fn compare(left: &[u8], right: &[u8]) -> Ordering {
-        compare_ascii(left, right).unwrap_or_else(|| ROOT.compare(&collatable(left), &collatable(right)))
+        compare_ascii(left, right)
+            .unwrap_or_else(|| ROOT.compare(&collatable(left), &collatable(right)))
     }
 }
 
@@ -42,9 +44,9 @@ fn collatable(key: &[u8]) -> String {
     for decoded in char::decode_utf16(units(key)) {
         match decoded {
             Ok(character) => text.push(character),
-            Err(lone) => text.extend(
-                ['\u{d7ff}'].into_iter().chain(char::from_u32(0x4_0000 + u32::from(lone.unpaired_surrogate()))),
-            ),
+            Err(lone) => text.extend(['\u{d7ff}'].into_iter().chain(char::from_u32(
+                0x4_0000 + u32::from(lone.unpaired_surrogate()),
+            ))),
         }
     }
     text

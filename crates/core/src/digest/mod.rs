@@ -29,12 +29,14 @@ pub const MAX_DEPTH: usize = 1000;
 
 /// The digest of a value, given as compact JSON text.
 pub fn of_text(json: &[u8]) -> Result<String> {
-    Ok(of_bytes(&reorder::reorder::<collate::Locale>(json, MAX_DEPTH)?.text))
+    Ok(of_bytes(
+        &reorder::reorder::<collate::Locale>(json, MAX_DEPTH)?.text,
+    ))
 }
 
 /// The digest of a record.
 pub fn of_record(record: &impl serde::Serialize) -> Result<String> {
-    of_text(crate::json::text(record).as_bytes())
+    of_text(crate::base::json::text(record).as_bytes())
 }
 
 /// The digest of a string, without first writing it as JSON.
@@ -57,13 +59,15 @@ pub fn of_bytes(bytes: &[u8]) -> String {
 /// Writes `text` into `out` with the escapes of `JSON.stringify`, and gives the length written.
 fn escape(mut text: &[u8], out: &mut [u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES * 0x80);
+    let below =
+        |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES * 0x80);
     let mut length = 0;
     loop {
         // Copy eight bytes at a time, up to the first that needs an escape.
         while let Some(bytes) = text.first_chunk::<8>() {
             let word = u64::from_le_bytes(*bytes);
-            let special = below(word, b' ') | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
+            let special =
+                below(word, b' ') | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1);
             out[length..length + 8].copy_from_slice(bytes);
             if special != 0 {
                 let plain = special.trailing_zeros() as usize / 8;
@@ -72,7 +76,9 @@ fn escape(mut text: &[u8], out: &mut [u8]) -> usize {
             }
             (text, length) = (&text[8..], length + 8);
         }
-        let Some((&byte, rest)) = text.split_first() else { return length };
+        let Some((&byte, rest)) = text.split_first() else {
+            return length;
+        };
         let mut put = |bytes: &[u8]| {
             out[length..length + bytes.len()].copy_from_slice(bytes);
             length += bytes.len();

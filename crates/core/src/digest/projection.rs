@@ -36,8 +36,9 @@ pub fn agent_definition(agent: &[u8]) -> Result<String> {
     project(agent, DEFINITION_FIELDS, |key, value, projection| {
         projection.keep(key, value);
         if key == b"filePath"
-            && let Some(bytes) =
-                serde_json::from_slice::<String>(value).ok().and_then(|path| read_file(Path::new(&path)))
+            && let Some(bytes) = serde_json::from_slice::<String>(value)
+                .ok()
+                .and_then(|path| read_file(Path::new(&path)))
         {
             projection.digest("fileContentDigest", &bytes);
         }
@@ -65,14 +66,25 @@ impl Projection {
     }
 
     fn digest(&mut self, key: &str, bytes: &[u8]) {
-        self.keep(key.as_bytes(), format!("\"{}\"", of_bytes(bytes)).as_bytes());
+        self.keep(
+            key.as_bytes(),
+            format!("\"{}\"", of_bytes(bytes)).as_bytes(),
+        );
     }
 }
 
-fn project(json: &[u8], fields: &[&str], add: impl Fn(&[u8], &[u8], &mut Projection)) -> Result<String> {
+fn project(
+    json: &[u8],
+    fields: &[&str],
+    add: impl Fn(&[u8], &[u8], &mut Projection),
+) -> Result<String> {
     let source = reorder::<Locale>(json, MAX_DEPTH)?;
     let mut projection = Projection(br#"{"version":2"#.to_vec());
-    for member in source.members.iter().filter(|member| fields.iter().any(|field| field.as_bytes() == member.key)) {
+    for member in source
+        .members
+        .iter()
+        .filter(|member| fields.iter().any(|field| field.as_bytes() == member.key))
+    {
         add(member.key, source.value(member), &mut projection);
     }
     projection.0.push(b'}');
@@ -80,8 +92,13 @@ fn project(json: &[u8], fields: &[&str], add: impl Fn(&[u8], &[u8], &mut Project
 }
 
 fn read_file(path: &Path) -> Option<Vec<u8>> {
-    path.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_AGENT_FILE_BYTES)?;
+    path.metadata()
+        .ok()
+        .filter(|found| found.is_file() && found.len() <= MAX_AGENT_FILE_BYTES)?;
     let mut bytes = Vec::new();
-    std::fs::File::open(path).ok()?.read_to_end(&mut bytes).ok()?;
+    std::fs::File::open(path)
+        .ok()?
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(bytes)
 }

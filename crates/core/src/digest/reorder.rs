@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use crate::error::fail;
+use crate::base::error::fail;
 use crate::{Code, Error, Result};
 
 /// An order of keys, each given as the JSON text between its quotes.
@@ -49,7 +49,11 @@ pub fn reorder<O: KeyOrder>(json: &[u8], max_depth: usize) -> Result<Reordered<'
     if json.is_empty() || walk.at != json.len() {
         return Err(walk.malformed());
     }
-    Ok(Reordered { text: walk.out, members: walk.members, key_count: walk.key_count })
+    Ok(Reordered {
+        text: walk.out,
+        members: walk.members,
+        key_count: walk.key_count,
+    })
 }
 
 struct Walk<'a> {
@@ -67,7 +71,11 @@ impl<'a> Walk<'a> {
     fn value<O: KeyOrder>(&mut self, depth: usize) -> Result<()> {
         match self.json.get(self.at) {
             Some(b'{' | b'[') if depth > self.max_depth => {
-                fail!(Limit, "the value nests more than {} levels deep", self.max_depth)
+                fail!(
+                    Limit,
+                    "the value nests more than {} levels deep",
+                    self.max_depth
+                )
             }
             Some(b'{') => self.object::<O>(depth),
             Some(b'[') => {
@@ -81,7 +89,11 @@ impl<'a> Walk<'a> {
             Some(b'"') => self.string().map(drop),
             _ => {
                 let rest = &self.json[self.at..];
-                self.copy(rest.iter().position(|byte| matches!(byte, b',' | b']' | b'}')).unwrap_or(rest.len()));
+                self.copy(
+                    rest.iter()
+                        .position(|byte| matches!(byte, b',' | b']' | b'}'))
+                        .unwrap_or(rest.len()),
+                );
                 Ok(())
             }
         }
@@ -98,7 +110,10 @@ impl<'a> Walk<'a> {
             let key = self.string()?;
             self.expect(b':')?;
             self.value::<O>(depth + 1)?;
-            self.members.push(Member { key, place: start..self.out.len() });
+            self.members.push(Member {
+                key,
+                place: start..self.out.len(),
+            });
         }
         let members = &mut self.members[first..];
         self.key_count += members.len();
@@ -109,7 +124,9 @@ impl<'a> Walk<'a> {
             self.out.truncate(body);
             for member in members {
                 let start = self.out.len();
-                self.out.extend_from_slice(&self.spare[member.place.start - body..member.place.end - body]);
+                self.out.extend_from_slice(
+                    &self.spare[member.place.start - body..member.place.end - body],
+                );
                 member.place = start..self.out.len();
                 self.out.push(b',');
             }
@@ -126,7 +143,9 @@ impl<'a> Walk<'a> {
         let rest = &self.json[self.at..];
         let mut end = 1;
         while rest.first() == Some(&b'"')
-            && let Some(found) = rest.get(end..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+            && let Some(found) = rest
+                .get(end..)
+                .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
         {
             end += found;
             if rest[end] == b'"' {
@@ -139,7 +158,8 @@ impl<'a> Walk<'a> {
     }
 
     fn copy(&mut self, length: usize) {
-        self.out.extend_from_slice(&self.json[self.at..self.at + length]);
+        self.out
+            .extend_from_slice(&self.json[self.at..self.at + length]);
         self.at += length;
     }
 
@@ -153,7 +173,11 @@ impl<'a> Walk<'a> {
     }
 
     fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.take(byte) { Ok(()) } else { Err(self.malformed()) }
+        if self.take(byte) {
+            Ok(())
+        } else {
+            Err(self.malformed())
+        }
     }
 
     #[cold]
@@ -170,7 +194,10 @@ pub fn units(key: &[u8]) -> Vec<u16> {
         let plain = match if next == '\\' { chars.next() } else { None } {
             None => next,
             Some('u') => {
-                units.push(u16::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).unwrap_or(0xfffd));
+                units.push(
+                    u16::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16)
+                        .unwrap_or(0xfffd),
+                );
                 continue;
             }
             Some('b') => '\x08',

@@ -22,12 +22,23 @@ pub struct Content {
 }
 
 /// Reads the file or symlink `name`, or gives `None` if there is neither.
-pub fn read_content(folder: &Folder, name: &[u8], hash: Kind, cancel: &Cancel) -> io::Result<Option<Content>> {
+pub fn read_content(
+    folder: &Folder,
+    name: &[u8],
+    hash: Kind,
+    cancel: &Cancel,
+) -> io::Result<Option<Content>> {
     for _ in 0..ATTEMPTS {
-        let Some(stat) = folder.stat(name)?.filter(|stat| stat.kind.has_content()) else { return Ok(None) };
+        let Some(stat) = folder.stat(name)?.filter(|stat| stat.kind.has_content()) else {
+            return Ok(None);
+        };
         if stat.kind == FileKind::Symlink {
             if let Some(target) = folder.read_link(name)? {
-                return Ok(Some(Content { stat, id: blob_id(hash, &target), has_cr: false }));
+                return Ok(Some(Content {
+                    stat,
+                    id: blob_id(hash, &target),
+                    has_cr: false,
+                }));
             }
         } else if let Some((file, stat)) = folder.open_file(name)? {
             match hash_file(file, stat, hash, cancel) {
@@ -51,17 +62,25 @@ fn hash_file(mut file: impl Read, stat: Stat, hash: Kind, cancel: &Cancel) -> io
         has_cr = has_cr || memchr::memchr(b'\r', chunk).is_some();
         left -= chunk.len() as u64;
     }
-    Ok(Content { stat, id: hasher.finish(), has_cr })
+    Ok(Content {
+        stat,
+        id: hasher.finish(),
+        has_cr,
+    })
 }
 
 /// The bytes of the file or symlink `name`, or `None` if there is neither. Fails with
 /// [`io::ErrorKind::FileTooLarge`] past `limit`.
 pub fn read_bytes(folder: &Folder, name: &[u8], limit: u64) -> io::Result<Option<(Stat, Vec<u8>)>> {
-    let Some(stat) = folder.stat(name)?.filter(|stat| stat.kind.has_content()) else { return Ok(None) };
+    let Some(stat) = folder.stat(name)?.filter(|stat| stat.kind.has_content()) else {
+        return Ok(None);
+    };
     if stat.kind == FileKind::Symlink {
         return Ok(folder.read_link(name)?.map(|target| (stat, target)));
     }
-    let Some((file, stat)) = folder.open_file(name)? else { return Ok(None) };
+    let Some((file, stat)) = folder.open_file(name)? else {
+        return Ok(None);
+    };
     if stat.size > limit {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
@@ -85,7 +104,11 @@ enum BlobHasher {
 
 impl BlobHasher {
     fn new(hash: Kind, size: u64) -> Self {
-        let mut hasher = if hash == Kind::Sha1 { Self::Sha1(Digest::new()) } else { Self::Sha256(Digest::new()) };
+        let mut hasher = if hash == Kind::Sha1 {
+            Self::Sha1(Digest::new())
+        } else {
+            Self::Sha256(Digest::new())
+        };
         hasher.update(format!("blob {size}\0").as_bytes());
         hasher
     }

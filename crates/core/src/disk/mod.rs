@@ -19,14 +19,16 @@ pub use stat::{FileKind, Moment, Stat};
 #[cfg(unix)]
 pub use unix::Folder;
 
-use crate::path::RepoPath;
+use crate::base::path::RepoPath;
 
 impl Folder {
     /// The folder that holds `path`, or `None` if a folder on the way is missing or is a symlink.
     pub fn holder(&self, path: &RepoPath) -> io::Result<Option<Folder>> {
         let mut folder = self.try_clone()?;
         for name in path.bytes().split_str("/").take(path.folders().count()) {
-            let Some(child) = folder.child(name)? else { return Ok(None) };
+            let Some(child) = folder.child(name)? else {
+                return Ok(None);
+            };
             folder = child;
         }
         Ok(Some(folder))
@@ -37,16 +39,22 @@ impl Folder {
     /// Moving a folder leaves the times of its files alone, but changes its own and its new parent's.
     pub fn has_held_since(&self, path: &RepoPath, moment: Moment) -> io::Result<bool> {
         let mut folder = self.try_clone()?;
-        let mut parent_changed = folder.stat(b".")?.is_none_or(|stat| !stat.is_older_than(moment));
+        let mut parent_changed = folder
+            .stat(b".")?
+            .is_none_or(|stat| !stat.is_older_than(moment));
         for name in path.bytes().split_str("/").take(path.folders().count()) {
-            let (Some(stat), Some(child)) = (folder.stat(name)?, folder.child(name)?) else { return Ok(false) };
+            let (Some(stat), Some(child)) = (folder.stat(name)?, folder.child(name)?) else {
+                return Ok(false);
+            };
             let changed = !stat.is_older_than(moment);
             if changed && parent_changed {
                 return Ok(false);
             }
             (folder, parent_changed) = (child, changed);
         }
-        Ok(folder.stat(path.name())?.is_some_and(|stat| stat.is_older_than(moment)))
+        Ok(folder
+            .stat(path.name())?
+            .is_some_and(|stat| stat.is_older_than(moment)))
     }
 }
 
@@ -55,7 +63,10 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(target, link);
     #[cfg(windows)]
-    match link.parent().is_some_and(|folder| folder.join(target).is_dir()) {
+    match link
+        .parent()
+        .is_some_and(|folder| folder.join(target).is_dir())
+    {
         true => std::os::windows::fs::symlink_dir(target, link),
         false => std::os::windows::fs::symlink_file(target, link),
     }

@@ -22,7 +22,10 @@ impl Folder {
 
     /// The folder `name`, or `None` if that is missing or not a real folder.
     pub fn child(&self, name: &[u8]) -> io::Result<Option<Self>> {
-        Ok(self.stat(name)?.filter(|stat| stat.kind == FileKind::Folder).map(|_| Self(self.path(name))))
+        Ok(self
+            .stat(name)?
+            .filter(|stat| stat.kind == FileKind::Folder)
+            .map(|_| Self(self.path(name))))
     }
 
     pub fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
@@ -31,7 +34,9 @@ impl Folder {
 
     /// Opens `name` with its stat data, or gives `None` if it is no longer a regular file.
     pub fn open_file(&self, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
-        let Some(file) = if_present(File::open(self.path(name)))? else { return Ok(None) };
+        let Some(file) = if_present(File::open(self.path(name)))? else {
+            return Ok(None);
+        };
         let stat = convert(file.metadata()?);
         Ok(stat.kind.has_content().then_some((file, stat)))
     }
@@ -39,7 +44,9 @@ impl Folder {
     /// The name of each entry.
     pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
         let entries = if_present(fs::read_dir(&self.0))?.into_iter().flatten();
-        entries.map(|entry| Ok(entry?.file_name().into_encoded_bytes())).collect()
+        entries
+            .map(|entry| Ok(entry?.file_name().into_encoded_bytes()))
+            .collect()
     }
 
     /// The target of `name` with `/` as git stores it, or `None` if it is no longer a symlink.
@@ -72,7 +79,11 @@ fn convert(metadata: Metadata) -> Stat {
     };
     Stat {
         kind,
-        mode: if metadata.permissions().readonly() { 0o444 } else { 0o644 },
+        mode: if metadata.permissions().readonly() {
+            0o444
+        } else {
+            0o644
+        },
         size: metadata.len(),
         inode: 0,
         modified: metadata.modified().map(Moment::of).unwrap_or_default(),

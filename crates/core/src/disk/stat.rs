@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::json::{apply, kebab_choice};
+use crate::base::json::{apply, kebab_choice};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -62,7 +62,10 @@ impl Moment {
 
     /// The time as git's index holds it.
     pub fn in_index(self) -> gix_index::entry::stat::Time {
-        gix_index::entry::stat::Time { secs: self.0.div_euclid(SECOND) as u32, nsecs: self.0.rem_euclid(SECOND) as u32 }
+        gix_index::entry::stat::Time {
+            secs: self.0.div_euclid(SECOND) as u32,
+            nsecs: self.0.rem_euclid(SECOND) as u32,
+        }
     }
 }
 
@@ -87,13 +90,20 @@ impl Stat {
     /// file system whose tick is two seconds.
     pub fn is_older_than(&self, moment: Moment) -> bool {
         // On Unix every write moves ctime, which no program can set.
-        let last = if cfg!(unix) { self.changed } else { self.changed.max(self.modified) };
+        let last = if cfg!(unix) {
+            self.changed
+        } else {
+            self.changed.max(self.modified)
+        };
         let slack = if last.0 % SECOND == 0 { 2 * SECOND } else { 0 };
         last.0.saturating_add(slack) < moment.0
     }
 
     /// The stat data as short text, to compare with a later stat of the same path.
     pub fn stamp(&self) -> String {
-        format!("{:x}.{:x}.{:x}.{:x}", self.size, self.inode, self.modified.0, self.changed.0)
+        format!(
+            "{:x}.{:x}.{:x}.{:x}",
+            self.size, self.inode, self.modified.0, self.changed.0
+        )
     }
 }

@@ -29,7 +29,13 @@ impl Folder {
 
     /// The folder `name`, or `None` if that is missing or not a real folder.
     pub fn child(&self, name: &[u8]) -> io::Result<Option<Self>> {
-        Ok(if_present(fs::openat(&self.0, name, FOR_LOOKUP | OFlags::NOFOLLOW, Mode::empty()))?.map(Self))
+        Ok(if_present(fs::openat(
+            &self.0,
+            name,
+            FOR_LOOKUP | OFlags::NOFOLLOW,
+            Mode::empty(),
+        ))?
+        .map(Self))
     }
 
     // The first return after a system call is slow where the kernel guards against speculation: a
@@ -42,8 +48,11 @@ impl Folder {
     /// Opens `name` with its stat data, or gives `None` if it is no longer a regular file.
     pub fn open_file(&self, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
         // NONBLOCK, in case a FIFO took the file's place since the caller's stat.
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let Some(file) = if_present(fs::openat(&self.0, name, flags, Mode::empty()))? else { return Ok(None) };
+        let flags =
+            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let Some(file) = if_present(fs::openat(&self.0, name, flags, Mode::empty()))? else {
+            return Ok(None);
+        };
         let stat = convert(fs::fstat(&file)?);
         Ok(stat.kind.has_content().then(|| (file.into(), stat)))
     }
@@ -51,11 +60,15 @@ impl Folder {
     /// The name of each entry.
     pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let Some(readable) = if_present(fs::openat(&self.0, ".", flags, Mode::empty()))? else { return Ok(Vec::new()) };
+        let Some(readable) = if_present(fs::openat(&self.0, ".", flags, Mode::empty()))? else {
+            return Ok(Vec::new());
+        };
         let mut names = Vec::new();
         for entry in fs::Dir::new(readable)? {
             names.extend(
-                Some(entry?.file_name().to_bytes()).filter(|name| !matches!(*name, b"." | b"..")).map(<[u8]>::to_vec),
+                Some(entry?.file_name().to_bytes())
+                    .filter(|name| !matches!(*name, b"." | b".."))
+                    .map(<[u8]>::to_vec),
             );
         }
         Ok(names)
@@ -78,7 +91,10 @@ fn if_present<T>(result: rustix::io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between platforms")]
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the fields' types differ between platforms"
+)]
 fn convert(stat: fs::Stat) -> Stat {
     let kind = match FileType::from_raw_mode(stat.st_mode) {
         FileType::RegularFile if stat.st_mode & 0o100 != 0 => FileKind::Executable,

@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use super::Base;
 use super::fingerprint::{Fingerprint, Fingerprinter, equal_once_converted};
 use super::scan::{Fingerprints, Scan, scan};
+use crate::base::error::{IoContext, fail};
+use crate::base::path::{RepoPath, innermost};
 use crate::disk::{FileKind, Folder, Moment};
-use crate::error::{IoContext, fail};
 use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Objects, parse_id};
-use crate::path::{RepoPath, innermost};
 use crate::{Cancel, Code, Result};
 
 /// What the snapshot says was at a path.
@@ -24,17 +24,37 @@ enum Before {
     Untracked,
 }
 
-pub fn changed_since(base: &Base, dirty: &Fingerprints, cwd: &Path, cancel: &Cancel) -> Result<Vec<RepoPath>> {
+pub fn changed_since(
+    base: &Base,
+    dirty: &Fingerprints,
+    cwd: &Path,
+    cancel: &Cancel,
+) -> Result<Vec<RepoPath>> {
     let now = scan(cwd, dirty, cancel)?;
     let repository = now.outermost();
     if repository.root.to_string_lossy() != base.root {
-        fail!(Invalid, "the snapshot is of {}, not of {}", base.root, repository.root.display());
+        fail!(
+            Invalid,
+            "the snapshot is of {}, not of {}",
+            base.root,
+            repository.root.display()
+        );
     }
-    let taken_at = Moment(base.taken_at.parse().map_err(|_| Code::Damaged.error("the snapshot's time is damaged"))?);
-    let candidates = candidates(base, dirty, &now).map_err(|error| error.about("cannot read the snapshot's commit"))?;
+    let taken_at = Moment(
+        base.taken_at
+            .parse()
+            .map_err(|_| Code::Damaged.error("the snapshot's time is damaged"))?,
+    );
+    let candidates = candidates(base, dirty, &now)
+        .map_err(|error| error.about("cannot read the snapshot's commit"))?;
 
     let root = Folder::open(&repository.root).on("open", &repository.root)?;
-    let fingerprinter = Fingerprinter { root: &root, hash: repository.hash, started: now.started, cancel };
+    let fingerprinter = Fingerprinter {
+        root: &root,
+        hash: repository.hash,
+        started: now.started,
+        cancel,
+    };
     let compared = candidates.into_par_iter().map(|(path, before)| {
         let found = match now.dirty.get(&path) {
             Some(found) => found.clone(),
@@ -44,23 +64,31 @@ pub fn changed_since(base: &Base, dirty: &Fingerprints, cwd: &Path, cancel: &Can
             Before::OnDisk(then) => then.same_as(&found, repository),
             Before::Clean(stored) => found.is(*stored, repository),
             Before::Untracked if is_within(&now.sparse, &path) => true,
-            Before::Untracked => root.has_held_since(&path, taken_at).on("stat", path.to_string())?,
+            Before::Untracked => root
+                .has_held_since(&path, taken_at)
+                .on("stat", path.to_string())?,
         };
         Ok((!same).then_some((path, found, before)))
     });
-    let differing: Vec<_> = compared.filter_map(Result::transpose).collect::<Result<_>>()?;
+    let differing: Vec<_> = compared
+        .filter_map(Result::transpose)
+        .collect::<Result<_>>()?;
 
     let mut changed: BTreeSet<RepoPath> = differing.iter().map(|(path, ..)| path.clone()).collect();
     for (prefix, repository) in &now.repositories {
-        let clean_before =
-            differing.iter().filter_map(|(path, found, before)| match (before, innermost(&now.repositories, path)) {
+        let clean_before = differing.iter().filter_map(|(path, found, before)| {
+            match (before, innermost(&now.repositories, path)) {
                 (Before::Clean(stored), Some((holder, rest))) if holder == prefix => {
                     Some((RepoPath::from(rest), found, *stored))
                 }
                 _ => None,
-            });
+            }
+        });
         let clean_before: Vec<_> = clean_before.collect();
-        let files = clean_before.iter().map(|(path, found, stored)| (path, *found, *stored)).collect();
+        let files = clean_before
+            .iter()
+            .map(|(path, found, stored)| (path, *found, *stored))
+            .collect();
         for path in equal_once_converted(repository, files, cancel)? {
             changed.remove(&prefix.join(path.bytes()));
         }
@@ -77,18 +105,39 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
         true => Objects::through_program(recorded),
         false => Objects::through_program(&prefix.under(&now.outermost().git_dir.join("modules"))),
     };
-    let gone = base.checkouts.iter().filter(|(prefix, _)| !now.repositories.contains_key(*prefix));
-    let gone: Vec<_> =
-        gone.map(|(prefix, checkout)| (prefix, objects_of(prefix, Path::new(&checkout.git_dir)))).collect();
-    let present = now.repositories.iter().map(|(prefix, repository)| (prefix, &repository.objects));
+    let gone = base
+        .checkouts
+        .iter()
+        .filter(|(prefix, _)| !now.repositories.contains_key(*prefix));
+    let gone: Vec<_> = gone
+        .map(|(prefix, checkout)| (prefix, objects_of(prefix, Path::new(&checkout.git_dir))))
+        .collect();
+    let present = now
+        .repositories
+        .iter()
+        .map(|(prefix, repository)| (prefix, &repository.objects));
 
     let mut paths: BTreeSet<RepoPath> = dirty.keys().chain(now.dirty.keys()).cloned().collect();
     let mut committed: BTreeMap<RepoPath, (Trees, Option<ObjectId>)> = BTreeMap::new();
-    for (prefix, objects) in present.chain(gone.iter().map(|(prefix, objects)| (*prefix, objects))) {
-        let old = base.checkouts.get(prefix).and_then(|checkout| checkout.tree.as_ref()).map(parse_id).transpose()?;
-        let new = now.repositories.get(prefix).and_then(|repository| repository.tree());
+    for (prefix, objects) in present.chain(gone.iter().map(|(prefix, objects)| (*prefix, objects)))
+    {
+        let old = base
+            .checkouts
+            .get(prefix)
+            .and_then(|checkout| checkout.tree.as_ref())
+            .map(parse_id)
+            .transpose()?;
+        let new = now
+            .repositories
+            .get(prefix)
+            .and_then(|repository| repository.tree());
         let (mut trees, mut differences) = (Trees::new(objects), Differences::new());
-        trees.diff(prefix, old.map(Stored::folder), new.map(Stored::folder), &mut differences)?;
+        trees.diff(
+            prefix,
+            old.map(Stored::folder),
+            new.map(Stored::folder),
+            &mut differences,
+        )?;
         for moved in base.sparse.symmetric_difference(&now.sparse) {
             if let Some(rest) = moved.below(prefix) {
                 let held = trees.find(old, rest)?;
@@ -106,14 +155,23 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
             return Ok(Before::OnDisk(fingerprint.clone()));
         }
         if is_within(&base.sparse, path) {
-            return Ok(Before::OnDisk(Fingerprint::without_content(FileKind::Absent)));
+            return Ok(Before::OnDisk(Fingerprint::without_content(
+                FileKind::Absent,
+            )));
         }
-        let holder =
-            innermost(&base.checkouts, path).and_then(|(prefix, rest)| Some((committed.get_mut(prefix)?, rest)));
-        let Some(((trees, tree), rest)) = holder else { return Ok(Before::Untracked) };
-        Ok(trees.find_file(*tree, rest)?.map_or(Before::Untracked, Before::Clean))
+        let holder = innermost(&base.checkouts, path)
+            .and_then(|(prefix, rest)| Some((committed.get_mut(prefix)?, rest)));
+        let Some(((trees, tree), rest)) = holder else {
+            return Ok(Before::Untracked);
+        };
+        Ok(trees
+            .find_file(*tree, rest)?
+            .map_or(Before::Untracked, Before::Clean))
     };
-    paths.into_iter().map(|path| before(&path).map(|before| (path, before))).collect()
+    paths
+        .into_iter()
+        .map(|path| before(&path).map(|before| (path, before)))
+        .collect()
 }
 
 fn is_within(places: &BTreeSet<RepoPath>, path: &RepoPath) -> bool {

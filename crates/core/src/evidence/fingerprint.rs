@@ -4,13 +4,13 @@ use std::io;
 
 use gix_hash::Kind;
 
+use crate::base::error::IoContext;
+use crate::base::json::{apply, record};
+use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Folder, Moment, read_content};
-use crate::error::IoContext;
 use crate::git::Repository;
 use crate::git::conversions::{Conversions, stored_ids};
 use crate::git::trees::Stored;
-use crate::json::{apply, record};
-use crate::path::RepoPath;
 use crate::{Cancel, Result};
 
 /// The type and content of what is at a path.
@@ -44,8 +44,12 @@ impl Fingerprinter<'_> {
 
     fn read(&self, path: &RepoPath, known: Option<&Fingerprint>) -> io::Result<Fingerprint> {
         let absent = || Fingerprint::without_content(FileKind::Absent);
-        let Some(folder) = self.root.holder(path)? else { return Ok(absent()) };
-        let Some(stat) = folder.stat(path.name())? else { return Ok(absent()) };
+        let Some(folder) = self.root.holder(path)? else {
+            return Ok(absent());
+        };
+        let Some(stat) = folder.stat(path.name())? else {
+            return Ok(absent());
+        };
         if stat.kind == FileKind::Special {
             return Ok(Fingerprint::without_content(FileKind::Special));
         }
@@ -53,11 +57,16 @@ impl Fingerprinter<'_> {
             return Ok(known.clone());
         }
         // To git, as here, a folder is no file.
-        let Some(content) = read_content(&folder, path.name(), self.hash, self.cancel)? else { return Ok(absent()) };
+        let Some(content) = read_content(&folder, path.name(), self.hash, self.cancel)? else {
+            return Ok(absent());
+        };
         Ok(Fingerprint {
-            kind: crate::json::name(content.stat.kind),
+            kind: crate::base::json::name(content.stat.kind),
             digest: content.id.to_string(),
-            stamp: content.stat.is_older_than(self.started).then(|| content.stat.stamp()),
+            stamp: content
+                .stat
+                .is_older_than(self.started)
+                .then(|| content.stat.stamp()),
             has_cr: content.has_cr,
         })
     }
@@ -65,11 +74,17 @@ impl Fingerprinter<'_> {
 
 impl Fingerprint {
     pub(super) fn without_content(kind: FileKind) -> Self {
-        Self { kind: crate::json::name(kind), digest: String::new(), stamp: None, has_cr: false }
+        Self {
+            kind: crate::base::json::name(kind),
+            digest: String::new(),
+            stamp: None,
+            has_cr: false,
+        }
     }
 
     pub(super) fn kind(&self) -> FileKind {
-        crate::json::convert(serde_json::Value::from(self.kind.as_str())).unwrap_or(FileKind::Special)
+        crate::base::json::convert(serde_json::Value::from(self.kind.as_str()))
+            .unwrap_or(FileKind::Special)
     }
 
     pub(super) fn same_as(&self, other: &Self, repository: &Repository) -> bool {
@@ -99,5 +114,10 @@ pub fn equal_once_converted<'a>(
     files.retain(|(_, found, _)| conversions.can_alter(found.has_cr));
     let paths: Vec<&RepoPath> = files.iter().map(|(path, ..)| *path).collect();
     let ids = stored_ids(repository, &paths, cancel)?;
-    Ok(files.iter().zip(ids).filter(|((.., stored), id)| stored.id == *id).map(|((path, ..), _)| *path).collect())
+    Ok(files
+        .iter()
+        .zip(ids)
+        .filter(|((.., stored), id)| stored.id == *id)
+        .map(|((path, ..), _)| *path)
+        .collect())
 }

@@ -28,8 +28,8 @@ pub use fingerprint::Fingerprint;
 pub use recovery::{RecoveryInput, RecoverySummary, Termination, recovery_summary};
 pub(crate) use untracked::new_untracked_files;
 
-use crate::json::{apply, kebab_choice, record};
-use crate::path::{RepoPath, sorted_names};
+use crate::base::json::{apply, kebab_choice, record};
+use crate::base::path::{RepoPath, sorted_names};
 use crate::{Cancel, Result};
 
 /// The format of the snapshots that this release writes.
@@ -139,14 +139,27 @@ pub fn collect(snapshot: &Snapshot, cwd: Option<&str>, cancel: &Cancel) -> Resul
         (Some(reason), _) => Err(reason.clone()),
         (None, Some(base)) if snapshot.version == Some(SNAPSHOT_VERSION) => {
             let cwd = Path::new(cwd.unwrap_or(&snapshot.cwd));
-            compare::changed_since(base, &snapshot.fingerprints, cwd, cancel).map_err(|error| error.message)
+            compare::changed_since(base, &snapshot.fingerprints, cwd, cancel)
+                .map_err(|error| error.message)
         }
-        _ => Err(format!("this is not a pi-native-subagents snapshot of format version {SNAPSHOT_VERSION}")),
+        _ => Err(format!(
+            "this is not a pi-native-subagents snapshot of format version {SNAPSHOT_VERSION}"
+        )),
     };
     cancel.check()?;
-    let known = Evidence { tracked_only: true, ..Evidence::default() };
+    let known = Evidence {
+        tracked_only: true,
+        ..Evidence::default()
+    };
     Ok(match changed {
-        Ok(paths) => Evidence { attempted_mutation: !paths.is_empty(), changed_files: sorted_names(paths), ..known },
-        Err(reason) => Evidence { unavailable: Some(reason), ..known },
+        Ok(paths) => Evidence {
+            attempted_mutation: !paths.is_empty(),
+            changed_files: sorted_names(paths),
+            ..known
+        },
+        Err(reason) => Evidence {
+            unavailable: Some(reason),
+            ..known
+        },
     })
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::Evidence;
-use crate::json::{self, apply, kebab_choice, record};
+use crate::base::json::{self, apply, kebab_choice, record};
 
 /// How many changed files a summary names.
 const LISTED_FILES: usize = 20;
-const WARNING: &str = "The work may be half done: inspect these changes before you retry or resume.";
+const WARNING: &str =
+    "The work may be half done: inspect these changes before you retry or resume.";
 
 /// How a child was cut off.
 #[apply(kebab_choice)]
@@ -54,7 +55,9 @@ pub struct RecoveryInput {
     /// How the child was cut off.
     pub termination: Termination,
     /// What it had changed.
-    #[ts(type = "Pick<TrackedMutationEvidence, \"changedFiles\"> & Partial<TrackedMutationEvidence>")]
+    #[ts(
+        type = "Pick<TrackedMutationEvidence, \"changedFiles\"> & Partial<TrackedMutationEvidence>"
+    )]
     pub evidence: Evidence,
     /// Whether a report that was asked for is missing. Unset if none was asked for.
     pub required_output_missing: Option<bool>,
@@ -90,15 +93,27 @@ pub struct RecoverySummary {
 
 /// Summarises what a child that timed out or was stopped left behind.
 pub fn recovery_summary(input: RecoveryInput) -> RecoverySummary {
-    let RecoveryInput { termination, evidence, required_output_missing, traces } = input;
+    let RecoveryInput {
+        termination,
+        evidence,
+        required_output_missing,
+        traces,
+    } = input;
     let report_status = match required_output_missing {
         Some(true) => ReportStatus::Missing,
         Some(false) => ReportStatus::Written,
         None => ReportStatus::NotRequested,
     };
-    let listed: Vec<String> = evidence.changed_files.iter().take(LISTED_FILES).cloned().collect();
+    let listed: Vec<String> = evidence
+        .changed_files
+        .iter()
+        .take(LISTED_FILES)
+        .cloned()
+        .collect();
     let unlisted = evidence.changed_files.len() - listed.len();
-    let needed = termination == Termination::TimedOut && report_status == ReportStatus::Missing && !listed.is_empty();
+    let needed = termination == Termination::TimedOut
+        && report_status == ReportStatus::Missing
+        && !listed.is_empty();
 
     let changed = match &evidence.unavailable {
         Some(reason) => format!("unknown ({reason})"),
@@ -106,23 +121,42 @@ pub fn recovery_summary(input: RecoveryInput) -> RecoverySummary {
         None if unlisted > 0 => format!("{} and {unlisted} more", listed.join(", ")),
         None => listed.join(", "),
     };
-    let call = traces
-        .current_tool
-        .as_ref()
-        .map(|tool| format!("{tool} {}", traces.current_tool_args.as_deref().unwrap_or("")));
+    let call = traces.current_tool.as_ref().map(|tool| {
+        format!(
+            "{tool} {}",
+            traces.current_tool_args.as_deref().unwrap_or("")
+        )
+    });
     let facts = [
         ("termination", Some(json::name(termination))),
         ("changed files", Some(changed)),
-        ("requested report", required_output_missing.map(|_| json::name(report_status))),
+        (
+            "requested report",
+            required_output_missing.map(|_| json::name(report_status)),
+        ),
         ("unfinished tool call", call),
         ("file in use", traces.current_path.clone()),
         ("session file", traces.session_file.clone()),
-        ("transcript", traces.transcript_path.clone().filter(|path| Some(path) != traces.session_file.as_ref())),
+        (
+            "transcript",
+            traces
+                .transcript_path
+                .clone()
+                .filter(|path| Some(path) != traces.session_file.as_ref()),
+        ),
     ];
-    let facts = facts.iter().filter_map(|(label, fact)| Some((*label, fact.as_ref()?)));
-    let artifacts = traces.artifact_paths.iter().flatten().map(|(name, path)| (name.as_str(), path));
-    let lines: String =
-        facts.chain(artifacts).map(|(label, fact)| format!("- {label}: {}\n", fact.trim_end())).collect();
+    let facts = facts
+        .iter()
+        .filter_map(|(label, fact)| Some((*label, fact.as_ref()?)));
+    let artifacts = traces
+        .artifact_paths
+        .iter()
+        .flatten()
+        .map(|(name, path)| (name.as_str(), path));
+    let lines: String = facts
+        .chain(artifacts)
+        .map(|(label, fact)| format!("- {label}: {}\n", fact.trim_end()))
+        .collect();
 
     RecoverySummary {
         termination,

@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::fingerprint::{Fingerprint, Fingerprinter, equal_once_converted};
 use super::stat_pass::{Finding, stat_pass};
 use super::{Base, Checkout};
+use crate::base::error::IoContext;
+use crate::base::path::RepoPath;
 use crate::disk::{Folder, Moment};
-use crate::error::IoContext;
 use crate::git::Repository;
 use crate::git::index::Index;
 use crate::git::trees::{Differences, Stored, Trees, check_depth};
-use crate::path::RepoPath;
 use crate::{Cancel, Result};
 
 pub type Fingerprints = BTreeMap<RepoPath, Fingerprint>;
@@ -28,9 +28,18 @@ pub struct Scan {
 
 /// Scans the repository that holds `cwd`. Files that `known` is still good for are not read.
 pub fn scan(cwd: &Path, known: &Fingerprints, cancel: &Cancel) -> Result<Scan> {
-    let mut scan =
-        Scan { started: Moment::now(), repositories: BTreeMap::new(), dirty: BTreeMap::new(), sparse: BTreeSet::new() };
-    scan.add(RepoPath::default(), Repository::discover(cwd, cancel)?, known, cancel)?;
+    let mut scan = Scan {
+        started: Moment::now(),
+        repositories: BTreeMap::new(),
+        dirty: BTreeMap::new(),
+        sparse: BTreeSet::new(),
+    };
+    scan.add(
+        RepoPath::default(),
+        Repository::discover(cwd, cancel)?,
+        known,
+        cancel,
+    )?;
     Ok(scan)
 }
 
@@ -56,7 +65,13 @@ impl Scan {
         }
     }
 
-    fn add(&mut self, prefix: RepoPath, repository: Repository, known: &Fingerprints, cancel: &Cancel) -> Result<()> {
+    fn add(
+        &mut self,
+        prefix: RepoPath,
+        repository: Repository,
+        known: &Fingerprints,
+        cancel: &Cancel,
+    ) -> Result<()> {
         check_depth(&prefix)?;
         let root = Folder::open(&repository.root).on("open", &repository.root)?;
         let index = Index::read(&repository)?;
@@ -70,33 +85,54 @@ impl Scan {
         let (mut same_size, mut submodules) = (BTreeSet::new(), Vec::new());
         for finding in findings? {
             match finding {
-                Finding::Suspect { entry, same_size: is_same } => {
+                Finding::Suspect {
+                    entry,
+                    same_size: is_same,
+                } => {
                     suspects.insert(index.path(entry).into(), Stored::of(entry));
                     same_size.extend(is_same.then(|| index.path(entry)));
                 }
                 Finding::Sparse(path) => drop(self.sparse.insert(prefix.join(path.bytes()))),
                 Finding::Uncollapsed(path, entry) => {
-                    Trees::new(&repository.objects).diff(&path, Stored::of(entry), None, &mut suspects)?;
+                    Trees::new(&repository.objects).diff(
+                        &path,
+                        Stored::of(entry),
+                        None,
+                        &mut suspects,
+                    )?;
                 }
                 Finding::Submodule(path) => submodules.push(path),
             }
         }
         suspects.extend(staged?);
 
-        let fingerprinter = Fingerprinter { root: &root, hash: repository.hash, started: self.started, cancel };
+        let fingerprinter = Fingerprinter {
+            root: &root,
+            hash: repository.hash,
+            started: self.started,
+            cancel,
+        };
         let read = suspects.into_par_iter().map(|(path, committed)| {
             let found = fingerprinter.take(&path, known.get(&prefix.join(path.bytes())))?;
-            Ok((!committed.is_some_and(|stored| found.is(stored, &repository))).then_some((path, found, committed)))
+            Ok(
+                (!committed.is_some_and(|stored| found.is(stored, &repository)))
+                    .then_some((path, found, committed)),
+            )
         });
         let differing: Vec<_> = read.filter_map(Result::transpose).collect::<Result<_>>()?;
 
-        let maybe_converted = differing.iter().filter(|(path, ..)| same_size.contains(path.bytes()));
-        let maybe_converted = maybe_converted.filter_map(|(path, found, committed)| Some((path, found, (*committed)?)));
+        let maybe_converted = differing
+            .iter()
+            .filter(|(path, ..)| same_size.contains(path.bytes()));
+        let maybe_converted = maybe_converted
+            .filter_map(|(path, found, committed)| Some((path, found, (*committed)?)));
         // Should a filter fail, its files stay listed as dirty, with their exact bytes.
-        let clean = equal_once_converted(&repository, maybe_converted.collect(), cancel).unwrap_or_default();
+        let clean = equal_once_converted(&repository, maybe_converted.collect(), cancel)
+            .unwrap_or_default();
         let clean: BTreeSet<_> = clean.into_iter().collect();
         let dirty = differing.iter().filter(|(path, ..)| !clean.contains(path));
-        self.dirty.extend(dirty.map(|(path, found, _)| (prefix.join(path.bytes()), found.clone())));
+        self.dirty
+            .extend(dirty.map(|(path, found, _)| (prefix.join(path.bytes()), found.clone())));
 
         for path in submodules {
             if let Some(submodule) = repository.submodule(&path, cancel)? {

@@ -6,9 +6,9 @@ use bstr::ByteSlice;
 
 use super::Snapshot;
 use crate::Cancel;
+use crate::base::path::{RepoPath, sorted_names};
 use crate::disk::{Folder, Moment};
 use crate::git::program::Git;
-use crate::path::{RepoPath, sorted_names};
 
 /// The unignored untracked files whose timestamps do not show that they were already there, as they
 /// are, at `snapshot`. None where git cannot tell. For a report after a crash, when nothing better is left.
@@ -16,12 +16,18 @@ pub fn new_untracked_files(snapshot: &Snapshot) -> Vec<String> {
     let list = || {
         let base = snapshot.base.as_ref()?;
         let (root, taken_at) = (Path::new(&base.root), Moment(base.taken_at.parse().ok()?));
-        let listing =
-            Git::at(root).args(["ls-files", "-z", "--others", "--exclude-standard"]).run(&Cancel::default()).ok()?;
+        let listing = Git::at(root)
+            .args(["ls-files", "-z", "--others", "--exclude-standard"])
+            .run(&Cancel::default())
+            .ok()?;
         let folder = Folder::open(root).ok()?;
-        let paths =
-            listing.split_str("\0").filter(|path| !path.is_empty() && !path.ends_with(b"/")).map(RepoPath::from);
-        Some(sorted_names(paths.filter(|path| !folder.has_held_since(path, taken_at).unwrap_or(false))))
+        let paths = listing
+            .split_str("\0")
+            .filter(|path| !path.is_empty() && !path.ends_with(b"/"))
+            .map(RepoPath::from);
+        Some(sorted_names(paths.filter(|path| {
+            !folder.has_held_since(path, taken_at).unwrap_or(false)
+        })))
     };
     list().unwrap_or_default()
 }

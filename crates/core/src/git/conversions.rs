@@ -8,8 +8,8 @@ use gix_hash::ObjectId;
 
 use super::program::{Git, quote};
 use super::{Repository, parse_id};
-use crate::error::{IoContext, fail};
-use crate::path::RepoPath;
+use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
 use crate::{Cancel, Result};
 
 /// Git itself ignores larger attribute files.
@@ -25,11 +25,25 @@ pub struct Conversions {
 }
 
 impl Conversions {
-    pub fn around<'a>(repository: &Repository, paths: impl IntoIterator<Item = &'a RepoPath>) -> Self {
-        let mut found = Self { line_endings: repository.settings.auto_crlf, filters: false };
-        let folders: BTreeSet<&[u8]> = paths.into_iter().flat_map(RepoPath::folders).chain([&b""[..]]).collect();
+    pub fn around<'a>(
+        repository: &Repository,
+        paths: impl IntoIterator<Item = &'a RepoPath>,
+    ) -> Self {
+        let mut found = Self {
+            line_endings: repository.settings.auto_crlf,
+            filters: false,
+        };
+        let folders: BTreeSet<&[u8]> = paths
+            .into_iter()
+            .flat_map(RepoPath::folders)
+            .chain([&b""[..]])
+            .collect();
         for folder in folders {
-            found.note(&RepoPath::from(folder).join(b".gitattributes").under(&repository.root));
+            found.note(
+                &RepoPath::from(folder)
+                    .join(b".gitattributes")
+                    .under(&repository.root),
+            );
         }
         found.note(&repository.common_dir.join("info/attributes"));
         found.note(Path::new("/etc/gitattributes"));
@@ -45,11 +59,22 @@ impl Conversions {
     }
 
     fn note(&mut self, file: &Path) {
-        let usable = file.metadata().is_ok_and(|found| found.is_file() && found.len() < MAX_ATTRIBUTES_BYTES);
-        let text = if usable { std::fs::read(file).unwrap_or_default() } else { return };
-        let rules = text.lines().filter(|line| !line.trim_ascii_start().starts_with(b"#"));
+        let usable = file
+            .metadata()
+            .is_ok_and(|found| found.is_file() && found.len() < MAX_ATTRIBUTES_BYTES);
+        let text = if usable {
+            std::fs::read(file).unwrap_or_default()
+        } else {
+            return;
+        };
+        let rules = text
+            .lines()
+            .filter(|line| !line.trim_ascii_start().starts_with(b"#"));
         for attribute in rules.flat_map(|rule| rule.fields().skip(1)) {
-            match attribute.split_once_str("=").map_or(attribute, |(name, _)| name) {
+            match attribute
+                .split_once_str("=")
+                .map_or(attribute, |(name, _)| name)
+            {
                 b"text" | b"eol" | b"crlf" => self.line_endings = true,
                 b"filter" | b"ident" | b"working-tree-encoding" => self.filters = true,
                 _ => {}
@@ -59,18 +84,34 @@ impl Conversions {
 }
 
 /// The blob id that git would store for each file, from one git process that writes nothing to the repository.
-pub fn stored_ids(repository: &Repository, paths: &[&RepoPath], cancel: &Cancel) -> Result<Vec<ObjectId>> {
+pub fn stored_ids(
+    repository: &Repository,
+    paths: &[&RepoPath],
+    cancel: &Cancel,
+) -> Result<Vec<ObjectId>> {
     if paths.is_empty() {
         return Ok(Vec::new());
     }
     // The LFS filter keeps a copy of what it cleans.
     let lfs = tempfile::tempdir().on("create a folder in", std::env::temp_dir())?;
-    let git = Git::at(&repository.root).args(["-c".into(), format!("lfs.storage={}", lfs.path().display())]);
-    let list: String = paths.iter().map(|path| quote(path.bytes()) + "\n").collect();
-    let output = git.args(["hash-object", "--stdin-paths"]).input(list.into_bytes()).run(cancel)?;
+    let git = Git::at(&repository.root)
+        .args(["-c".into(), format!("lfs.storage={}", lfs.path().display())]);
+    let list: String = paths
+        .iter()
+        .map(|path| quote(path.bytes()) + "\n")
+        .collect();
+    let output = git
+        .args(["hash-object", "--stdin-paths"])
+        .input(list.into_bytes())
+        .run(cancel)?;
     let ids: Vec<ObjectId> = output.lines().map(parse_id).collect::<Result<_>>()?;
     if ids.len() != paths.len() {
-        fail!(Git, "git hash-object answered for {} of {} files", ids.len(), paths.len());
+        fail!(
+            Git,
+            "git hash-object answered for {} of {} files",
+            ids.len(),
+            paths.len()
+        );
     }
     Ok(ids)
 }

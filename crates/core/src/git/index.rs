@@ -12,8 +12,8 @@ use gix_index::{Entry, State};
 use sha2::Digest;
 
 use super::Repository;
+use crate::base::error::{IoContext, fail};
 use crate::disk::{FileKind, Moment, Stat};
-use crate::error::{IoContext, fail};
 use crate::{Code, Result};
 
 /// A repository's index.
@@ -48,7 +48,11 @@ impl Identity {
                 .and_then(|_| file.read_exact(&mut ending))
                 .and_then(|()| file.rewind())?;
         }
-        Ok(Self { modified: metadata.modified()?, size: metadata.len(), ending })
+        Ok(Self {
+            modified: metadata.modified()?,
+            size: metadata.len(),
+            ending,
+        })
     }
 }
 
@@ -61,7 +65,10 @@ impl Index {
         let (path, hash) = (repository.git_dir.join("index"), repository.hash);
         let mut file = match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Arc::new(Self { state: State::new(hash), written: Moment::default() }));
+                return Ok(Arc::new(Self {
+                    state: State::new(hash),
+                    written: Moment::default(),
+                }));
             }
             opened => opened.on("read", &path)?,
         };
@@ -86,20 +93,28 @@ impl Index {
             Code::Damaged.error(format!("the index {} is damaged: {cause}", path.display()))
         };
         let options = gix_index::decode::Options::default();
-        let decode = || std::panic::catch_unwind(|| State::from_bytes(&bytes, modified.into(), hash, options));
+        let decode = || {
+            std::panic::catch_unwind(|| State::from_bytes(&bytes, modified.into(), hash, options))
+        };
         let (decoded, whole) = rayon::join(decode, || has_checksum(&bytes, hash));
         if !whole {
             return Err(damaged(&"its checksum does not match"));
         }
-        let (mut state, _) = decoded.map_err(|_| damaged(&"it cannot be decoded"))?.map_err(|error| damaged(&error))?;
+        let (mut state, _) = decoded
+            .map_err(|_| damaged(&"it cannot be decoded"))?
+            .map_err(|error| damaged(&error))?;
         if state.link().is_some() {
-            let merged = std::panic::catch_unwind(|| gix_index::File::at(path, hash, false, options));
+            let merged =
+                std::panic::catch_unwind(|| gix_index::File::at(path, hash, false, options));
             state = merged
                 .map_err(|_| damaged(&"its shared part cannot be decoded"))?
                 .map_err(|error| damaged(&error))?
                 .into();
         }
-        Ok(Self { state, written: Moment::of(modified) })
+        Ok(Self {
+            state,
+            written: Moment::of(modified),
+        })
     }
 
     pub fn path(&self, entry: &Entry) -> &[u8] {
@@ -115,16 +130,29 @@ impl Index {
             let slash = memchr::memchr(b'/', rest);
             let name = &rest[..slash.unwrap_or(rest.len())];
             if matches!(name, b"" | b"." | b"..") {
-                fail!(Damaged, "the index is damaged: it holds the path '{}'", path.escape_ascii());
+                fail!(
+                    Damaged,
+                    "the index is damaged: it holds the path '{}'",
+                    path.escape_ascii()
+                );
             }
             let count = match slash {
-                Some(slash) => entries.partition_point(|entry| self.path(entry).starts_with(&path[..=offset + slash])),
+                Some(slash) => entries.partition_point(|entry| {
+                    self.path(entry).starts_with(&path[..=offset + slash])
+                }),
                 // A conflicted path has an entry for each side.
-                None if first.stage_raw() != 0 => entries.iter().take_while(|entry| self.path(entry) == path).count(),
+                None if first.stage_raw() != 0 => entries
+                    .iter()
+                    .take_while(|entry| self.path(entry) == path)
+                    .count(),
                 None => 1,
             };
             let (group, others) = entries.split_at(count.max(1));
-            groups.push(Group { name, is_folder: slash.is_some(), entries: group });
+            groups.push(Group {
+                name,
+                is_folder: slash.is_some(),
+                entries: group,
+            });
             entries = others;
         }
         Ok(groups)
@@ -165,7 +193,11 @@ pub fn kind(entry: &Entry) -> FileKind {
 }
 
 fn has_checksum(bytes: &[u8], hash: Kind) -> bool {
-    let Some((body, checksum)) = bytes.len().checked_sub(hash.len_in_bytes()).map(|end| bytes.split_at(end)) else {
+    let Some((body, checksum)) = bytes
+        .len()
+        .checked_sub(hash.len_in_bytes())
+        .map(|end| bytes.split_at(end))
+    else {
         return false;
     };
     // `index.skipHash` writes zeros.

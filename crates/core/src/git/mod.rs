@@ -2,6 +2,7 @@
 
 pub mod conversions;
 pub mod index;
+pub mod merge;
 pub mod program;
 pub mod trees;
 
@@ -18,5 +19,6 @@ use crate::{Code, Result};
 /// Reads an object id from hex.
 pub fn parse_id(hex: impl AsRef<[u8]>) -> Result<ObjectId> {
     let hex = hex.as_ref().trim_ascii();
-    ObjectId::from_hex(hex).map_err(|_| Code::Git.error(format!("'{}' is not an object id", hex.escape_ascii())))
+    ObjectId::from_hex(hex)
+        .map_err(|_| Code::Git.error(format!("'{}' is not an object id", hex.escape_ascii())))
 }

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use gix_hash::ObjectId;
 
 use super::program::Git;
-use crate::error::fail;
+use crate::base::error::fail;
 use crate::{Code, Result};
 
 /// A repository's object database.
@@ -33,15 +33,19 @@ impl Objects {
 
     pub fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
         match &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            Source::Library(repository) => {
-                Ok(repository.odb()?.read(git2::Oid::from_bytes(id.as_bytes())?)?.data().to_vec())
-            }
+            Source::Library(repository) => Ok(repository
+                .odb()?
+                .read(git2::Oid::from_bytes(id.as_bytes())?)?
+                .data()
+                .to_vec()),
             Source::Program(git, running) => {
                 let cat_file = match running {
                     Some(cat_file) => cat_file,
                     None => running.insert(CatFile::start(git)?),
                 };
-                cat_file.read(id).map_err(|error| Code::Git.error(format!("cannot read object {id}: {error}")))
+                cat_file
+                    .read(id)
+                    .map_err(|error| Code::Git.error(format!("cannot read object {id}: {error}")))
             }
         }
     }
@@ -59,14 +63,21 @@ impl CatFile {
         let (Some(requests), Some(replies)) = (process.stdin.take(), process.stdout.take()) else {
             fail!(Git, "git cat-file has no pipes");
         };
-        Ok(Self { process, requests, replies: BufReader::new(replies) })
+        Ok(Self {
+            process,
+            requests,
+            replies: BufReader::new(replies),
+        })
     }
 
     fn read(&mut self, id: ObjectId) -> io::Result<Vec<u8>> {
         self.requests.write_all(format!("{id}\n").as_bytes())?;
         let mut header = String::new();
         self.replies.read_line(&mut header)?;
-        let size = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok());
+        let size = header
+            .split_whitespace()
+            .nth(2)
+            .and_then(|size| size.parse::<usize>().ok());
         let size = size.ok_or_else(|| io::Error::other("it is missing"))?;
         let mut bytes = vec![0; size + 1];
         self.replies.read_exact(&mut bytes)?;

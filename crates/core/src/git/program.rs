@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 
-use crate::error::fail;
+use crate::base::error::fail;
 use crate::{Cancel, Code, Result};
 
 /// Variables that point git at another repository than the one that holds its working folder.
@@ -36,8 +36,17 @@ pub struct Git {
 impl Git {
     pub fn at(folder: &Path) -> Self {
         let mut command = Command::new("git");
-        command.current_dir(folder).args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
-        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")]);
+        command.current_dir(folder).args([
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.hooksPath=/dev/null",
+        ]);
+        command.envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+        ]);
         // Git before 2.45 does not know `GIT_NO_LAZY_FETCH`; with no protocol allowed, it cannot fetch either.
         command.env("GIT_ALLOW_PROTOCOL", "none");
         command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
@@ -49,7 +58,10 @@ impl Git {
             const CREATE_NO_WINDOW: u32 = 0x0800_0000;
             std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
         }
-        Self { command, input: Vec::new() }
+        Self {
+            command,
+            input: Vec::new(),
+        }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -68,7 +80,12 @@ impl Git {
 
     /// Starts the command with pipes for its input and output.
     pub fn spawn(&mut self, stderr: Stdio) -> Result<Child> {
-        let started = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn();
+        let started = self
+            .command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(stderr)
+            .spawn();
         started.map_err(|error| Code::Git.error(format!("cannot run git: {error}")))
     }
 
@@ -81,7 +98,9 @@ impl Git {
         }
         let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
         let output = wait_for(&stdout, cancel).inspect_err(|_| drop(child.kill()));
-        let status = child.wait().map_err(|error| Code::Git.error(format!("cannot wait for git: {error}")))?;
+        let status = child
+            .wait()
+            .map_err(|error| Code::Git.error(format!("cannot wait for git: {error}")))?;
         let output = output?;
         if !status.success() {
             let said = wait_for(&stderr, cancel)?;
@@ -111,7 +130,11 @@ fn wait_for(output: &mpsc::Receiver<Vec<u8>>, cancel: &Cancel) -> Result<Vec<u8>
             Err(mpsc::RecvTimeoutError::Disconnected) => fail!(Git, "cannot read git's output"),
         }
     }
-    fail!(Limit, "git did not finish within {} seconds", TIME_LIMIT.as_secs())
+    fail!(
+        Limit,
+        "git did not finish within {} seconds",
+        TIME_LIMIT.as_secs()
+    )
 }
 
 /// Quotes a path as git does in patches and reads in lists of lines.

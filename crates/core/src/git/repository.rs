@@ -8,9 +8,9 @@ use gix_hash::{Kind, ObjectId};
 
 use super::program::{Git, ROUTING_VARIABLES};
 use super::{Objects, parse_id};
+use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
 use crate::disk::FileKind;
-use crate::error::{IoContext, fail};
-use crate::path::RepoPath;
 use crate::{Cancel, Code, Result};
 
 /// A repository with a work tree, as it was when it was opened.
@@ -47,8 +47,14 @@ impl Repository {
     /// Opens the repository whose work tree holds `folder`. Fails with [`Code::NotFound`] if there is none.
     pub fn discover(folder: &Path, cancel: &Cancel) -> Result<Self> {
         let folder = dunce::canonicalize(folder).on("open", folder)?;
-        let routed = ROUTING_VARIABLES.iter().any(|variable| std::env::var_os(variable).is_some());
-        let flags = if routed { RepositoryOpenFlags::empty() } else { RepositoryOpenFlags::FROM_ENV };
+        let routed = ROUTING_VARIABLES
+            .iter()
+            .any(|variable| std::env::var_os(variable).is_some());
+        let flags = if routed {
+            RepositoryOpenFlags::empty()
+        } else {
+            RepositoryOpenFlags::FROM_ENV
+        };
         match git2::Repository::open_ext(&folder, flags, &[] as &[&Path]) {
             Ok(library) => Self::from_library(library),
             Err(error) if error.code() == ErrorCode::NotFound => {
@@ -69,8 +75,10 @@ impl Repository {
 
     /// The real root of the work tree that holds `folder`, or else the real path of `folder`.
     pub fn root_or_folder(folder: &Path, cancel: &Cancel) -> Result<PathBuf> {
-        Self::find(folder, cancel)?
-            .map_or_else(|| dunce::canonicalize(folder).on("open", folder), |found| Ok(found.root))
+        Self::find(folder, cancel)?.map_or_else(
+            || dunce::canonicalize(folder).on("open", folder),
+            |found| Ok(found.root),
+        )
     }
 
     /// The submodule at `path`, if it is checked out.
@@ -79,7 +87,8 @@ impl Repository {
         if !folder.join(".git").exists() {
             return Ok(None);
         }
-        let submodule = Self::discover(&folder, cancel).map_err(|error| error.about(format!("submodule {path}")))?;
+        let submodule = Self::discover(&folder, cancel)
+            .map_err(|error| error.about(format!("submodule {path}")))?;
         // The roots differ if a symlink has taken the folder's place.
         Ok((submodule.root == folder).then_some(submodule))
     }
@@ -90,10 +99,15 @@ impl Repository {
     }
 
     fn from_library(library: git2::Repository) -> Result<Self> {
-        let Some(root) = library.workdir() else { fail!(NotFound, "{} has no work tree", library.path().display()) };
+        let Some(root) = library.workdir() else {
+            fail!(NotFound, "{} has no work tree", library.path().display())
+        };
         let id = |id: git2::Oid| ObjectId::from_bytes_or_panic(id.as_bytes());
         let head = match library.head().and_then(|head| head.peel_to_commit()) {
-            Ok(commit) => Some(Head { commit: id(commit.id()), tree: id(commit.tree_id()) }),
+            Ok(commit) => Some(Head {
+                commit: id(commit.id()),
+                tree: id(commit.tree_id()),
+            }),
             Err(error) if error.code() == ErrorCode::UnbornBranch => None,
             Err(error) => return Err(crate::Error::from(error).about("cannot read HEAD")),
         };
@@ -110,28 +124,54 @@ impl Repository {
     }
 
     fn from_program(folder: &Path, cancel: &Cancel) -> Result<Self> {
-        let places = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"];
-        let query = Git::at(folder).args(["rev-parse"]).args(places).args(["--show-object-format"]);
+        let places = [
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-dir",
+            "--git-common-dir",
+        ];
+        let query = Git::at(folder)
+            .args(["rev-parse"])
+            .args(places)
+            .args(["--show-object-format"]);
         // `--revs-only` prints nothing, rather than failing, before the first commit.
-        let answer = query.args(["--revs-only", "HEAD^{commit}", "HEAD^{tree}"]).run(cancel)?;
+        let answer = query
+            .args(["--revs-only", "HEAD^{commit}", "HEAD^{tree}"])
+            .run(cancel)?;
         let lines: Vec<&[u8]> = answer.lines().collect();
         let [root, git_dir, common_dir, format, head @ ..] = lines.as_slice() else {
-            return Err(Code::Git.error(format!("git rev-parse gave an unexpected answer: {}", answer.as_bstr())));
+            return Err(Code::Git.error(format!(
+                "git rev-parse gave an unexpected answer: {}",
+                answer.as_bstr()
+            )));
         };
         let head = match head {
-            [commit, tree] => Some(Head { commit: parse_id(commit)?, tree: parse_id(tree)? }),
+            [commit, tree] => Some(Head {
+                commit: parse_id(commit)?,
+                tree: parse_id(tree)?,
+            }),
             _ => None,
         };
-        let config = Git::at(folder).args(["config", "--list", "-z"]).run(cancel)?;
+        let config = Git::at(folder)
+            .args(["config", "--list", "-z"])
+            .run(cancel)?;
         let setting = |key: &str| {
-            let mut pairs = config.rsplit_str("\0").map(|pair| pair.split_once_str("\n").unwrap_or((pair, b"true")));
-            pairs.find(|(name, _)| *name == key.as_bytes()).map(|(_, value)| value.to_str_lossy().into_owned())
+            let mut pairs = config
+                .rsplit_str("\0")
+                .map(|pair| pair.split_once_str("\n").unwrap_or((pair, b"true")));
+            pairs
+                .find(|(name, _)| *name == key.as_bytes())
+                .map(|(_, value)| value.to_str_lossy().into_owned())
         };
         let (root, git_dir) = (root.to_path_lossy(), git_dir.to_path_lossy());
         Ok(Self {
             root: dunce::canonicalize(&root).on("open", &root)?,
             common_dir: common_dir.to_path_lossy().into_owned(),
-            hash: if *format == b"sha256" { Kind::Sha256 } else { Kind::Sha1 },
+            hash: if *format == b"sha256" {
+                Kind::Sha256
+            } else {
+                Kind::Sha1
+            },
             head,
             settings: Settings::read(setting),
             objects: Objects::through_program(&git_dir),
@@ -143,15 +183,27 @@ impl Repository {
 impl Settings {
     fn read(get: impl Fn(&str) -> Option<String>) -> Self {
         // Whatever is not plainly false counts as on, such as `core.autocrlf=input`.
-        let is_on = |key, default| get(key).map_or(default, |value| git2::Config::parse_bool(value).unwrap_or(true));
+        let is_on = |key, default| {
+            get(key).map_or(default, |value| {
+                git2::Config::parse_bool(value).unwrap_or(true)
+            })
+        };
         let home = std::env::home_dir();
         let file = |key, default: &str| match get(key) {
-            Some(path) => {
-                path.strip_prefix("~/").map_or(Some(PathBuf::from(&path)), |rest| Some(home.as_ref()?.join(rest)))
-            }
+            Some(path) => path
+                .strip_prefix("~/")
+                .map_or(Some(PathBuf::from(&path)), |rest| {
+                    Some(home.as_ref()?.join(rest))
+                }),
             None => {
-                let xdg = std::env::var_os("XDG_CONFIG_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-                Some(xdg.or_else(|| Some(home.as_ref()?.join(".config")))?.join("git").join(default))
+                let xdg = std::env::var_os("XDG_CONFIG_HOME")
+                    .filter(|path| !path.is_empty())
+                    .map(PathBuf::from);
+                Some(
+                    xdg.or_else(|| Some(home.as_ref()?.join(".config")))?
+                        .join("git")
+                        .join(default),
+                )
             }
         };
         Self {

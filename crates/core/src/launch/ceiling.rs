@@ -1,7 +1,7 @@
 //! Ceilings on what a child may be and how hard it may think. They refuse; they never quietly reduce.
 
 use super::{Ruling, ThinkingLevel, expand_tools, refuse};
-use crate::json::{self, apply, record};
+use crate::base::json::{self, apply, record};
 
 /// What launches may use. An unset member allows everything.
 #[apply(record)]
@@ -20,7 +20,11 @@ impl CapabilityCeiling {
     /// What both ceilings allow.
     pub fn and(self, other: Self) -> Self {
         let both = |left: Option<Vec<String>>, right: Option<Vec<String>>| match (left, right) {
-            (Some(left), Some(right)) => Some(left.into_iter().filter(|name| right.contains(name)).collect()),
+            (Some(left), Some(right)) => Some(
+                left.into_iter()
+                    .filter(|name| right.contains(name))
+                    .collect(),
+            ),
             (left, right) => left.or(right),
         };
         Self {
@@ -56,7 +60,10 @@ pub fn check_capabilities(
 ) -> Ruling<()> {
     ceiling.check_agent(agent)?;
     if let Some(allowed) = ceiling.allowed_tools.as_deref().map(expand_tools) {
-        let denied: Vec<String> = expand_tools(tools).into_iter().filter(|tool| !allowed.contains(tool)).collect();
+        let denied: Vec<String> = expand_tools(tools)
+            .into_iter()
+            .filter(|tool| !allowed.contains(tool))
+            .collect();
         if !denied.is_empty() {
             refuse!(
                 DeniedRequiredTool,
@@ -91,5 +98,9 @@ pub fn check_thinking(level: ThinkingLevel, ceiling: Option<ThinkingLevel>) -> R
 }
 
 fn listed(names: &[String]) -> String {
-    if names.is_empty() { "none".into() } else { names.join(", ") }
+    if names.is_empty() {
+        "none".into()
+    } else {
+        names.join(", ")
+    }
 }

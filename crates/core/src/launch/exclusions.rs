@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::split_thinking;
 use crate::Result;
-use crate::json::{apply, record};
-use crate::state::{self, Lock};
+use crate::base::json::{apply, record};
+use crate::store::files::{self, Lock};
 
 const VERSION: u32 = 1;
 const MAX_ENTRIES: usize = 200;
@@ -20,13 +20,19 @@ struct Exclusions {
 
 /// The file that holds the exclusions. Deleting it ends them all.
 pub(super) fn file(agent_dir: &Path) -> PathBuf {
-    state::folder(agent_dir, "models").join("exclusions.json")
+    files::folder(agent_dir, "models").join("exclusions.json")
 }
 
 fn current(agent_dir: &Path) -> BTreeMap<String, u64> {
     // Exclusions only save time, so an unreadable file is as good as none.
-    let stored = state::load::<Exclusions>(&file(agent_dir), VERSION).ok().flatten();
-    stored.into_iter().flat_map(|stored| stored.until).filter(|(_, until)| *until > state::now_ms()).collect()
+    let stored = files::load::<Exclusions>(&file(agent_dir), VERSION)
+        .ok()
+        .flatten();
+    stored
+        .into_iter()
+        .flat_map(|stored| stored.until)
+        .filter(|(_, until)| *until > files::now_ms())
+        .collect()
 }
 
 /// The excluded models, as lower-case `provider/id`.
@@ -36,13 +42,19 @@ pub fn excluded_models(agent_dir: &Path) -> Vec<String> {
 
 /// Excludes a model, at any thinking level, for `duration_ms`. Past 200 models, the exclusion that ends first goes.
 pub fn exclude_model(agent_dir: &Path, model: &str, duration_ms: u64) -> Result<()> {
-    let _lock = Lock::exclusive(&state::prepare(agent_dir, "models")?.join("lock"))?;
+    let _lock = Lock::exclusive(&files::prepare(agent_dir, "models")?.join("lock"))?;
     let mut until = current(agent_dir);
-    until.insert(split_thinking(model).0.to_lowercase(), state::now_ms().saturating_add(duration_ms));
+    until.insert(
+        split_thinking(model).0.to_lowercase(),
+        files::now_ms().saturating_add(duration_ms),
+    );
     let mut entries = Vec::from_iter(until);
     entries.sort_by_key(|(_, until)| std::cmp::Reverse(*until));
-    state::save(
+    files::save(
         &file(agent_dir),
-        &Exclusions { version: VERSION, until: entries.into_iter().take(MAX_ENTRIES).collect() },
+        &Exclusions {
+            version: VERSION,
+            until: entries.into_iter().take(MAX_ENTRIES).collect(),
+        },
     )
 }

@@ -10,8 +10,13 @@ pub fn fast_allowlist(globs: &[String]) -> Result<GlobSet> {
     let invalid = |error: globset::Error| Code::Invalid.error(format!("fastModels: {error}"));
     let mut allowlist = GlobSetBuilder::new();
     for glob in globs {
-        crate::scope::check_glob(glob).map_err(|error| error.about("fastModels"))?;
-        allowlist.add(GlobBuilder::new(glob).case_insensitive(true).build().map_err(invalid)?);
+        crate::coordination::scope::check_glob(glob).map_err(|error| error.about("fastModels"))?;
+        allowlist.add(
+            GlobBuilder::new(glob)
+                .case_insensitive(true)
+                .build()
+                .map_err(invalid)?,
+        );
     }
     allowlist.build().map_err(invalid)
 }
@@ -19,11 +24,18 @@ pub fn fast_allowlist(globs: &[String]) -> Result<GlobSet> {
 /// Refuses fast mode unless there is a model, and every candidate is on the allowlist.
 pub fn check_fast(candidates: &[String], allowlist: &[String]) -> Ruling<()> {
     if candidates.is_empty() {
-        refuse!(DeniedRequiredTool, "fast mode needs a model of Pi's, and this launch has none");
+        refuse!(
+            DeniedRequiredTool,
+            "fast mode needs a model of Pi's, and this launch has none"
+        );
     }
-    let allowed = fast_allowlist(allowlist).map_err(|error| RefusalCode::DeniedRequiredTool.because(error))?;
-    let offenders: Vec<&str> =
-        candidates.iter().map(|name| split_thinking(name).0).filter(|name| !allowed.is_match(name)).collect();
+    let allowed = fast_allowlist(allowlist)
+        .map_err(|error| RefusalCode::DeniedRequiredTool.because(error))?;
+    let offenders: Vec<&str> = candidates
+        .iter()
+        .map(|name| split_thinking(name).0)
+        .filter(|name| !allowed.is_match(name))
+        .collect();
     if !offenders.is_empty() {
         refuse!(
             DeniedRequiredTool,

@@ -3,6 +3,12 @@
 //! The tool and preflight share [`resolve`], so the digest that preflight promises is the one that the
 //! result carries.
 
+pub mod agents;
+pub mod call;
+pub mod config;
+pub mod outcome;
+pub mod run;
+
 mod ceiling;
 mod exclusions;
 mod fast;
@@ -12,6 +18,7 @@ mod preflight;
 mod profile;
 mod resolver;
 mod tools;
+mod typed_file;
 
 use serde_json::Value;
 
@@ -24,11 +31,11 @@ pub use preflight::{LaunchContract, PreflightResult, preflight};
 pub use resolver::resolve;
 pub use tools::{can_write as tool_can_write, expand_tools};
 
-use crate::agents::{AgentCatalog, AgentSource, ExternalRunner};
-use crate::call::{ContextMode, WorkspaceKind};
-use crate::config::DelegateConfig;
-use crate::json::{apply, kebab_choice, record, snake_choice};
-use crate::outcome::AcceptancePlan;
+use crate::base::json::{apply, kebab_choice, record, snake_choice};
+use crate::launch::agents::{AgentCatalog, AgentSource, ExternalRunner};
+use crate::launch::call::{ContextMode, WorkspaceKind};
+use crate::launch::config::DelegateConfig;
+use crate::launch::outcome::AcceptancePlan;
 
 /// What the parent brings to its launches.
 #[apply(record)]
@@ -175,7 +182,10 @@ pub struct Resolution {
 
 impl From<Ruling<Launch>> for Resolution {
     fn from(ruling: Ruling<Launch>) -> Self {
-        Self { refusal: ruling.as_ref().err().cloned(), launch: ruling.ok() }
+        Self {
+            refusal: ruling.as_ref().err().cloned(),
+            launch: ruling.ok(),
+        }
     }
 }
 
@@ -184,7 +194,10 @@ pub type Ruling<T> = Result<T, Refusal>;
 
 impl RefusalCode {
     fn because(self, message: impl ToString) -> Refusal {
-        Refusal { code: self, message: message.to_string() }
+        Refusal {
+            code: self,
+            message: message.to_string(),
+        }
     }
 }
 

@@ -11,14 +11,27 @@ pub fn check_pool_reuse(pooled: &Launch, launch: &Launch) -> Ruling<()> {
         ("cwd", pooled.cwd != launch.cwd),
         ("thinking", thinking(pooled) != thinking(launch)),
         ("tools", tools(pooled) != tools(launch)),
-        ("model", !launch.model_inherited && model(pooled) != model(launch)),
-        ("systemPrompt", launch.system_prompt.is_some() && pooled.system_prompt != launch.system_prompt),
+        (
+            "model",
+            !launch.model_inherited && model(pooled) != model(launch),
+        ),
+        (
+            "systemPrompt",
+            launch.system_prompt.is_some() && pooled.system_prompt != launch.system_prompt,
+        ),
         ("extensions", pooled.extensions != launch.extensions),
-        ("extensionBindings", pooled.extension_bindings != launch.extension_bindings),
+        (
+            "extensionBindings",
+            pooled.extension_bindings != launch.extension_bindings,
+        ),
         ("outputSchema", pooled.output_schema != launch.output_schema),
         ("resumeFrom", launch.resume_from.is_some()),
     ];
-    let differing: Vec<&str> = differences.iter().filter(|(_, differs)| *differs).map(|(field, _)| *field).collect();
+    let differing: Vec<&str> = differences
+        .iter()
+        .filter(|(_, differs)| *differs)
+        .map(|(field, _)| *field)
+        .collect();
     if !differing.is_empty() {
         let id = launch.session_id.as_deref().unwrap_or_default();
         refuse!(

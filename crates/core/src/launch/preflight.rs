@@ -6,13 +6,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    AgentIdentity, CapabilityCeiling, Launch, LaunchHost, ModelCandidate, ModelId, RefusalCode, Ruling,
-    SystemPromptMode, ThinkingLevel, resolve,
+    AgentIdentity, CapabilityCeiling, Launch, LaunchHost, ModelCandidate, ModelId, RefusalCode,
+    Ruling, SystemPromptMode, ThinkingLevel, resolve,
 };
-use crate::agents::{self, AgentPlaces, AgentScope};
-use crate::call::{self, ContextMode, WorkspaceKind};
-use crate::json::{self, apply, kebab_choice, record};
-use crate::{config, digest};
+use crate::base::json::{self, apply, kebab_choice, record};
+use crate::digest;
+use crate::launch::agents::{self, AgentPlaces, AgentScope};
+use crate::launch::call::{self, ContextMode, WorkspaceKind};
+use crate::launch::config;
 
 /// What the caller says of the parent.
 #[derive(Deserialize)]
@@ -113,14 +114,22 @@ pub enum PreflightResult {
 pub fn preflight(input: Value) -> PreflightResult {
     let mut diagnostics = Vec::new();
     match contract(input, &mut diagnostics) {
-        Ok(contract) => PreflightResult::Resolved { ok: true, contract: Box::new(contract) },
+        Ok(contract) => PreflightResult::Resolved {
+            ok: true,
+            contract: Box::new(contract),
+        },
         Err(super::Refusal { code, message }) => {
             diagnostics.push(LaunchDiagnostic {
                 code: json::name(code),
                 severity: DiagnosticSeverity::Error,
                 message: message.clone(),
             });
-            PreflightResult::Refused { ok: false, code, message, diagnostics }
+            PreflightResult::Refused {
+                ok: false,
+                code,
+                message,
+                diagnostics,
+            }
         }
     }
 }
@@ -129,7 +138,10 @@ fn contract(input: Value, diagnostics: &mut Vec<LaunchDiagnostic>) -> Ruling<Lau
     let unsupported = |error: crate::Error| RefusalCode::UnsupportedMode.because(error);
     let given: Surroundings = json::convert(input).map_err(unsupported)?;
     let task = call::parse_task(given.task).map_err(unsupported)?;
-    let config::LoadedConfig { mut config, warnings } = config::load(Path::new(&given.agent_dir), None);
+    let config::LoadedConfig {
+        mut config,
+        warnings,
+    } = config::load(Path::new(&given.agent_dir), None);
     let catalog = agents::discover(&AgentPlaces {
         cwd: given.parent_cwd.clone(),
         agent_dir: given.agent_dir.clone(),
@@ -138,19 +150,45 @@ fn contract(input: Value, diagnostics: &mut Vec<LaunchDiagnostic>) -> Ruling<Lau
         agent_scope: given.agent_scope,
     });
     let mut note = |code: &str, severity, message: &str| {
-        diagnostics.push(LaunchDiagnostic { code: code.into(), severity, message: message.into() })
+        diagnostics.push(LaunchDiagnostic {
+            code: code.into(),
+            severity,
+            message: message.into(),
+        })
     };
-    warnings.iter().for_each(|warning| note("invalid_config", DiagnosticSeverity::Warning, warning));
-    catalog.warnings.iter().for_each(|warning| note("invalid_agent_file", DiagnosticSeverity::Warning, warning));
+    warnings
+        .iter()
+        .for_each(|warning| note("invalid_config", DiagnosticSeverity::Warning, warning));
+    catalog
+        .warnings
+        .iter()
+        .for_each(|warning| note("invalid_agent_file", DiagnosticSeverity::Warning, warning));
     if given.available_models.is_none() {
-        note("host_required", DiagnosticSeverity::HostRequired, "Without availableModels, models are not checked.");
+        note(
+            "host_required",
+            DiagnosticSeverity::HostRequired,
+            "Without availableModels, models are not checked.",
+        );
     }
 
     config.default_provider = config.default_provider.or(given.preferred_provider);
-    config.max_thinking =
-        [config.max_thinking, given.thinking_ceiling, given.inherited_thinking_ceiling].into_iter().flatten().min();
-    let ceilings = [config.capability_ceiling, given.capability_ceiling, given.inherited_capability_ceiling];
-    config.capability_ceiling = ceilings.into_iter().flatten().reduce(CapabilityCeiling::and);
+    config.max_thinking = [
+        config.max_thinking,
+        given.thinking_ceiling,
+        given.inherited_thinking_ceiling,
+    ]
+    .into_iter()
+    .flatten()
+    .min();
+    let ceilings = [
+        config.capability_ceiling,
+        given.capability_ceiling,
+        given.inherited_capability_ceiling,
+    ];
+    config.capability_ceiling = ceilings
+        .into_iter()
+        .flatten()
+        .reduce(CapabilityCeiling::and);
     let host = LaunchHost {
         cwd: given.parent_cwd,
         agent_dir: given.agent_dir,
@@ -171,7 +209,12 @@ fn contract(input: Value, diagnostics: &mut Vec<LaunchDiagnostic>) -> Ruling<Lau
             "The model is the parent's. Without parentModel, the digest will differ.",
         );
     }
-    let mut contract = describe(launch, given.run_id, host.config.max_thinking, diagnostics.clone());
+    let mut contract = describe(
+        launch,
+        given.run_id,
+        host.config.max_thinking,
+        diagnostics.clone(),
+    );
     contract.digest = Some(digest::of_record(&contract).map_err(unsupported)?);
     Ok(contract)
 }
@@ -188,7 +231,11 @@ fn describe(
         agent: launch.agent,
         context: launch.context,
         model: launch.model_candidates.first().map(ModelCandidate::name),
-        model_candidates: launch.model_candidates.iter().map(ModelCandidate::name).collect(),
+        model_candidates: launch
+            .model_candidates
+            .iter()
+            .map(ModelCandidate::name)
+            .collect(),
         thinking: launch.model_candidates.first().map(|model| model.thinking),
         thinking_ceiling,
         fast: launch.fast,

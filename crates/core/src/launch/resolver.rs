@@ -6,38 +6,69 @@ use serde_json::{Value, json};
 
 use super::profile::Profile;
 use super::{
-    Launch, LaunchHost, ModelCandidate, RefusalCode, Ruling, SystemPromptMode, ThinkingLevel, check_capabilities,
-    check_fast, check_thinking, exclusions, expand_tools, refuse, resolve_model, tools,
+    Launch, LaunchHost, ModelCandidate, RefusalCode, Ruling, SystemPromptMode, ThinkingLevel,
+    check_capabilities, check_fast, check_thinking, exclusions, expand_tools, refuse,
+    resolve_model, tools,
 };
-use crate::agents::AgentOverride;
-use crate::call::{ContextMode, DelegateTask, WorkspaceKind};
-use crate::config::find;
-use crate::outcome::{AcceptancePlan, AcceptanceRequest};
-use crate::scope::WriteScope;
-use crate::{digest, json, path, run};
+use crate::base::json;
+use crate::base::path;
+use crate::coordination::scope::WriteScope;
+use crate::digest;
+use crate::launch::agents::AgentOverride;
+use crate::launch::call::{ContextMode, DelegateTask, WorkspaceKind};
+use crate::launch::config::find;
+use crate::launch::outcome::{AcceptancePlan, AcceptanceRequest};
+use crate::launch::run;
 
-const CONTINUE: &str =
-    "Continue the task from where you stopped. Check the state of the files first: the work was cut off.";
+const CONTINUE: &str = "Continue the task from where you stopped. Check the state of the files first: the work was cut off.";
 
 /// Decides everything about a task, or refuses it. It starts nothing and writes nothing.
 pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
-    let earlier =
-        task.resume_from.as_deref().map(|transcript| earlier_run(transcript, task, host)).transpose()?.flatten();
-    let cwd = resolve_cwd(task.cwd.as_deref().or(earlier.as_ref().map(|run| run.cwd.as_str())), host)?;
+    let earlier = task
+        .resume_from
+        .as_deref()
+        .map(|transcript| earlier_run(transcript, task, host))
+        .transpose()?
+        .flatten();
+    let cwd = resolve_cwd(
+        task.cwd
+            .as_deref()
+            .or(earlier.as_ref().map(|run| run.cwd.as_str())),
+        host,
+    )?;
     let profile = match &earlier {
-        Some(run) if task.agent.as_ref().is_none_or(|agent| *agent == run.agent.name) => Profile::of_run(run.clone()),
+        Some(run)
+            if task
+                .agent
+                .as_ref()
+                .is_none_or(|agent| *agent == run.agent.name) =>
+        {
+            Profile::of_run(run.clone())
+        }
         _ => Profile::of_agent(task.agent.as_deref(), host)?,
     };
     let (workspace, writes) = (
         task.workspace.or(profile.workspace).unwrap_or_default(),
-        task.writes.clone().or(earlier.as_ref().and_then(|run| run.writes.clone())),
+        task.writes
+            .clone()
+            .or(earlier.as_ref().and_then(|run| run.writes.clone())),
     );
     check_mode(task, &profile, workspace)?;
     let unsupported = |error: crate::Error| RefusalCode::UnsupportedMode.because(error);
-    writes.as_deref().map(|globs| WriteScope::new(&cwd, globs)).transpose().map_err(unsupported)?;
-    let asked = task.acceptance.clone().map(AcceptanceRequest::read_from_task).transpose().map_err(unsupported)?;
-    let bindings =
-        task.extension_bindings.as_ref().or(earlier.as_ref().and_then(|run| run.extension_bindings.as_ref()));
+    writes
+        .as_deref()
+        .map(|globs| WriteScope::new(&cwd, globs))
+        .transpose()
+        .map_err(unsupported)?;
+    let asked = task
+        .acceptance
+        .clone()
+        .map(AcceptanceRequest::read_from_task)
+        .transpose()
+        .map_err(unsupported)?;
+    let bindings = task.extension_bindings.as_ref().or(earlier
+        .as_ref()
+        .and_then(|run| run.extension_bindings.as_ref()));
     let extension_bindings = bindings.map(canonical_bindings).transpose()?;
     let ceiling = host.config.capability_ceiling.clone().unwrap_or_default();
     ceiling.check_agent(&profile.agent.name)?;
@@ -52,25 +83,53 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
     }
     .or(profile.settings.clone());
     let is_external = profile.runner.is_some();
-    let model_inherited =
-        task.model.is_none() && earlier.as_ref().map_or(settings.model.is_none(), |run| run.model_inherited);
-    let model_candidates =
-        if is_external { Vec::new() } else { candidates(&settings, profile.default_thinking, host)? };
+    let model_inherited = task.model.is_none()
+        && earlier
+            .as_ref()
+            .map_or(settings.model.is_none(), |run| run.model_inherited);
+    let model_candidates = if is_external {
+        Vec::new()
+    } else {
+        candidates(&settings, profile.default_thinking, host)?
+    };
     check_exclusions(&model_candidates, task.model.is_some(), host)?;
 
-    let tools = if is_external { Vec::new() } else { expand_tools(settings.tools.as_deref().unwrap_or(&["*".into()])) };
-    let has_extensions =
-        !profile.extensions.is_empty() || model_candidates.iter().any(|model| !model.extensions.is_empty());
+    let tools = if is_external {
+        Vec::new()
+    } else {
+        expand_tools(settings.tools.as_deref().unwrap_or(&["*".into()]))
+    };
+    let has_extensions = !profile.extensions.is_empty()
+        || model_candidates
+            .iter()
+            .any(|model| !model.extensions.is_empty());
     let is_fast = settings.fast == Some(true);
     tools::check_known(&tools, has_extensions)?;
     // A program can do all that a shell can.
-    let powers = if is_external { vec!["bash".to_owned()] } else { tools.clone() };
-    check_capabilities(&ceiling, &profile.agent.name, &powers, has_extensions || is_fast)?;
+    let powers = if is_external {
+        vec!["bash".to_owned()]
+    } else {
+        tools.clone()
+    };
+    check_capabilities(
+        &ceiling,
+        &profile.agent.name,
+        &powers,
+        has_extensions || is_fast,
+    )?;
     if is_fast {
-        check_fast(&model_candidates.iter().map(ModelCandidate::name).collect::<Vec<_>>(), &host.config.fast_models)?;
+        check_fast(
+            &model_candidates
+                .iter()
+                .map(ModelCandidate::name)
+                .collect::<Vec<_>>(),
+            &host.config.fast_models,
+        )?;
     }
-    let (can_write, completion_guard) =
-        (powers.iter().any(|tool| tools::can_write(tool)), settings.completion_guard == Some(true));
+    let (can_write, completion_guard) = (
+        powers.iter().any(|tool| tools::can_write(tool)),
+        settings.completion_guard == Some(true),
+    );
     if completion_guard && !can_write {
         refuse!(
             DeniedRequiredTool,
@@ -78,8 +137,13 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
         );
     }
 
-    let prompt =
-        task.prompt.clone().unwrap_or_else(|| if task.resume_from.is_some() { CONTINUE.into() } else { String::new() });
+    let prompt = task.prompt.clone().unwrap_or_else(|| {
+        if task.resume_from.is_some() {
+            CONTINUE.into()
+        } else {
+            String::new()
+        }
+    });
     let system_prompt = task.system_prompt.clone().or(profile.system_prompt);
     let mut launch = Launch {
         id: task.id.clone(),
@@ -88,13 +152,21 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
         prompt,
         cwd: path::text(&cwd),
         context: task.context.unwrap_or_default(),
-        system_prompt_mode: if system_prompt.is_some() { SystemPromptMode::Replace } else { SystemPromptMode::Append },
+        system_prompt_mode: if system_prompt.is_some() {
+            SystemPromptMode::Replace
+        } else {
+            SystemPromptMode::Append
+        },
         system_prompt,
         model_candidates,
         model_inherited,
         tools,
         can_write,
-        extensions: profile.extensions.iter().map(|file| path::text(&expand_home(file, host))).collect(),
+        extensions: profile
+            .extensions
+            .iter()
+            .map(|file| path::text(&expand_home(file, host)))
+            .collect(),
         extension_bindings,
         fast: settings.fast,
         workspace,
@@ -104,8 +176,13 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
         deadline_ms: task.deadline_ms,
         completion_guard,
         output_schema: task.output_schema.clone().or(profile.output_schema),
-        acceptance: AcceptancePlan::decide(asked, profile.acceptance, can_write, &host.config.acceptance)
-            .map_err(unsupported)?,
+        acceptance: AcceptancePlan::decide(
+            asked,
+            profile.acceptance,
+            can_write,
+            &host.config.acceptance,
+        )
+        .map_err(unsupported)?,
         runner: profile.runner,
         launch_contract_digest: String::new(),
     };
@@ -116,14 +193,30 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
 /// The launch that wrote `transcript`, if it was one of ours.
 fn earlier_run(transcript: &str, task: &DelegateTask, host: &LaunchHost) -> Ruling<Option<Launch>> {
     let file = Path::new(transcript);
-    if !file.is_absolute() || file.extension().is_none_or(|extension| extension != "jsonl") {
-        refuse!(UnsupportedMode, "resumeFrom must be the absolute path of a .jsonl transcript, not '{transcript}'");
+    if !file.is_absolute()
+        || file
+            .extension()
+            .is_none_or(|extension| extension != "jsonl")
+    {
+        refuse!(
+            UnsupportedMode,
+            "resumeFrom must be the absolute path of a .jsonl transcript, not '{transcript}'"
+        );
     }
-    if !file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
-        refuse!(UnsupportedMode, "resumeFrom: there is no transcript at {transcript}");
+    if !file
+        .metadata()
+        .is_ok_and(|found| found.is_file() && found.len() > 0)
+    {
+        refuse!(
+            UnsupportedMode,
+            "resumeFrom: there is no transcript at {transcript}"
+        );
     }
     if task.extension_bindings.is_some() {
-        refuse!(InvalidExtensionBindings, "extensionBindings cannot go with resumeFrom: a resumed run keeps its own");
+        refuse!(
+            InvalidExtensionBindings,
+            "extensionBindings cannot go with resumeFrom: a resumed run keeps its own"
+        );
     }
     let descriptor = run::descriptor_of(Path::new(&host.agent_dir), file);
     Ok(descriptor
@@ -132,7 +225,9 @@ fn earlier_run(transcript: &str, task: &DelegateTask, host: &LaunchHost) -> Ruli
 }
 
 fn expand_home(name: &str, host: &LaunchHost) -> PathBuf {
-    Path::new(name).strip_prefix("~").map_or_else(|_| name.into(), |rest| Path::new(&host.home_dir).join(rest))
+    Path::new(name)
+        .strip_prefix("~")
+        .map_or_else(|_| name.into(), |rest| Path::new(&host.home_dir).join(rest))
 }
 
 fn resolve_cwd(cwd: Option<&str>, host: &LaunchHost) -> Ruling<PathBuf> {
@@ -140,12 +235,18 @@ fn resolve_cwd(cwd: Option<&str>, host: &LaunchHost) -> Ruling<PathBuf> {
     match dunce::canonicalize(&folder) {
         Ok(real) if real.is_dir() => Ok(real),
         Ok(_) => refuse!(InvalidCwd, "cwd {} is not a folder", folder.display()),
-        Err(error) => refuse!(InvalidCwd, "cwd {} cannot be used: {error}", folder.display()),
+        Err(error) => refuse!(
+            InvalidCwd,
+            "cwd {} cannot be used: {error}",
+            folder.display()
+        ),
     }
 }
 
 fn check_mode(task: &DelegateTask, profile: &Profile, workspace: WorkspaceKind) -> Ruling<()> {
-    if workspace != WorkspaceKind::Shared && (task.session_id.is_some() || task.resume_from.is_some()) {
+    if workspace != WorkspaceKind::Shared
+        && (task.session_id.is_some() || task.resume_from.is_some())
+    {
         refuse!(
             UnsupportedMode,
             "A {} workspace lasts for one task, so it cannot go with sessionId or resumeFrom",
@@ -153,22 +254,37 @@ fn check_mode(task: &DelegateTask, profile: &Profile, workspace: WorkspaceKind) 
         );
     }
     let needs_pi = [
-        ("model", task.model.is_some() || task.fallback_models.is_some()),
+        (
+            "model",
+            task.model.is_some() || task.fallback_models.is_some(),
+        ),
         ("thinking", task.thinking.is_some()),
         ("tools", task.tools.is_some()),
         ("extensionBindings", task.extension_bindings.is_some()),
         ("extensions", !profile.extensions.is_empty()),
-        ("outputSchema", task.output_schema.is_some() || profile.output_schema.is_some()),
+        (
+            "outputSchema",
+            task.output_schema.is_some() || profile.output_schema.is_some(),
+        ),
         (
             "acceptance",
-            task.acceptance.as_ref().is_some_and(|level| level != false && level != "none")
+            task.acceptance
+                .as_ref()
+                .is_some_and(|level| level != false && level != "none")
                 || profile.acceptance.is_some(),
         ),
-        ("context", task.context == Some(ContextMode::WithParentTranscript)),
+        (
+            "context",
+            task.context == Some(ContextMode::WithParentTranscript),
+        ),
         ("sessionId", task.session_id.is_some()),
         ("resumeFrom", task.resume_from.is_some()),
     ];
-    let given: Vec<&str> = needs_pi.iter().filter(|(_, given)| *given).map(|(field, _)| *field).collect();
+    let given: Vec<&str> = needs_pi
+        .iter()
+        .filter(|(_, given)| *given)
+        .map(|(field, _)| *field)
+        .collect();
     if profile.runner.is_some() && !given.is_empty() {
         refuse!(
             UnsupportedMode,
@@ -181,7 +297,8 @@ fn check_mode(task: &DelegateTask, profile: &Profile, workspace: WorkspaceKind) 
 }
 
 fn canonical_bindings(bindings: &Value) -> Ruling<Value> {
-    let canonical = digest::canonical_bindings(json::text(bindings).as_bytes()).and_then(|text| json::parse(&text));
+    let canonical = digest::canonical_bindings(json::text(bindings).as_bytes())
+        .and_then(|text| json::parse(&text));
     canonical.map_err(|error| RefusalCode::InvalidExtensionBindings.because(error))
 }
 
@@ -198,21 +315,34 @@ fn candidates(
         .chain(host.parent_model.iter().map(|model| &model.provider))
         .map(String::as_str)
         .collect();
-    let inherited = host.parent_model.clone().filter(|_| settings.model.is_none()).map(|model| Ok((model, None)));
-    let named = settings.model.iter().chain(settings.fallback_models.iter().flatten());
+    let inherited = host
+        .parent_model
+        .clone()
+        .filter(|_| settings.model.is_none())
+        .map(|model| Ok((model, None)));
+    let named = settings
+        .model
+        .iter()
+        .chain(settings.fallback_models.iter().flatten());
     let excluded = exclusions::excluded_models(Path::new(&host.agent_dir));
 
     let mut candidates: Vec<ModelCandidate> = Vec::new();
-    for found in
-        inherited.into_iter().chain(named.map(|name| resolve_model(name, host.available_models.as_deref(), &providers)))
+    for found in inherited
+        .into_iter()
+        .chain(named.map(|name| resolve_model(name, host.available_models.as_deref(), &providers)))
     {
         let (model, suffix) = found?;
-        let (name, thinking) = (model.name(), settings.thinking.or(suffix).unwrap_or(default_thinking));
+        let (name, thinking) = (
+            model.name(),
+            settings.thinking.or(suffix).unwrap_or(default_thinking),
+        );
         check_thinking(thinking, config.max_thinking)?;
         if candidates.iter().all(|known| known.name() != name) {
             candidates.push(ModelCandidate {
                 thinking,
-                extensions: find(&config.provider_extensions, &model.provider).cloned().unwrap_or_default(),
+                extensions: find(&config.provider_extensions, &model.provider)
+                    .cloned()
+                    .unwrap_or_default(),
                 concurrency: config.concurrency.of(&model.provider, &name).get(),
                 excluded: config.model_exclusion_ms > 0 && excluded.contains(&name.to_lowercase()),
                 provider: model.provider,
@@ -221,12 +351,19 @@ fn candidates(
         }
     }
     if candidates.is_empty() {
-        check_thinking(settings.thinking.unwrap_or(default_thinking), config.max_thinking)?;
+        check_thinking(
+            settings.thinking.unwrap_or(default_thinking),
+            config.max_thinking,
+        )?;
     }
     Ok(candidates)
 }
 
-fn check_exclusions(candidates: &[ModelCandidate], is_explicit: bool, host: &LaunchHost) -> Ruling<()> {
+fn check_exclusions(
+    candidates: &[ModelCandidate],
+    is_explicit: bool,
+    host: &LaunchHost,
+) -> Ruling<()> {
     match candidates.first() {
         Some(model) if is_explicit && model.excluded => {
             let file = exclusions::file(Path::new(&host.agent_dir));

@@ -3,7 +3,16 @@
 use super::{Ruling, refuse};
 
 /// The tools that Pi has without any extension.
-const NATIVE: [&str; 8] = ["read", "write", "edit", "bash", "grep", "find", "ls", "powershell"];
+const NATIVE: [&str; 8] = [
+    "read",
+    "write",
+    "edit",
+    "bash",
+    "grep",
+    "find",
+    "ls",
+    "powershell",
+];
 const READ_ONLY: [&str; 5] = ["read", "grep", "find", "ls", "web_search"];
 
 /// Replaces `*` and `ro` by the tools that they stand for, and drops repeats.
@@ -38,11 +47,19 @@ pub fn can_write(tool: &str) -> bool {
 /// Refuses names that no child could have. With extensions, only loading them can tell.
 pub fn check_known(tools: &[String], has_extensions: bool) -> Ruling<()> {
     // Pi would read `*`, `+` and `-` in a name as a pattern or a modifier.
-    let may_exist =
-        |tool: &str| has_extensions && tool != "delegate" && !tool.contains('*') && !tool.starts_with(['+', '-']);
-    match tools.iter().find(|tool| !is_native(tool) && !may_exist(tool)) {
+    let may_exist = |tool: &str| {
+        has_extensions && tool != "delegate" && !tool.contains('*') && !tool.starts_with(['+', '-'])
+    };
+    match tools
+        .iter()
+        .find(|tool| !is_native(tool) && !may_exist(tool))
+    {
         Some(unknown) => {
-            refuse!(DeniedRequiredTool, "Unknown tool '{unknown}'. There are: {}, * and ro", NATIVE[..7].join(", "))
+            refuse!(
+                DeniedRequiredTool,
+                "Unknown tool '{unknown}'. There are: {}, * and ro",
+                NATIVE[..7].join(", ")
+            )
         }
         None => Ok(()),
     }

@@ -6,9 +6,9 @@ use super::site::{Event, Site, TaskKey};
 use super::store::Store;
 use super::version::{Change, Place, Version, same};
 use super::{Attribution, FileChange};
+use crate::base::path::RepoPath;
 use crate::disk::blob_id;
-use crate::merge::merge;
-use crate::path::RepoPath;
+use crate::git::merge::merge;
 
 /// What happened to one file while a task ran.
 pub struct Net<'a> {
@@ -32,16 +32,23 @@ impl Net<'_> {
 
     /// Why it cannot be restored, if it cannot.
     pub fn obstacle(&self) -> Option<&'static str> {
-        [self.change.before, self.change.after].into_iter().flatten().find_map(|version| match version.place {
-            Place::Nowhere(reason) => Some(reason),
-            _ => None,
-        })
+        [self.change.before, self.change.after]
+            .into_iter()
+            .flatten()
+            .find_map(|version| match version.place {
+                Place::Nowhere(reason) => Some(reason),
+                _ => None,
+            })
     }
 }
 
 /// The bytes of a version, none for no file, or `None` if they were not kept.
 pub fn content(version: Option<Version>, store: &Store) -> Option<Vec<u8>> {
-    version.map_or(Some(Vec::new()), |version| store.read(version.id.filter(|_| version.place == Place::Store)?).ok())
+    version.map_or(Some(Vec::new()), |version| {
+        store
+            .read(version.id.filter(|_| version.place == Place::Store)?)
+            .ok()
+    })
 }
 
 pub fn net_changes<'a>(site: &'a Site, key: TaskKey, store: &Store) -> Vec<Net<'a>> {
@@ -50,22 +57,37 @@ pub fn net_changes<'a>(site: &'a Site, key: TaskKey, store: &Store) -> Vec<Net<'
         by_path.entry(&event.change.path).or_default().push(event);
     }
     let net = |events: Vec<&'a Event>| {
-        let of =
-            |wanted: &dyn Fn(&Event) -> bool| events.iter().copied().filter(|event| wanted(event)).collect::<Vec<_>>();
-        let (likely, possible) = (of(&|event| event.likely.contains(&key)), of(&|event| event.authors.contains(&key)));
+        let of = |wanted: &dyn Fn(&Event) -> bool| {
+            events
+                .iter()
+                .copied()
+                .filter(|event| wanted(event))
+                .collect::<Vec<_>>()
+        };
+        let (likely, possible) = (
+            of(&|event| event.likely.contains(&key)),
+            of(&|event| event.authors.contains(&key)),
+        );
         if !likely.is_empty() {
             // If it adds up to nothing, a change that was perhaps another's has been taken back: that must show.
             let reversal = || {
                 compose(of(&|event| event.authors == [key]), true, store)
                     .filter(|_| likely.iter().any(|event| event.likely.len() > 1))
             };
-            compose(likely.clone(), true, store)
-                .or_else(|| Some(Net { attribution: Attribution::Ambiguous, ..reversal()? }))
+            compose(likely.clone(), true, store).or_else(|| {
+                Some(Net {
+                    attribution: Attribution::Ambiguous,
+                    ..reversal()?
+                })
+            })
         } else if !possible.is_empty() {
             compose(possible, false, store)
         } else {
             let external = of(&|event| event.authors.is_empty());
-            let change = Change { after: external.last()?.change.after, ..external[0].change.clone() };
+            let change = Change {
+                after: external.last()?.change.after,
+                ..external[0].change.clone()
+            };
             (!same(change.before, change.after)).then_some(Net {
                 change,
                 attribution: Attribution::External,
@@ -83,8 +105,10 @@ fn compose<'a>(steps: Vec<&'a Event>, is_likely: bool, store: &Store) -> Option<
     let mut change = steps.first()?.change.clone();
     let mut is_certain = steps.iter().all(|step| step.authors.len() == 1);
     for step in &steps[1..] {
-        let unread_alike =
-            change.after.zip(step.change.before).is_some_and(|(left, found)| left.id.is_none() && found.id.is_none());
+        let unread_alike = change
+            .after
+            .zip(step.change.before)
+            .is_some_and(|(left, found)| left.id.is_none() && found.id.is_none());
         if !same(change.after, step.change.before) && !unread_alike {
             let rebased = rebase(&change, step.change.before, store);
             // If the edits cannot be told apart, only what came after the other's is on record.
@@ -93,8 +117,17 @@ fn compose<'a>(steps: Vec<&'a Event>, is_likely: bool, store: &Store) -> Option<
         }
         change.after = step.change.after;
     }
-    let attribution = if is_certain { Attribution::Certain } else { Attribution::Ambiguous };
-    (!same(change.before, change.after)).then_some(Net { change, attribution, is_likely, steps })
+    let attribution = if is_certain {
+        Attribution::Certain
+    } else {
+        Attribution::Ambiguous
+    };
+    (!same(change.before, change.after)).then_some(Net {
+        change,
+        attribution,
+        is_likely,
+        steps,
+    })
 }
 
 /// The file as it would be with the other's edit, which led to `found`, and without the task's `change`.
@@ -103,8 +136,21 @@ fn rebase(change: &Change, found: Option<Version>, store: &Store) -> Option<Vers
     if [original, left, found].iter().any(Version::is_symlink) {
         return None;
     }
-    let merged = merge(&content(Some(left), store)?, &content(Some(original), store)?, &content(Some(found), store)?)?;
+    let merged = merge(
+        &content(Some(left), store)?,
+        &content(Some(original), store)?,
+        &content(Some(found), store)?,
+    )?;
     let id = blob_id(original.id?.kind(), &merged);
-    let modes = if found.mode == left.mode { original } else { found };
-    Some(Version { id: Some(id), size: merged.len() as u64, place: store.keep(id, &merged), ..modes })
+    let modes = if found.mode == left.mode {
+        original
+    } else {
+        found
+    };
+    Some(Version {
+        id: Some(id),
+        size: merged.len() as u64,
+        place: store.keep(id, &merged),
+        ..modes
+    })
 }

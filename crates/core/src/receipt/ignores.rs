@@ -5,8 +5,8 @@ use std::path::Path;
 use bstr::ByteSlice;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::base::path::RepoPath;
 use crate::git::Repository;
-use crate::path::RepoPath;
 
 /// An ignore file larger than this is passed over.
 pub const MAX_IGNORE_BYTES: u64 = 1 << 20;
@@ -21,8 +21,15 @@ pub struct Ignores<'a> {
 impl Ignores<'_> {
     /// The innermost rule that matches decides.
     pub fn hide(&self, path: &RepoPath, is_folder: bool) -> bool {
-        let found = self.rules.matched(path.below(self.folder).unwrap_or_default().to_path_lossy(), is_folder);
-        if found.is_none() { self.outer.is_some_and(|outer| outer.hide(path, is_folder)) } else { found.is_ignore() }
+        let found = self.rules.matched(
+            path.below(self.folder).unwrap_or_default().to_path_lossy(),
+            is_folder,
+        );
+        if found.is_none() {
+            self.outer.is_some_and(|outer| outer.hide(path, is_folder))
+        } else {
+            found.is_ignore()
+        }
     }
 }
 
@@ -32,7 +39,11 @@ pub fn compile(text: &[u8], ignore_case: bool) -> Gitignore {
     drop(builder.case_insensitive(ignore_case));
     for line in text.to_str_lossy().trim_start_matches('\u{feff}').lines() {
         // To git, braces are plain characters.
-        let line = if line.contains('\\') { line.to_owned() } else { line.replace('{', "\\{").replace('}', "\\}") };
+        let line = if line.contains('\\') {
+            line.to_owned()
+        } else {
+            line.replace('{', "\\{").replace('}', "\\}")
+        };
         drop(builder.add_line(None, &line));
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
@@ -46,6 +57,14 @@ pub fn outer_rules(repository: &Repository) -> Vec<u8> {
             .filter(|found| found.is_file() && found.len() <= MAX_IGNORE_BYTES)
             .and_then(|_| std::fs::read(file).ok())
     };
-    let files = [repository.settings.excludes_file.clone(), Some(repository.common_dir.join("info/exclude"))];
-    files.iter().flatten().filter_map(|file| read(file)).collect::<Vec<_>>().join(&b'\n')
+    let files = [
+        repository.settings.excludes_file.clone(),
+        Some(repository.common_dir.join("info/exclude")),
+    ];
+    files
+        .iter()
+        .flatten()
+        .filter_map(|file| read(file))
+        .collect::<Vec<_>>()
+        .join(&b'\n')
 }

@@ -6,6 +6,7 @@
 
 mod assemble;
 mod ignores;
+mod limits;
 mod lost_work;
 mod patch;
 mod recorder;
@@ -22,12 +23,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+pub use limits::ReceiptLimits;
 pub use recorder::{Recorder, ToolCall};
 pub use undo::{Direction, RestorePlan, RestoreRequest};
 
-use crate::config::ReceiptLimits;
+use crate::base::json::{apply, kebab_choice, record};
 use crate::git::Repository;
-use crate::json::{apply, kebab_choice, record};
 use crate::{Cancel, Result};
 use site::Site;
 use store::{Store, Usage};
@@ -171,27 +172,42 @@ pub struct Receipts {
 impl Receipts {
     /// Touches nothing until it is used.
     pub fn new(agent_dir: &Path) -> Self {
-        Self { agent_dir: agent_dir.into(), sites: Mutex::default(), usage: Mutex::default() }
+        Self {
+            agent_dir: agent_dir.into(),
+            sites: Mutex::default(),
+            usage: Mutex::default(),
+        }
     }
 
     /// Starts to record a task. Until the recorder is finished or dropped, undo is refused in its tree.
     pub fn record(&self, options: RecordOptions) -> Result<Recorder> {
         let repository = Repository::find(Path::new(&options.cwd), &Cancel::default())?;
-        let root = repository
-            .as_ref()
-            .map_or_else(|| crate::path::real_path(Path::new(&options.cwd)), |found| found.root.clone());
-        let store = Store::for_writing(&self.agent_dir, &root, options.limits.unwrap_or_default(), self.usage());
+        let root = repository.as_ref().map_or_else(
+            || crate::base::path::real_path(Path::new(&options.cwd)),
+            |found| found.root.clone(),
+        );
+        let store = Store::for_writing(
+            &self.agent_dir,
+            &root,
+            options.limits.unwrap_or_default(),
+            self.usage(),
+        );
         let site = {
             let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
             // A site outlives its tasks, so that the next one need not read the dirty files again; but
             // only the latest does, and only while the contents that it refers to are still stored.
             sites.retain(|place, site| {
                 Arc::strong_count(site) > 1
-                    || (*place == root && site.lock().is_ok_and(|site| site.can_serve(&store, repository.is_some())))
+                    || (*place == root
+                        && site
+                            .lock()
+                            .is_ok_and(|site| site.can_serve(&store, repository.is_some())))
             });
             sites
                 .entry(root.clone())
-                .or_insert_with(|| Arc::new(Mutex::new(Site::new(&root, repository.as_ref(), &store))))
+                .or_insert_with(|| {
+                    Arc::new(Mutex::new(Site::new(&root, repository.as_ref(), &store)))
+                })
                 .clone()
         };
         Recorder::new(site, store, options)
@@ -208,8 +224,15 @@ impl Receipts {
     pub fn list(&self, cwd: &Path, most: usize) -> Result<Vec<Receipt>> {
         let root = Repository::root_or_folder(cwd, &Cancel::default())?;
         let store = Store::for_reading(&self.agent_dir);
-        let receipts = store.ids().into_iter().filter_map(|id| store.load(&id).ok()).map(|stored| stored.receipt);
-        Ok(receipts.filter(|receipt| Path::new(&receipt.root).starts_with(&root)).take(most).collect())
+        let receipts = store
+            .ids()
+            .into_iter()
+            .filter_map(|id| store.load(&id).ok())
+            .map(|stored| stored.receipt);
+        Ok(receipts
+            .filter(|receipt| Path::new(&receipt.root).starts_with(&root))
+            .take(most)
+            .collect())
     }
 
     /// The receipt with this id.

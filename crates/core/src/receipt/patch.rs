@@ -5,9 +5,9 @@ use gix_hash::Kind;
 
 use super::version::Version;
 use crate::Result;
+use crate::base::path::RepoPath;
 use crate::disk::FileKind;
 use crate::git::program::quote;
-use crate::path::RepoPath;
 
 /// One side of a change: no file, or a version and its bytes.
 pub type Side<'a> = Option<(Version, &'a [u8])>;
@@ -34,9 +34,12 @@ pub fn file_patch(path: &RepoPath, before: Side, after: Side, hash: Kind) -> Res
 
 impl FilePatch {
     fn add(&mut self, path: &RepoPath, before: Side, after: Side, hash: Kind) -> Result<()> {
-        let [old_name, new_name] = ["a/", "b/"].map(|side| name(&[side.as_bytes(), path.bytes()].concat()));
-        let [old_id, new_id] =
-            [before, after].map(|side| side.and_then(|(version, _)| version.id).unwrap_or(hash.null()));
+        let [old_name, new_name] =
+            ["a/", "b/"].map(|side| name(&[side.as_bytes(), path.bytes()].concat()));
+        let [old_id, new_id] = [before, after].map(|side| {
+            side.and_then(|(version, _)| version.id)
+                .unwrap_or(hash.null())
+        });
         let modes = match [before, after].map(|side| side.map(|(version, _)| mode(version.kind))) {
             [None, Some(new)] => format!("new file mode {new}\n"),
             [Some(old), None] => format!("deleted file mode {old}\n"),
@@ -45,29 +48,51 @@ impl FilePatch {
             _ if old_id == new_id => return Ok(()),
             _ => String::new(),
         };
-        self.text.extend(format!("diff --git {old_name} {new_name}\n{modes}").bytes());
+        self.text
+            .extend(format!("diff --git {old_name} {new_name}\n{modes}").bytes());
         if old_id == new_id {
             return Ok(());
         }
-        let same_mode = after.filter(|_| modes.is_empty()).map(|(version, _)| format!(" {}", mode(version.kind)));
-        self.text.extend(format!("index {old_id}..{new_id}{}\n", same_mode.unwrap_or_default()).bytes());
+        let same_mode = after
+            .filter(|_| modes.is_empty())
+            .map(|(version, _)| format!(" {}", mode(version.kind)));
+        self.text.extend(
+            format!(
+                "index {old_id}..{new_id}{}\n",
+                same_mode.unwrap_or_default()
+            )
+            .bytes(),
+        );
 
         // libgit2 makes the hunks; its header knows nothing of modes or of the repository's hash.
         let [old, new] = [before, after].map(|side| side.map_or(&[][..], |(_, bytes)| bytes));
-        let mut diff =
-            git2::Patch::from_buffers(old, None, new, None, Some(git2::DiffOptions::new().show_binary(true)))?;
+        let mut diff = git2::Patch::from_buffers(
+            old,
+            None,
+            new,
+            None,
+            Some(git2::DiffOptions::new().show_binary(true)),
+        )?;
         let (_, added, removed) = diff.line_stats()?;
-        (self.lines_added, self.lines_removed) = (self.lines_added + added as u64, self.lines_removed + removed as u64);
+        (self.lines_added, self.lines_removed) = (
+            self.lines_added + added as u64,
+            self.lines_removed + removed as u64,
+        );
         let text = diff.to_buf()?;
         if diff.num_hunks() > 0 {
-            let [from, to] =
-                [(before, old_name), (after, new_name)].map(|(side, name)| side.map_or("/dev/null".into(), |_| name));
+            let [from, to] = [(before, old_name), (after, new_name)]
+                .map(|(side, name)| side.map_or("/dev/null".into(), |_| name));
             self.text.extend(format!("--- {from}\n+++ {to}").bytes());
         } else {
             self.text.pop();
         }
-        let body = text.find(if diff.num_hunks() > 0 { "\n@@ " } else { "\nGIT binary patch\n" });
-        self.text.extend_from_slice(body.map_or(b"\n", |start| &text[start..]));
+        let body = text.find(if diff.num_hunks() > 0 {
+            "\n@@ "
+        } else {
+            "\nGIT binary patch\n"
+        });
+        self.text
+            .extend_from_slice(body.map_or(b"\n", |start| &text[start..]));
         Ok(())
     }
 }
@@ -82,7 +107,12 @@ fn mode(kind: FileKind) -> &'static str {
 
 fn name(path: &[u8]) -> String {
     let is_plain = |text: &&str| {
-        !text.contains(|found: char| found.is_whitespace() || found.is_control() || matches!(found, '"' | '\\'))
+        !text.contains(|found: char| {
+            found.is_whitespace() || found.is_control() || matches!(found, '"' | '\\')
+        })
     };
-    path.to_str().ok().filter(is_plain).map_or_else(|| quote(path), String::from)
+    path.to_str()
+        .ok()
+        .filter(is_plain)
+        .map_or_else(|| quote(path), String::from)
 }

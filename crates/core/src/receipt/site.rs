@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use gix_hash::ObjectId;
 use rustc_hash::FxHashMap;
 
+use super::ReceiptLimits;
 use super::store::Store;
 use super::version::Change;
 use super::watch::Watch;
-use crate::config::ReceiptLimits;
+use crate::base::path::RepoPath;
+use crate::coordination::scope::WriteScope;
 use crate::git::Repository;
-use crate::path::RepoPath;
-use crate::scope::WriteScope;
 
 /// How long an unused site's knowledge of what git holds is trusted.
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -88,7 +88,8 @@ impl Site {
 
     /// Whether this idle site is still good for a new task.
     pub fn can_serve(&self, store: &Store, is_repository: bool) -> bool {
-        let is_sound = self.failure.is_none() && self.stored_all && self.watch.is_repository == is_repository;
+        let is_sound =
+            self.failure.is_none() && self.stored_all && self.watch.is_repository == is_repository;
         is_sound
             && self.stored_under == (store.generation.clone(), store.limits)
             && self.idle_since.elapsed() < IDLE_LIMIT
@@ -114,19 +115,27 @@ impl Site {
     /// Makes what is in the log so far, and on disk now, the state that a task found.
     pub fn begin(&mut self, key: TaskKey) {
         if let Some(task) = self.tasks.get_mut(&key) {
-            (task.first_event, task.empty_folders) = (Some(self.log.len()), self.watch.empty_folders.clone());
+            (task.first_event, task.empty_folders) =
+                (Some(self.log.len()), self.watch.empty_folders.clone());
         }
     }
 
     pub fn leave(&mut self, key: TaskKey) {
         self.calls.retain(|call| call.task != key);
-        self.tasks.entry(key).and_modify(|task| task.ended = Some(Instant::now()));
+        self.tasks
+            .entry(key)
+            .and_modify(|task| task.ended = Some(Instant::now()));
         if self.tasks.values().any(|task| task.ended.is_none()) {
             return;
         }
         for Event { change, likely, .. } in std::mem::take(&mut self.log) {
-            match likely.first().zip(change.after.and_then(|version| version.id)) {
-                Some((author, id)) => self.left_by.insert(change.path, (id, self.tasks[author].label.clone())),
+            match likely
+                .first()
+                .zip(change.after.and_then(|version| version.id))
+            {
+                Some((author, id)) => self
+                    .left_by
+                    .insert(change.path, (id, self.tasks[author].label.clone())),
                 None => self.left_by.remove(&change.path),
             };
         }
@@ -147,33 +156,53 @@ impl Site {
         self.stored_all &= store.failure().is_none();
         if head.map(|head| head.commit) != self.watch.head.map(|head| head.commit) {
             for call in self.calls.iter().filter(|call| call.targets.is_none()) {
-                self.tasks.entry(call.task).and_modify(|task| task.committed = true);
+                self.tasks
+                    .entry(call.task)
+                    .and_modify(|task| task.committed = true);
             }
         }
         for change in changes {
             let event = self.attribute(change, head.map(|head| head.tree));
             // Outside git, a file's first sight is no change, and a shell's work is not covered.
-            if self.watch.is_repository || !event.authors.is_empty() || event.change.before.is_some() {
+            if self.watch.is_repository
+                || !event.authors.is_empty()
+                || event.change.before.is_some()
+            {
                 self.log.push(event);
             }
         }
     }
 
     fn attribute(&self, change: Change, head_tree: Option<ObjectId>) -> Event {
-        let names_it =
-            |call: &&OpenCall| call.targets.as_ref().is_some_and(|targets| targets.binary_search(&change.path).is_ok());
+        let names_it = |call: &&OpenCall| {
+            call.targets
+                .as_ref()
+                .is_some_and(|targets| targets.binary_search(&change.path).is_ok())
+        };
         let is_first_sight = !self.watch.is_repository && change.before.is_none();
-        let able: Vec<&OpenCall> =
-            self.calls.iter().filter(|call| names_it(call) || (call.targets.is_none() && !is_first_sight)).collect();
+        let able: Vec<&OpenCall> = self
+            .calls
+            .iter()
+            .filter(|call| names_it(call) || (call.targets.is_none() && !is_first_sight))
+            .collect();
         let tasks_of = |wanted: &dyn Fn(&&OpenCall) -> bool| {
-            Vec::from_iter(able.iter().copied().filter(wanted).map(|call| call.task).collect::<BTreeSet<_>>())
+            Vec::from_iter(
+                able.iter()
+                    .copied()
+                    .filter(wanted)
+                    .map(|call| call.task)
+                    .collect::<BTreeSet<_>>(),
+            )
         };
         let (authors, named) = (tasks_of(&|_| true), tasks_of(&names_it));
         let in_scope = tasks_of(&|call| self.is_in_scope(call.task, &change.path));
         Event {
             by_shell: named.is_empty(),
             by_edit: able.iter().any(|call| call.is_edit),
-            likely: [named, in_scope].into_iter().find(|tasks| !tasks.is_empty()).unwrap_or_else(|| authors.clone()),
+            likely: [named, in_scope]
+                .into_iter()
+                .find(|tasks| !tasks.is_empty())
+                .unwrap_or_else(|| authors.clone()),
             authors,
             head_tree,
             change,
@@ -181,6 +210,9 @@ impl Site {
     }
 
     pub fn is_in_scope(&self, key: TaskKey, path: &RepoPath) -> bool {
-        self.tasks[&key].scope.as_ref().is_none_or(|scope| scope.allows(&path.under(&self.watch.root)))
+        self.tasks[&key]
+            .scope
+            .as_ref()
+            .is_none_or(|scope| scope.allows(&path.under(&self.watch.root)))
     }
 }

@@ -13,13 +13,13 @@ use std::time::Duration;
 use gix_hash::ObjectId;
 
 use super::Receipt;
+use super::ReceiptLimits;
 use super::version::{NO_ROOM, NOT_STORED, Place};
-use crate::config::ReceiptLimits;
+use crate::base::error::{IoContext, fail};
+use crate::base::json::{apply, record};
+use crate::base::path::RepoPath;
 use crate::disk::{FileKind, blob_id};
-use crate::error::{IoContext, fail};
-use crate::json::{apply, record};
-use crate::path::RepoPath;
-use crate::state::{self, Lock};
+use crate::store::files::{self, Lock};
 use crate::{Code, Result, digest};
 
 pub const RECEIPT_VERSION: u32 = 1;
@@ -73,7 +73,7 @@ pub fn cost(size: u64) -> u64 {
 
 impl Store {
     fn at(agent_dir: &Path, limits: ReceiptLimits) -> Self {
-        let folder = state::folder(agent_dir, "receipts");
+        let folder = files::folder(agent_dir, "receipts");
         Self {
             folder,
             limits,
@@ -86,18 +86,34 @@ impl Store {
 
     pub fn for_reading(agent_dir: &Path) -> Self {
         let store = Self::at(agent_dir, ReceiptLimits::default());
-        Self { _locks: Lock::shared(&store.folder.join("lock")).into_iter().collect(), ..store }
+        Self {
+            _locks: Lock::shared(&store.folder.join("lock"))
+                .into_iter()
+                .collect(),
+            ..store
+        }
     }
 
     /// For a task that writes in `root`. If the store cannot be used, [`Self::failure`] says why.
-    pub fn for_writing(agent_dir: &Path, root: &Path, limits: ReceiptLimits, used: Arc<Usage>) -> Self {
-        let mut store = Self { used, ..Self::at(agent_dir, limits) };
+    pub fn for_writing(
+        agent_dir: &Path,
+        root: &Path,
+        limits: ReceiptLimits,
+        used: Arc<Usage>,
+    ) -> Self {
+        let mut store = Self {
+            used,
+            ..Self::at(agent_dir, limits)
+        };
         let open = || {
-            let lock = state::prepare(agent_dir, "receipts")?.join("lock");
+            let lock = files::prepare(agent_dir, "receipts")?.join("lock");
             if let Some(_alone) = Lock::try_exclusive(&lock)? {
                 store.prune();
             }
-            Ok::<_, crate::Error>(vec![Lock::shared(&lock)?, Lock::shared(&store.writers_lock(root)?)?])
+            Ok::<_, crate::Error>(vec![
+                Lock::shared(&lock)?,
+                Lock::shared(&store.writers_lock(root)?)?,
+            ])
         };
         match open() {
             Ok(locks) => store._locks = locks,
@@ -110,15 +126,18 @@ impl Store {
     /// Keeps tasks, in any Pi, from starting in `root`. Fails if one is at work there.
     pub fn exclude_writers(&self, root: &Path) -> Result<Lock> {
         let refusal = || {
-            Code::Refused
-                .error(format!("A task is writing in {}. Wait for it or cancel it, then try again.", root.display()))
+            Code::Refused.error(format!(
+                "A task is writing in {}. Wait for it or cancel it, then try again.",
+                root.display()
+            ))
         };
         Lock::try_exclusive(&self.writers_lock(root)?)?.ok_or_else(refusal)
     }
 
     fn writers_lock(&self, root: &Path) -> Result<PathBuf> {
         let folder = self.folder.join("writers");
-        state::create_folder(&folder).map(|()| folder.join(digest::of_bytes(root.as_os_str().as_encoded_bytes())))
+        files::create_folder(&folder)
+            .map(|()| folder.join(digest::of_bytes(root.as_os_str().as_encoded_bytes())))
     }
 
     pub fn failure(&self) -> Option<&str> {
@@ -139,12 +158,15 @@ impl Store {
         let file = self.blob(&id.to_string());
         if self.failure().is_some() {
             NOT_STORED
-        } else if file.metadata().is_ok_and(|found| found.len() == bytes.len() as u64) {
+        } else if file
+            .metadata()
+            .is_ok_and(|found| found.len() == bytes.len() as u64)
+        {
             Place::Store
         } else if !self.reserve(cost(bytes.len() as u64), ceiling) {
             NO_ROOM
         } else {
-            state::write(&file, bytes)
+            files::write(&file, bytes)
                 .map_err(|error| self.failure.set(error.message))
                 .map_or(NOT_STORED, |()| Place::Store)
         }
@@ -152,13 +174,17 @@ impl Store {
 
     /// Counts `bytes` as used, if that stays within `ceiling`.
     pub fn reserve(&self, bytes: u64, ceiling: u64) -> bool {
-        let used = self.used.get_or_init(|| AtomicU64::new(self.files().map(|file| size_of(&file)).sum()));
+        let used = self
+            .used
+            .get_or_init(|| AtomicU64::new(self.files().map(|file| size_of(&file)).sum()));
         let reserved = used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| {
             Some(used + bytes).filter(|sum| *sum <= ceiling)
         });
         let crowded = self.folder.join("crowded");
-        if !reserved.is_ok_and(|used| used + bytes <= self.limits.max_total_bytes / 4 * 3) && !crowded.exists() {
-            drop(state::write(&crowded, b""));
+        if !reserved.is_ok_and(|used| used + bytes <= self.limits.max_total_bytes / 4 * 3)
+            && !crowded.exists()
+        {
+            drop(files::write(&crowded, b""));
         }
         reserved.is_ok()
     }
@@ -167,31 +193,50 @@ impl Store {
         let file = self.blob(&id.to_string());
         let bytes = fs::read(&file).on("read", &file)?;
         if blob_id(id.kind(), &bytes) != id {
-            fail!(Damaged, "{} is damaged: its content does not match its name", file.display());
+            fail!(
+                Damaged,
+                "{} is damaged: its content does not match its name",
+                file.display()
+            );
         }
         Ok(bytes)
     }
 
     pub fn save(&self, stored: &StoredReceipt, patch: &[u8]) -> Result<()> {
         let id = &stored.receipt.id;
-        let saved = state::write(&self.patch(id), patch).and_then(|()| state::save(&self.record(id), stored));
+        let saved = files::write(&self.patch(id), patch)
+            .and_then(|()| files::save(&self.record(id), stored));
         saved.inspect_err(|_| self.remove(id))
     }
 
     pub fn load(&self, id: &str) -> Result<StoredReceipt> {
-        let found = if is_id(id) { state::load::<StoredReceipt>(&self.record(id), RECEIPT_VERSION)? } else { None };
-        let Some(mut stored) = found else { fail!(NotFound, "Receipt '{id}' not found. It may have expired.") };
+        let found = if is_id(id) {
+            files::load::<StoredReceipt>(&self.record(id), RECEIPT_VERSION)?
+        } else {
+            None
+        };
+        let Some(mut stored) = found else {
+            fail!(NotFound, "Receipt '{id}' not found. It may have expired.")
+        };
         // The agent folder may have moved.
-        stored.receipt.patch_path = crate::path::text(&self.patch(id));
+        stored.receipt.patch_path = crate::base::path::text(&self.patch(id));
         Ok(stored)
     }
 
     /// Every receipt's id, newest first.
     pub fn ids(&self) -> Vec<String> {
-        let mut records = state::entries(&self.folder.join("records"));
-        records.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
-        records.sort_by_cached_key(|file| std::cmp::Reverse(file.metadata().and_then(|found| found.modified()).ok()));
-        records.iter().filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned())).collect()
+        let mut records = files::entries(&self.folder.join("records"));
+        records.retain(|file| {
+            file.extension()
+                .is_some_and(|extension| extension == "json")
+        });
+        records.sort_by_cached_key(|file| {
+            std::cmp::Reverse(file.metadata().and_then(|found| found.modified()).ok())
+        });
+        records
+            .iter()
+            .filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned()))
+            .collect()
     }
 
     pub fn patch(&self, id: &str) -> PathBuf {
@@ -207,7 +252,9 @@ impl Store {
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> {
-        ["blobs", "records"].into_iter().flat_map(|kind| state::entries(&self.folder.join(kind)))
+        ["blobs", "records"]
+            .into_iter()
+            .flat_map(|kind| files::entries(&self.folder.join(kind)))
     }
 
     pub fn remove(&self, id: &str) {
@@ -217,9 +264,14 @@ impl Store {
 
     /// Deletes expired receipts, then in a crowded store the oldest until half is free, then the blobs that none needs.
     fn prune(&self) {
-        let (ids, swept, crowded) = (self.ids(), self.folder.join("swept"), self.folder.join("crowded"));
+        let (ids, swept, crowded) = (
+            self.ids(),
+            self.folder.join("swept"),
+            self.folder.join("crowded"),
+        );
         let is_expired = |id: &String| {
-            age(&self.record(id)).is_some_and(|age| age.as_secs_f64() > self.limits.max_age_days * 86_400.0)
+            age(&self.record(id))
+                .is_some_and(|age| age.as_secs_f64() > self.limits.max_age_days * 86_400.0)
         };
         if !ids.last().is_some_and(is_expired)
             && !crowded.exists()
@@ -228,25 +280,38 @@ impl Store {
             return;
         }
         // First, so that no process goes on trusting blobs if this one is killed midway.
-        if state::write(&swept, state::new_id().as_bytes()).is_err() && fs::remove_file(&swept).is_err() {
+        if files::write(&swept, files::new_id().as_bytes()).is_err()
+            && fs::remove_file(&swept).is_err()
+        {
             return;
         }
-        let room = if crowded.exists() { self.limits.max_total_bytes / 2 } else { self.limits.max_total_bytes };
+        let room = if crowded.exists() {
+            self.limits.max_total_bytes / 2
+        } else {
+            self.limits.max_total_bytes
+        };
         let (mut needed, mut used) = (BTreeSet::new(), 0);
         for (position, id) in ids.iter().enumerate() {
             let edits = match self.load(id) {
                 _ if is_expired(id) => Vec::new(),
                 Ok(stored) => stored.edits,
                 // Perhaps a later release's. Its blobs are unknown, so none may go.
-                Err(_) => return ids.iter().filter(|id| is_expired(id)).for_each(|id| self.remove(id)),
+                Err(_) => {
+                    return ids
+                        .iter()
+                        .filter(|id| is_expired(id))
+                        .for_each(|id| self.remove(id));
+                }
             };
             let blobs = edits
                 .into_iter()
                 .flat_map(|edit| [edit.before, edit.after])
                 .flatten()
                 .map(|version| self.blob(&version.id));
-            let files: BTreeSet<PathBuf> =
-                blobs.chain([self.record(id), self.patch(id)]).filter(|file| !needed.contains(file)).collect();
+            let files: BTreeSet<PathBuf> = blobs
+                .chain([self.record(id), self.patch(id)])
+                .filter(|file| !needed.contains(file))
+                .collect();
             used += files.iter().map(|file| size_of(file)).sum::<u64>();
             // The newest receipt always stays.
             if !is_expired(id) && (used <= room || position == 0) {
@@ -255,8 +320,14 @@ impl Store {
         }
         let unneeded: Vec<PathBuf> = self.files().filter(|file| !needed.contains(file)).collect();
         // Records go before their blobs.
-        unneeded.iter().rev().chain([&crowded]).for_each(|file| drop(fs::remove_file(file)));
-        state::entries(&self.folder.join("writers")).iter().for_each(|lock| drop(fs::remove_file(lock)));
+        unneeded
+            .iter()
+            .rev()
+            .chain([&crowded])
+            .for_each(|file| drop(fs::remove_file(file)));
+        files::entries(&self.folder.join("writers"))
+            .iter()
+            .for_each(|lock| drop(fs::remove_file(lock)));
     }
 }
 
@@ -269,5 +340,12 @@ fn size_of(file: &Path) -> u64 {
 }
 
 fn age(file: &Path) -> Option<Duration> {
-    Some(file.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+    Some(
+        file.metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .unwrap_or_default(),
+    )
 }

@@ -8,13 +8,13 @@ use gix_hash::{Kind, ObjectId};
 
 use super::store::{Edit, Store, StoredVersion};
 use super::{Attribution, Receipt};
+use crate::base::error::{IoContext, fail};
+use crate::base::json::{self, apply, kebab_choice, record};
+use crate::base::path::{RepoPath, some_of};
 use crate::disk::{FileKind, Folder, Stat, read_content};
-use crate::error::{IoContext, fail};
+use crate::git::merge::merge;
 use crate::git::parse_id;
-use crate::json::{self, apply, kebab_choice, record};
-use crate::merge::merge;
-use crate::path::{RepoPath, some_of};
-use crate::transaction::{self, NewFile, Transaction};
+use crate::store::transaction::{self, NewFile, Transaction};
 use crate::{Cancel, Result, disk};
 
 /// The largest file into which an undo is merged.
@@ -84,7 +84,11 @@ pub struct RestorePlan {
 enum Outcome {
     Unchanged,
     Conflict(String),
-    Replace { action: RestoreAction, old: Option<ObjectId>, new: Option<NewFile<Cursor<Vec<u8>>>> },
+    Replace {
+        action: RestoreAction,
+        old: Option<ObjectId>,
+        new: Option<NewFile<Cursor<Vec<u8>>>>,
+    },
 }
 
 pub fn restore(agent_dir: &Path, request: &RestoreRequest, for_real: bool) -> Result<RestorePlan> {
@@ -100,13 +104,31 @@ pub fn restore(agent_dir: &Path, request: &RestoreRequest, for_real: bool) -> Re
     }
     let root = Path::new(&receipt.root);
     if dunce::canonicalize(root).on("open", root)? != root {
-        fail!(Refused, "{} now leads through a symlink, so nothing is written there.", root.display());
+        fail!(
+            Refused,
+            "{} now leads through a symlink, so nothing is written there.",
+            root.display()
+        );
     }
-    let own: Vec<_> = receipt.files.iter().filter(|file| file.attribution != Attribution::External).collect();
-    if let Some(unknown) = request.paths.iter().flatten().find(|path| own.iter().all(|file| file.path != **path)) {
+    let own: Vec<_> = receipt
+        .files
+        .iter()
+        .filter(|file| file.attribution != Attribution::External)
+        .collect();
+    if let Some(unknown) = request
+        .paths
+        .iter()
+        .flatten()
+        .find(|path| own.iter().all(|file| file.path != **path))
+    {
         fail!(NotFound, "Receipt {} has no file '{unknown}'.", receipt.id);
     }
-    let is_asked = |path: &String| request.paths.as_ref().is_none_or(|paths| paths.contains(path));
+    let is_asked = |path: &String| {
+        request
+            .paths
+            .as_ref()
+            .is_none_or(|paths| paths.contains(path))
+    };
     let _alone = store.exclude_writers(root)?;
     if for_real {
         transaction::recover(agent_dir);
@@ -117,8 +139,16 @@ pub fn restore(agent_dir: &Path, request: &RestoreRequest, for_real: bool) -> Re
         .iter()
         .filter(|edit| is_asked(&edit.path.to_string()))
         .partition(|edit| !edit.ambiguous || request.ambiguous == Some(true));
-    let ids = edits.iter().flat_map(|edit| [&edit.before, &edit.after]).flatten();
-    let hash = ids.take(1).map(|version| parse_id(&version.id)).next().transpose()?.map_or(Kind::Sha1, |id| id.kind());
+    let ids = edits
+        .iter()
+        .flat_map(|edit| [&edit.before, &edit.after])
+        .flatten();
+    let hash = ids
+        .take(1)
+        .map(|version| parse_id(&version.id))
+        .next()
+        .transpose()?
+        .map_or(Kind::Sha1, |id| id.kind());
     let planner = Planner {
         store: &store,
         root: Folder::open(root).on("open", root)?,
@@ -130,9 +160,14 @@ pub fn restore(agent_dir: &Path, request: &RestoreRequest, for_real: bool) -> Re
             .collect(),
     };
     let purpose = format!("the {verb} of receipt {}", receipt.id);
-    let kept_folders = if request.direction == Direction::Undo { stored.kept_folders } else { Vec::new() };
-    let mut transaction =
-        for_real.then(|| Transaction::begin(agent_dir, root, hash, purpose, kept_folders)).transpose()?;
+    let kept_folders = if request.direction == Direction::Undo {
+        stored.kept_folders
+    } else {
+        Vec::new()
+    };
+    let mut transaction = for_real
+        .then(|| Transaction::begin(agent_dir, root, hash, purpose, kept_folders))
+        .transpose()?;
 
     let mut steps = Vec::new();
     for edit in &edits {
@@ -142,11 +177,19 @@ pub fn restore(agent_dir: &Path, request: &RestoreRequest, for_real: bool) -> Re
             Outcome::Unchanged => (RestoreAction::Unchanged, None),
             Outcome::Conflict(reason) => (RestoreAction::Conflict, Some(reason)),
             Outcome::Replace { action, old, new } => {
-                transaction.as_mut().map(|transaction| transaction.stage(&edit.path, old, new)).transpose()?;
+                transaction
+                    .as_mut()
+                    .map(|transaction| transaction.stage(&edit.path, old, new))
+                    .transpose()?;
                 (action, None)
             }
         };
-        steps.push(RestoreStep { path: edit.path.to_string(), action, ambiguous: edit.ambiguous, reason });
+        steps.push(RestoreStep {
+            path: edit.path.to_string(),
+            action,
+            ambiguous: edit.ambiguous,
+            reason,
+        });
     }
     let skip = |path: String, ambiguous, reason: &str| RestoreStep {
         path,
@@ -154,17 +197,31 @@ pub fn restore(agent_dir: &Path, request: &RestoreRequest, for_real: bool) -> Re
         ambiguous,
         reason: Some(reason.into()),
     };
-    steps.extend(
-        unconfirmed
-            .iter()
-            .map(|edit| skip(edit.path.to_string(), true, "ambiguous: another task may have made this change")),
-    );
-    let lost = own.iter().filter(|file| !file.restorable && is_asked(&file.path));
+    steps.extend(unconfirmed.iter().map(|edit| {
+        skip(
+            edit.path.to_string(),
+            true,
+            "ambiguous: another task may have made this change",
+        )
+    }));
+    let lost = own
+        .iter()
+        .filter(|file| !file.restorable && is_asked(&file.path));
     steps.extend(lost.map(|file| {
-        skip(file.path.clone(), false, &format!("not restorable: {}", file.reason.as_deref().unwrap_or_default()))
+        skip(
+            file.path.clone(),
+            false,
+            &format!(
+                "not restorable: {}",
+                file.reason.as_deref().unwrap_or_default()
+            ),
+        )
     }));
 
-    let conflicts: Vec<&RestoreStep> = steps.iter().filter(|step| step.action == RestoreAction::Conflict).collect();
+    let conflicts: Vec<&RestoreStep> = steps
+        .iter()
+        .filter(|step| step.action == RestoreAction::Conflict)
+        .collect();
     if let (Some(first), true) = (conflicts.first(), for_real) {
         let paths = some_of(&Vec::from_iter(conflicts.iter().map(|step| &step.path)), 10);
         fail!(
@@ -194,21 +251,35 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn plan(&self, path: &RepoPath, from: Option<&StoredVersion>, to: Option<&StoredVersion>) -> Result<Outcome> {
+    fn plan(
+        &self,
+        path: &RepoPath,
+        from: Option<&StoredVersion>,
+        to: Option<&StoredVersion>,
+    ) -> Result<Outcome> {
         let conflict = |reason: &str| Ok(Outcome::Conflict(reason.into()));
         let folder = self.root.holder(path).on("open", path.to_string())?;
-        let read = |folder: &Folder| read_content(folder, path.name(), self.hash, &Cancel::default());
-        let found = folder.as_ref().map_or(Ok(None), read).on("read", path.to_string())?;
+        let read =
+            |folder: &Folder| read_content(folder, path.name(), self.hash, &Cancel::default());
+        let found = folder
+            .as_ref()
+            .map_or(Ok(None), read)
+            .on("read", path.to_string())?;
         let is = |version: &StoredVersion| {
             found.as_ref().is_some_and(|found| {
-                found.id == version.id && (found.stat.kind == FileKind::Symlink) == (version.kind == FileKind::Symlink)
+                found.id == version.id
+                    && (found.stat.kind == FileKind::Symlink) == (version.kind == FileKind::Symlink)
             })
         };
         let replace = |action, kind, mode, bytes| {
             Ok(Outcome::Replace {
                 action,
                 old: found.as_ref().map(|found| found.id),
-                new: Some(NewFile { kind, mode, content: Cursor::new(bytes) }),
+                new: Some(NewFile {
+                    kind,
+                    mode,
+                    content: Cursor::new(bytes),
+                }),
             })
         };
 
@@ -218,10 +289,14 @@ impl Planner<'_> {
                 Some(reason) => Ok(Outcome::Conflict(reason)),
                 None => replace(RestoreAction::Restore, to.kind, to.mode, self.bytes(to)?),
             },
-            (None, Some(_), Some(_)) => conflict("it has been deleted since, or a symlink now leads to it"),
-            (Some(found), Some(from), None) if is(from) => {
-                Ok(Outcome::Replace { action: RestoreAction::Delete, old: Some(found.id), new: None })
+            (None, Some(_), Some(_)) => {
+                conflict("it has been deleted since, or a symlink now leads to it")
             }
+            (Some(found), Some(from), None) if is(from) => Ok(Outcome::Replace {
+                action: RestoreAction::Delete,
+                old: Some(found.id),
+                new: None,
+            }),
             (Some(_), _, None) => conflict("it has been edited since, and would be deleted"),
             (Some(_), None, Some(to)) if is(to) => Ok(Outcome::Unchanged),
             (Some(_), None, Some(_)) => conflict("another file has taken its place"),
@@ -238,12 +313,19 @@ impl Planner<'_> {
                 if is(from) || is(to) {
                     return replace(RestoreAction::Restore, to.kind, mode, self.bytes(to)?);
                 }
-                let current =
-                    folder.as_ref().and_then(|folder| disk::read_bytes(folder, path.name(), MAX_MERGED_BYTES).ok()?);
-                let is_text = |(stat, _): &(Stat, _)| ![stat.kind, from.kind, to.kind].contains(&FileKind::Symlink);
-                let Some((_, current)) = current.filter(is_text) else { return conflict("it has been replaced since") };
+                let current = folder.as_ref().and_then(|folder| {
+                    disk::read_bytes(folder, path.name(), MAX_MERGED_BYTES).ok()?
+                });
+                let is_text = |(stat, _): &(Stat, _)| {
+                    ![stat.kind, from.kind, to.kind].contains(&FileKind::Symlink)
+                };
+                let Some((_, current)) = current.filter(is_text) else {
+                    return conflict("it has been replaced since");
+                };
                 match merge(&self.bytes(from)?, &current, &self.bytes(to)?) {
-                    Some(merged) if merged == current && mode == found.stat.mode => Ok(Outcome::Unchanged),
+                    Some(merged) if merged == current && mode == found.stat.mode => {
+                        Ok(Outcome::Unchanged)
+                    }
                     Some(merged) => replace(RestoreAction::Merge, to.kind, mode, merged),
                     None => conflict("a later edit touches the same lines"),
                 }
@@ -254,9 +336,16 @@ impl Planner<'_> {
     /// What stands in the way of creating a file at `path`: a file or symlink for one of its folders.
     fn obstacle(&self, path: &RepoPath) -> std::io::Result<Option<String>> {
         for name in path.folders().map(RepoPath::from) {
-            let stat = self.root.holder(&name)?.map_or(Ok(None), |folder| folder.stat(name.name()))?;
-            if stat.is_some_and(|stat| stat.kind != FileKind::Folder) && !self.deleted.contains(name.bytes()) {
-                return Ok(Some(format!("{name} is now a symlink or a file, not a folder")));
+            let stat = self
+                .root
+                .holder(&name)?
+                .map_or(Ok(None), |folder| folder.stat(name.name()))?;
+            if stat.is_some_and(|stat| stat.kind != FileKind::Folder)
+                && !self.deleted.contains(name.bytes())
+            {
+                return Ok(Some(format!(
+                    "{name} is now a symlink or a file, not a folder"
+                )));
             }
         }
         Ok(None)

@@ -2,8 +2,8 @@
 
 use gix_hash::ObjectId;
 
+use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Stat};
-use crate::path::RepoPath;
 
 /// Where a version's bytes can be had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,7 +19,8 @@ pub const TOO_LARGE: Place = Place::Nowhere("it is larger than receipts.maxFileB
 pub const NO_ROOM: Place = Place::Nowhere("there was no room within receipts.maxTotalBytes");
 pub const NOT_STORED: Place = Place::Nowhere("its content could not be stored");
 pub const UNREADABLE: Place = Place::Nowhere("its content could not be read");
-pub const WAS_IGNORED: Place = Place::Nowhere("it was ignored before, so its earlier content is unknown");
+pub const WAS_IGNORED: Place =
+    Place::Nowhere("it was ignored before, so its earlier content is unknown");
 
 #[derive(Debug, Clone, Copy)]
 pub struct Version {
@@ -33,7 +34,13 @@ pub struct Version {
 
 impl Version {
     pub fn new(stat: &Stat, id: Option<ObjectId>, place: Place) -> Self {
-        Self { kind: stat.kind, mode: stat.mode, size: stat.size, id, place }
+        Self {
+            kind: stat.kind,
+            mode: stat.mode,
+            size: stat.size,
+            id,
+            place,
+        }
     }
 
     pub fn is_symlink(&self) -> bool {
@@ -49,7 +56,9 @@ impl Version {
 /// Whether two states of a path, `None` for no file, are known to be the same.
 pub fn same(left: Option<Version>, right: Option<Version>) -> bool {
     match (left, right) {
-        (Some(left), Some(right)) => left.same_content(&right) && (left.is_symlink() || left.mode == right.mode),
+        (Some(left), Some(right)) => {
+            left.same_content(&right) && (left.is_symlink() || left.mode == right.mode)
+        }
         (left, right) => left.is_none() && right.is_none(),
     }
 }

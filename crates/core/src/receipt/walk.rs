@@ -12,9 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ignores::{self, Ignores, MAX_IGNORE_BYTES};
 use super::seeds::{Seed, Seeds};
 use super::version::{Place, Version};
+use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Folder, Moment, Stat, read_bytes};
 use crate::git::trees::check_depth;
-use crate::path::RepoPath;
 
 #[derive(Clone, Copy)]
 pub struct Known {
@@ -46,7 +46,10 @@ impl Node {
                 if !self.folders.contains_key(name) {
                     self.folders.insert(name.to_vec(), Self::default());
                 }
-                self.folders.get_mut(name).expect("it was just inserted").entry(rest)
+                self.folders
+                    .get_mut(name)
+                    .expect("it was just inserted")
+                    .entry(rest)
             }
         }
     }
@@ -54,7 +57,10 @@ impl Node {
     pub fn follows(&self, path: &[u8]) -> bool {
         match path.split_once_str("/") {
             None => self.files.contains_key(path),
-            Some((name, rest)) => self.folders.get(name).is_some_and(|node| node.follows(rest)),
+            Some((name, rest)) => self
+                .folders
+                .get(name)
+                .is_some_and(|node| node.follows(rest)),
         }
     }
 }
@@ -100,21 +106,31 @@ pub struct Position<'a> {
 
 impl Walk<'_> {
     pub fn folder(&self, node: &mut Node, folder: &Folder, at: Position) {
-        if let Err(error) =
-            check_depth(at.path).map_err(io::Error::other).and_then(|()| self.try_folder(node, folder, at))
+        if let Err(error) = check_depth(at.path)
+            .map_err(io::Error::other)
+            .and_then(|()| self.try_folder(node, folder, at))
         {
-            self.found(|findings| findings.blind_spot = Some(format!("cannot read the folder '{}': {error}", at.path)));
+            self.found(|findings| {
+                findings.blind_spot = Some(format!("cannot read the folder '{}': {error}", at.path))
+            });
         }
     }
 
     fn try_folder(&self, node: &mut Node, folder: &Folder, at: Position) -> io::Result<()> {
-        let only = at.only.map(|path| path.split_once_str("/").map_or((path, None), |(name, rest)| (name, Some(rest))));
+        let only = at.only.map(|path| {
+            path.split_once_str("/")
+                .map_or((path, None), |(name, rest)| (name, Some(rest)))
+        });
         let names = match only {
             Some((name, _)) => vec![name.to_vec()],
             None if at.ignored => node
                 .files
                 .keys()
-                .chain(node.folders.keys().filter(|name| !node.files.contains_key(*name)))
+                .chain(
+                    node.folders
+                        .keys()
+                        .filter(|name| !node.files.contains_key(*name)),
+                )
                 .cloned()
                 .collect(),
             None => folder.names()?,
@@ -132,21 +148,33 @@ impl Walk<'_> {
         }
         self.refresh_rules(node, folder, has(b".gitignore"));
         // A repository inside another has only its own rules.
-        let outer = at.ignores.filter(|_| at.path.bytes().is_empty() || !has(b".git"));
-        let own = node.rules.as_ref().map(|(_, rules)| Ignores { rules, folder: at.path, outer });
+        let outer = at
+            .ignores
+            .filter(|_| at.path.bytes().is_empty() || !has(b".git"));
+        let own = node.rules.as_ref().map(|(_, rules)| Ignores {
+            rules,
+            folder: at.path,
+            outer,
+        });
         let ignores = own.as_ref().or(outer);
-        let is_ignored =
-            |path: &RepoPath, is_folder| at.ignored || ignores.is_some_and(|ignores| ignores.hide(path, is_folder));
+        let is_ignored = |path: &RepoPath, is_folder| {
+            at.ignored || ignores.is_some_and(|ignores| ignores.hide(path, is_folder))
+        };
 
         let was_hidden = |name: &[u8]| at.was_hidden || node.unlisted || node.hidden.contains(name);
-        let (mut hidden, mut files_seen, mut entered) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let (mut hidden, mut files_seen, mut entered) =
+            (Vec::new(), Vec::new(), FxHashMap::default());
         for name in names.iter().filter(|name| name.as_slice() != b".git") {
-            let Some(stat) = folder.stat(name)? else { continue };
+            let Some(stat) = folder.stat(name)? else {
+                continue;
+            };
             if stat.kind == FileKind::Folder {
                 let path = at.path.join(name);
                 match (is_ignored(&path, true), node.folders.contains_key(name)) {
                     (true, false) => hidden.push(name.clone()),
-                    (ignored, _) => drop(entered.insert(name.as_slice(), (path, ignored, was_hidden(name)))),
+                    (ignored, _) => {
+                        drop(entered.insert(name.as_slice(), (path, ignored, was_hidden(name))))
+                    }
                 }
             } else if stat.kind.has_content() && only.is_none_or(|(_, rest)| rest.is_none()) {
                 let entry = node.files.get_mut(name);
@@ -158,26 +186,40 @@ impl Walk<'_> {
                 match (entry, self.seeds.of(&path, &stat)) {
                     (None, _) if is_ignored(&path, false) => hidden.push(name.clone()),
                     (Some(entry), Seed::Committed(id)) => {
-                        *entry =
-                            Some(Known { stat, settled: true, version: Version::new(&stat, Some(id), Place::Git) });
+                        *entry = Some(Known {
+                            stat,
+                            settled: true,
+                            version: Version::new(&stat, Some(id), Place::Git),
+                        });
                     }
                     (entry, seed) => {
                         let known = entry.and_then(|entry| *entry);
-                        let suspect = Suspect { path, known, stat: Some(stat), seed, was_hidden: was_hidden(name) };
+                        let suspect = Suspect {
+                            path,
+                            known,
+                            stat: Some(stat),
+                            seed,
+                            was_hidden: was_hidden(name),
+                        };
                         self.found(|findings| findings.suspects.push(suspect));
                     }
                 }
             }
         }
 
-        let is_due =
-            |name: &[u8], as_file: bool| only.is_none_or(|(only, rest)| only == name && rest.is_none() == as_file);
+        let is_due = |name: &[u8], as_file: bool| {
+            only.is_none_or(|(only, rest)| only == name && rest.is_none() == as_file)
+        };
         if files_seen.len() < node.files.len() {
             let files_seen = FxHashSet::from_iter(files_seen);
-            let gone = node.files.extract_if(.., |name, _| is_due(name, true) && !files_seen.contains(name.as_slice()));
+            let gone = node.files.extract_if(.., |name, _| {
+                is_due(name, true) && !files_seen.contains(name.as_slice())
+            });
             gone.for_each(|(name, known)| self.report_gone(at.path.join(&name), known));
         }
-        let gone = node.folders.extract_if(|name, _| is_due(name, false) && !entered.contains_key(name.as_slice()));
+        let gone = node
+            .folders
+            .extract_if(|name, _| is_due(name, false) && !entered.contains_key(name.as_slice()));
         gone.for_each(|(name, inner)| self.report_folder_gone(&at.path.join(&name), inner));
         if only.is_none() {
             (node.hidden, node.unlisted) = (FxHashSet::default(), at.ignored);
@@ -195,30 +237,44 @@ impl Walk<'_> {
             .iter_mut()
             .filter_map(|(name, inner)| Some((name, inner, entered.get(name.as_slice())?)))
             .collect();
-        inner.into_par_iter().with_max_len(1).try_for_each(|(name, inner, (path, ignored, was_hidden))| {
-            match folder.child(name)? {
-                Some(child) => {
-                    let only = only.and_then(|(_, rest)| rest);
-                    self.folder(
-                        inner,
-                        &child,
-                        Position { path, ignores, ignored: *ignored, was_hidden: *was_hidden, only },
-                    );
+        inner.into_par_iter().with_max_len(1).try_for_each(
+            |(name, inner, (path, ignored, was_hidden))| {
+                match folder.child(name)? {
+                    Some(child) => {
+                        let only = only.and_then(|(_, rest)| rest);
+                        self.folder(
+                            inner,
+                            &child,
+                            Position {
+                                path,
+                                ignores,
+                                ignored: *ignored,
+                                was_hidden: *was_hidden,
+                                only,
+                            },
+                        );
+                    }
+                    None => self.report_folder_gone(path, std::mem::take(inner)),
                 }
-                None => self.report_folder_gone(path, std::mem::take(inner)),
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
     }
 
     fn refresh_rules(&self, node: &mut Node, folder: &Folder, has_file: bool) {
         // Git does not follow a `.gitignore` that is a symlink.
-        let stat =
-            has_file.then(|| folder.stat(b".gitignore").ok()?).flatten().filter(|stat| stat.kind != FileKind::Symlink);
+        let stat = has_file
+            .then(|| folder.stat(b".gitignore").ok()?)
+            .flatten()
+            .filter(|stat| stat.kind != FileKind::Symlink);
         if stat.is_none() || node.rules.as_ref().is_none_or(|(known, _)| *known != stat) {
-            let read = stat.and_then(|_| read_bytes(folder, b".gitignore", MAX_IGNORE_BYTES).ok()?);
+            let read =
+                stat.and_then(|_| read_bytes(folder, b".gitignore", MAX_IGNORE_BYTES).ok()?);
             node.rules = read.map(|(stat, text)| {
-                (stat.is_older_than(self.started).then_some(stat), ignores::compile(&text, self.ignore_case))
+                (
+                    stat.is_older_than(self.started).then_some(stat),
+                    ignores::compile(&text, self.ignore_case),
+                )
             });
         }
     }
@@ -226,14 +282,24 @@ impl Walk<'_> {
     fn report_gone(&self, path: RepoPath, known: Option<Known>) {
         if known.is_some() {
             self.found(|findings| {
-                findings.suspects.push(Suspect { path, known, stat: None, seed: Seed::Untracked, was_hidden: false })
+                findings.suspects.push(Suspect {
+                    path,
+                    known,
+                    stat: None,
+                    seed: Seed::Untracked,
+                    was_hidden: false,
+                })
             });
         }
     }
 
     fn report_folder_gone(&self, path: &RepoPath, node: Node) {
-        node.files.into_iter().for_each(|(name, known)| self.report_gone(path.join(&name), known));
-        node.folders.into_iter().for_each(|(name, inner)| self.report_folder_gone(&path.join(&name), inner));
+        node.files
+            .into_iter()
+            .for_each(|(name, known)| self.report_gone(path.join(&name), known));
+        node.folders
+            .into_iter()
+            .for_each(|(name, inner)| self.report_folder_gone(&path.join(&name), inner));
     }
 
     fn found(&self, add: impl FnOnce(&mut Findings)) {

@@ -12,14 +12,15 @@ use std::sync::{Arc, Mutex};
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use crate::error::{IoContext, fail};
+use crate::base::error::{IoContext, fail};
+use crate::base::json::{apply, kebab_choice, record, snake_choice};
+use crate::base::path::{self, RepoPath, sorted_names};
 use crate::git::index::Index;
 use crate::git::program::Git;
 use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Repository, parse_id};
-use crate::json::{apply, kebab_choice, record, snake_choice};
-use crate::path::{self, RepoPath, sorted_names};
-use crate::{Cancel, Code, Result, state};
+use crate::store::files;
+use crate::{Cancel, Code, Result};
 
 /// What to do with a task's changes.
 #[apply(kebab_choice)]
@@ -105,15 +106,23 @@ impl Isolated {
         let mut make = |cwd: &Path| {
             let repository = Repository::discover(cwd, cancel)?;
             if !baselines.contains_key(&repository.root) {
-                baselines.insert(repository.root.clone(), Arc::new(Baseline::capture(&repository, cancel)?));
+                baselines.insert(
+                    repository.root.clone(),
+                    Arc::new(Baseline::capture(&repository, cancel)?),
+                );
             }
-            let (baseline, home) = (baselines[&repository.root].clone(), super::new_home(agent_dir, "isolated")?);
+            let (baseline, home) = (
+                baselines[&repository.root].clone(),
+                super::new_home(agent_dir, "isolated")?,
+            );
             let worktree = home.join(repository.root.file_name().unwrap_or("root".as_ref()));
             let add = git(&repository.root)
                 .args(["worktree", "add", "--quiet", "--detach"])
                 .args([&worktree])
                 .args([baseline.commit.to_string()]);
-            let ready = add.run(cancel).and_then(|_| super::corresponding(cwd, &repository.root, &worktree));
+            let ready = add
+                .run(cancel)
+                .and_then(|_| super::corresponding(cwd, &repository.root, &worktree));
             made.push(Self {
                 cwd: ready.clone().unwrap_or_default(),
                 worktree,
@@ -136,30 +145,50 @@ impl Isolated {
     /// The user's files that the task's changes would touch, as absolute paths.
     pub fn propose(&mut self) -> Result<Vec<String>> {
         let root = self.baseline.root.clone();
-        Ok(self.proposal()?.files.keys().map(|file| path::text(&file.under(&root))).collect())
+        Ok(self
+            .proposal()?
+            .files
+            .keys()
+            .map(|file| path::text(&file.under(&root)))
+            .collect())
     }
 
     /// Ends the workspace. Whatever should have been applied and was not is kept.
     pub fn settle(mut self, settlement: Settlement) -> Integration {
-        let proposed_files = self.proposal().map(|proposal| sorted_names(proposal.files.keys()));
+        let proposed_files = self
+            .proposal()
+            .map(|proposal| sorted_names(proposal.files.keys()));
         let mut conflicts = Vec::new();
         let (status, cause) = match (settlement, &proposed_files, &self.proposal) {
             (Settlement::Discard, ..) => (IntegrationStatus::Discarded, None),
-            (.., Some(proposal)) if proposal.patch.is_empty() => (IntegrationStatus::NoChanges, None),
-            (Settlement::Retain, ..) => (IntegrationStatus::Retained, Some("the batch ended first".to_owned())),
-            (.., Some(proposal)) if proposal.patch.contains_str("\nnew file mode 160000\n") => {
-                (IntegrationStatus::ApplyFailed, Some("it holds a nested git repository".to_owned()))
+            (.., Some(proposal)) if proposal.patch.is_empty() => {
+                (IntegrationStatus::NoChanges, None)
             }
+            (Settlement::Retain, ..) => (
+                IntegrationStatus::Retained,
+                Some("the batch ended first".to_owned()),
+            ),
+            (.., Some(proposal)) if proposal.patch.contains_str("\nnew file mode 160000\n") => (
+                IntegrationStatus::ApplyFailed,
+                Some("it holds a nested git repository".to_owned()),
+            ),
             (.., Some(proposal)) => match self.apply(proposal) {
                 Ok(found) if found.is_empty() => (IntegrationStatus::AppliedUnverified, None),
                 Ok(found) => {
                     conflicts = found;
-                    let files: Vec<&String> = conflicts.iter().map(|conflict| &conflict.path).collect();
-                    (IntegrationStatus::Conflict, Some(format!("it conflicts in {}", path::some_of(&files, 10))))
+                    let files: Vec<&String> =
+                        conflicts.iter().map(|conflict| &conflict.path).collect();
+                    (
+                        IntegrationStatus::Conflict,
+                        Some(format!("it conflicts in {}", path::some_of(&files, 10))),
+                    )
                 }
                 Err(error) => (IntegrationStatus::ApplyFailed, Some(error.message)),
             },
-            (_, failed, None) => (IntegrationStatus::ApplyFailed, failed.clone().err().map(|error| error.message)),
+            (_, failed, None) => (
+                IntegrationStatus::ApplyFailed,
+                failed.clone().err().map(|error| error.message),
+            ),
         };
         let proposed_files = proposed_files.unwrap_or_default();
         let mut integration = Integration {
@@ -194,9 +223,18 @@ impl Isolated {
             git(&self.worktree).args(["add", "--all"]).run(&cancel)?;
             let tree = parse_id(git(&self.worktree).args(["write-tree"]).run(&cancel)?)?;
             let patch = git(&self.worktree)
-                .args(["diff-tree", "-p", "--binary", &baseline.to_string(), &tree.to_string()])
+                .args([
+                    "diff-tree",
+                    "-p",
+                    "--binary",
+                    &baseline.to_string(),
+                    &tree.to_string(),
+                ])
                 .run(&cancel)?;
-            let (repository, mut files) = (Repository::discover(&self.baseline.root, &cancel)?, Differences::new());
+            let (repository, mut files) = (
+                Repository::discover(&self.baseline.root, &cancel)?,
+                Differences::new(),
+            );
             Trees::new(&repository.objects).diff(
                 &RepoPath::default(),
                 Some(Stored::folder(baseline)),
@@ -205,24 +243,41 @@ impl Isolated {
             )?;
             self.proposal = Some(Proposal { tree, files, patch });
         }
-        self.proposal.as_ref().ok_or_else(|| Code::Git.error("there is no proposal"))
+        self.proposal
+            .as_ref()
+            .ok_or_else(|| Code::Git.error("there is no proposal"))
     }
 
     fn keep(&self, cause: &str, integration: &mut Integration) {
-        self.baseline.needed_for_recovery.store(true, Ordering::Relaxed);
+        self.baseline
+            .needed_for_recovery
+            .store(true, Ordering::Relaxed);
         integration.baseline_ref = Some(self.baseline.reference.clone());
         integration.worktree_path = Some(path::text(&self.worktree));
         if let Some(proposal) = &self.proposal {
             let file = self.home.join("proposal.patch");
-            integration.patch_path = state::write(&file, &proposal.patch).ok().map(|()| path::text(&file));
-            let kept =
-                commit(&self.baseline.root, proposal.tree, Some(self.baseline.commit), "proposal", &Cancel::default());
+            integration.patch_path = files::write(&file, &proposal.patch)
+                .ok()
+                .map(|()| path::text(&file));
+            let kept = commit(
+                &self.baseline.root,
+                proposal.tree,
+                Some(self.baseline.commit),
+                "proposal",
+                &Cancel::default(),
+            );
             integration.proposal_ref = kept.ok().map(|(_, reference)| reference);
         }
-        let places = [&integration.patch_path, &integration.proposal_ref, &integration.worktree_path];
+        let places = [
+            &integration.patch_path,
+            &integration.proposal_ref,
+            &integration.worktree_path,
+        ];
         let places: Vec<&str> = places.into_iter().flatten().map(String::as_str).collect();
-        integration.error =
-            Some(format!("The proposal was not applied, because {cause}. It is kept at: {}", places.join(", ")));
+        integration.error = Some(format!(
+            "The proposal was not applied, because {cause}. It is kept at: {}",
+            places.join(", ")
+        ));
     }
 
     fn remove(&self) {
@@ -239,23 +294,51 @@ impl Isolated {
 impl Baseline {
     fn capture(repository: &Repository, cancel: &Cancel) -> Result<Self> {
         let root = &repository.root;
-        if Index::read(repository)?.state.entries().iter().any(|entry| entry.mode.is_submodule()) {
-            fail!(Refused, "{} has submodules. Use `workspace: shared` or `scratch`", root.display());
+        if Index::read(repository)?
+            .state
+            .entries()
+            .iter()
+            .any(|entry| entry.mode.is_submodule())
+        {
+            fail!(
+                Refused,
+                "{} has submodules. Use `workspace: shared` or `scratch`",
+                root.display()
+            );
         }
         let folder = tempfile::tempdir().on("create a folder in", std::env::temp_dir())?;
-        let (index, copy) = (repository.git_dir.join("index"), folder.path().join("index"));
+        let (index, copy) = (
+            repository.git_dir.join("index"),
+            folder.path().join("index"),
+        );
         if let Ok(modified) = index.metadata().and_then(|found| found.modified()) {
             // With its time, by which git tells which entries are too recent to trust.
             fs::copy(&index, &copy)
-                .and_then(|_| fs::File::options().write(true).open(&copy)?.set_modified(modified))
+                .and_then(|_| {
+                    fs::File::options()
+                        .write(true)
+                        .open(&copy)?
+                        .set_modified(modified)
+                })
                 .on("copy", &index)?;
         }
-        let on_copy = |args: &[&str]| git(root).env("GIT_INDEX_FILE", &copy).args(args).run(cancel);
+        let on_copy = |args: &[&str]| {
+            git(root)
+                .env("GIT_INDEX_FILE", &copy)
+                .args(args)
+                .run(cancel)
+        };
         // This makes `add` see files that are marked assume-unchanged.
         on_copy(&["update-index", "-q", "--unmerged", "--really-refresh"])?;
         on_copy(&["add", "--all"])?;
         let tree = parse_id(on_copy(&["write-tree"])?)?;
-        let (commit, reference) = commit(root, tree, repository.head.map(|head| head.commit), "baseline", cancel)?;
+        let (commit, reference) = commit(
+            root,
+            tree,
+            repository.head.map(|head| head.commit),
+            "baseline",
+            cancel,
+        )?;
         Ok(Self {
             root: root.clone(),
             tree,
@@ -270,13 +353,24 @@ impl Baseline {
 impl Drop for Baseline {
     fn drop(&mut self) {
         if !*self.needed_for_recovery.get_mut() {
-            drop(git(&self.root).args(["update-ref", "-d", &self.reference]).run(&Cancel::default()));
+            drop(
+                git(&self.root)
+                    .args(["update-ref", "-d", &self.reference])
+                    .run(&Cancel::default()),
+            );
         }
     }
 }
 
 fn git(folder: &Path) -> Git {
-    Git::at(folder).args(["-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "gc.auto=0"])
+    Git::at(folder).args([
+        "-c",
+        "core.splitIndex=false",
+        "-c",
+        "core.safecrlf=false",
+        "-c",
+        "gc.auto=0",
+    ])
 }
 
 /// Commits `tree` under a new private ref, and gives both.
@@ -295,8 +389,12 @@ fn commit(
             .env(&format!("GIT_{person}_NAME"), "pi-native-subagents")
             .env(&format!("GIT_{person}_EMAIL"), "delegate@localhost");
     }
-    let (commit, reference) =
-        (parse_id(command.run(cancel)?)?, format!("refs/pi-native-subagents/{}/{role}", state::new_id()));
-    git(root).args(["update-ref", &reference, &commit.to_string()]).run(&Cancel::default())?;
+    let (commit, reference) = (
+        parse_id(command.run(cancel)?)?,
+        format!("refs/pi-native-subagents/{}/{role}", files::new_id()),
+    );
+    git(root)
+        .args(["update-ref", &reference, &commit.to_string()])
+        .run(&Cancel::default())?;
     Ok((commit, reference))
 }

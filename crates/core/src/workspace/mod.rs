@@ -9,21 +9,29 @@ use std::path::{Path, PathBuf};
 pub use isolated::{Integration, IntegrationStatus, Isolated, Settlement};
 pub use scratch::{Scratch, remove_abandoned};
 
-use crate::error::IoContext;
-use crate::{Result, state};
+use crate::Result;
+use crate::base::error::IoContext;
+use crate::store::files;
 
 /// A new private folder for one workspace: under Pi's agent folder, else among the temporary files.
 fn new_home(agent_dir: &Path, kind: &str) -> Result<PathBuf> {
     let create_in = |parent: &Path| {
-        let home = parent.join(format!("pi-{kind}-{}", state::new_id()));
-        state::create_folder(&home).and_then(|()| dunce::canonicalize(&home).on("open", &home))
+        let home = parent.join(format!("pi-{kind}-{}", files::new_id()));
+        files::create_folder(&home).and_then(|()| dunce::canonicalize(&home).on("open", &home))
     };
-    state::prepare(agent_dir, kind).and_then(|parent| create_in(&parent)).or_else(|_| create_in(&std::env::temp_dir()))
+    files::prepare(agent_dir, kind)
+        .and_then(|parent| create_in(&parent))
+        .or_else(|_| create_in(&std::env::temp_dir()))
 }
 
 /// The folder in `copy` that stands for `cwd` in `source`.
 fn corresponding(cwd: &Path, source: &Path, copy: &Path) -> Result<PathBuf> {
     let real = dunce::canonicalize(cwd).on("open", cwd)?;
-    let folder: PathBuf = copy.join(real.strip_prefix(source).unwrap_or(Path::new(""))).components().collect();
-    std::fs::create_dir_all(&folder).on("create", &folder).map(|()| folder)
+    let folder: PathBuf = copy
+        .join(real.strip_prefix(source).unwrap_or(Path::new("")))
+        .components()
+        .collect();
+    std::fs::create_dir_all(&folder)
+        .on("create", &folder)
+        .map(|()| folder)
 }

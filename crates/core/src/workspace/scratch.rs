@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
-use crate::error::{IoContext, fail};
+use crate::base::error::{IoContext, fail};
+use crate::base::path::{MAX_FOLDER_DEPTH, real_path};
 use crate::git::Repository;
-use crate::path::{MAX_FOLDER_DEPTH, real_path};
-use crate::state::{self, Lock};
+use crate::store::files::{self, Lock};
 use crate::{Cancel, Result, disk};
 
 /// The most bytes that are copied where there are no reflinks.
@@ -35,13 +35,26 @@ impl Scratch {
                 source.display()
             );
         }
-        let home = home_beside(&source, agent_dir).map_or_else(|| super::new_home(agent_dir, "scratch"), Ok)?;
+        let home = home_beside(&source, agent_dir)
+            .map_or_else(|| super::new_home(agent_dir, "scratch"), Ok)?;
         let lock = Lock::exclusive(&home.join("lock"))?;
-        let root = home.join("tree").join(source.file_name().unwrap_or("root".as_ref()));
-        let mut scratch = Self { cwd: root.clone(), home, _lock: lock };
-        let ours = real_path(&state::folder(agent_dir, ""));
-        Copier { source: &source, copy: &root, skipped: [&scratch.home, &ours], copied: AtomicU64::new(0), cancel }
-            .folder(&source, &root, 0)?;
+        let root = home
+            .join("tree")
+            .join(source.file_name().unwrap_or("root".as_ref()));
+        let mut scratch = Self {
+            cwd: root.clone(),
+            home,
+            _lock: lock,
+        };
+        let ours = real_path(&files::folder(agent_dir, ""));
+        Copier {
+            source: &source,
+            copy: &root,
+            skipped: [&scratch.home, &ours],
+            copied: AtomicU64::new(0),
+            cancel,
+        }
+        .folder(&source, &root, 0)?;
         scratch.cwd = super::corresponding(cwd, &source, &root)?;
         Ok(scratch)
     }
@@ -55,9 +68,11 @@ impl Drop for Scratch {
 
 /// Starts to delete the copies under Pi's agent folder that a killed process left behind.
 pub fn remove_abandoned(agent_dir: &Path) {
-    for home in state::entries(&state::folder(agent_dir, "scratch")) {
+    for home in files::entries(&files::folder(agent_dir, "scratch")) {
         // The tree is made only once the lock is held.
-        if home.join("tree").exists() && matches!(Lock::try_exclusive(&home.join("lock")), Ok(Some(_))) {
+        if home.join("tree").exists()
+            && matches!(Lock::try_exclusive(&home.join("lock")), Ok(Some(_)))
+        {
             drop(std::thread::Builder::new().spawn(|| fs::remove_dir_all(home)));
         }
     }
@@ -65,12 +80,22 @@ pub fn remove_abandoned(agent_dir: &Path) {
 
 /// A folder next to `source`, if files can be reflinked there and not into Pi's agent folder.
 fn home_beside(source: &Path, agent_dir: &Path) -> Option<PathBuf> {
-    let sample = [source.join(".git/HEAD")].into_iter().chain(state::entries(source)).find(|file| file.is_file())?;
+    let sample = [source.join(".git/HEAD")]
+        .into_iter()
+        .chain(files::entries(source))
+        .find(|file| file.is_file())?;
     let reflinks_into = |parent: &Path| {
-        let home = tempfile::Builder::new().prefix(".pi-scratch-").tempdir_in(parent).ok()?;
-        reflink_copy::reflink(&sample, home.path().join("sample")).ok().map(|()| home)
+        let home = tempfile::Builder::new()
+            .prefix(".pi-scratch-")
+            .tempdir_in(parent)
+            .ok()?;
+        reflink_copy::reflink(&sample, home.path().join("sample"))
+            .ok()
+            .map(|()| home)
     };
-    reflinks_into(agent_dir).is_none().then(|| Some(reflinks_into(source.parent()?)?.keep()))?
+    reflinks_into(agent_dir)
+        .is_none()
+        .then(|| Some(reflinks_into(source.parent()?)?.keep()))?
 }
 
 struct Copier<'a> {
@@ -84,10 +109,17 @@ struct Copier<'a> {
 impl Copier<'_> {
     fn folder(&self, from: &Path, to: &Path, depth: usize) -> Result<()> {
         if depth > MAX_FOLDER_DEPTH {
-            fail!(Limit, "folders nest more than {MAX_FOLDER_DEPTH} deep at {}", from.display());
+            fail!(
+                Limit,
+                "folders nest more than {MAX_FOLDER_DEPTH} deep at {}",
+                from.display()
+            );
         }
         fs::create_dir_all(to).on("create", to)?;
-        let entries = match from.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>) {
+        let entries = match from
+            .read_dir()
+            .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
+        {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             listed => listed.on("read", from)?,
         };
@@ -119,7 +151,11 @@ impl Copier<'_> {
         }
         // Build tools go by these times. Losing them only costs a rebuild.
         drop(from.metadata().and_then(|found| {
-            fs::File::options().read(true).write(cfg!(windows)).open(to)?.set_modified(found.modified()?)
+            fs::File::options()
+                .read(true)
+                .write(cfg!(windows))
+                .open(to)?
+                .set_modified(found.modified()?)
         }));
         Ok(())
     }
@@ -135,8 +171,19 @@ impl Copier<'_> {
             );
         };
         // A link that gets there from outside, by an absolute path or by `..`, must now lead into the copy.
-        let depth = from.strip_prefix(self.source).map_or(0, |rest| rest.iter().count() - 1);
-        let leaves = target.is_absolute() || target.iter().filter(|part| *part == "..").count() > depth;
-        disk::symlink(&if leaves { self.copy.join(inside) } else { target }, to).on("create", to)
+        let depth = from
+            .strip_prefix(self.source)
+            .map_or(0, |rest| rest.iter().count() - 1);
+        let leaves =
+            target.is_absolute() || target.iter().filter(|part| *part == "..").count() > depth;
+        disk::symlink(
+            &if leaves {
+                self.copy.join(inside)
+            } else {
+                target
+            },
+            to,
+        )
+        .on("create", to)
     }
 }

@@ -44,23 +44,31 @@ impl Repo {
     /// Runs a bash script that must succeed. In it, `commit` commits everything.
     pub fn sh(&self, script: &str) -> String {
         let output = self.try_sh(script);
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
     pub fn try_sh(&self, script: &str) -> Output {
         let mut bash = Command::new("bash");
-        bash.current_dir(&self.root)
-            .arg("-ec")
-            .arg(format!("commit() {{ git add -A; git commit -qm commit; }}; {script}"));
-        bash.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+        bash.current_dir(&self.root).arg("-ec").arg(format!(
+            "commit() {{ git add -A; git commit -qm commit; }}; {script}"
+        ));
+        bash.envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+        ]);
         bash.envs([
             ("GIT_CONFIG_COUNT", "1"),
             ("GIT_CONFIG_KEY_0", "maintenance.auto"),
             ("GIT_CONFIG_VALUE_0", "false"),
         ]);
         for role in ["AUTHOR", "COMMITTER"] {
-            bash.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "test@localhost");
+            bash.env(format!("GIT_{role}_NAME"), "Test")
+                .env(format!("GIT_{role}_EMAIL"), "test@localhost");
         }
         bash.output().unwrap()
     }
@@ -74,16 +82,38 @@ impl Repo {
 pub fn picture(root: &Path) -> Picture {
     let (mut files, mut folders) = (Picture::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
-        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap).filter(|entry| entry.file_name() != ".git")
+        for entry in std::fs::read_dir(folder)
+            .unwrap()
+            .map(Result::unwrap)
+            .filter(|entry| entry.file_name() != ".git")
         {
             let (path, metadata) = (entry.path(), entry.metadata().unwrap());
-            let name = path.strip_prefix(root).unwrap().to_string_lossy().into_owned();
+            let name = path
+                .strip_prefix(root)
+                .unwrap()
+                .to_string_lossy()
+                .into_owned();
             if metadata.is_dir() {
                 folders.push(path);
             } else if metadata.is_symlink() {
-                files.insert(name, (0, path.read_link().unwrap().into_os_string().into_encoded_bytes()));
+                files.insert(
+                    name,
+                    (
+                        0,
+                        path.read_link()
+                            .unwrap()
+                            .into_os_string()
+                            .into_encoded_bytes(),
+                    ),
+                );
             } else if metadata.is_file() {
-                files.insert(name, (metadata.permissions().mode() & 0o777, std::fs::read(path).unwrap()));
+                files.insert(
+                    name,
+                    (
+                        metadata.permissions().mode() & 0o777,
+                        std::fs::read(path).unwrap(),
+                    ),
+                );
             }
         }
     }
@@ -95,7 +125,18 @@ pub fn action() -> impl proptest::strategy::Strategy<Value = String> {
     use proptest::prelude::*;
     use proptest::sample::select;
 
-    const PATHS: &[&str] = &["a", "b", "big", "sub", "sub/s", "sub/t", "new", "new/deep/er", "a/inside", "sp ace"];
+    const PATHS: &[&str] = &[
+        "a",
+        "b",
+        "big",
+        "sub",
+        "sub/s",
+        "sub/t",
+        "new",
+        "new/deep/er",
+        "a/inside",
+        "sp ace",
+    ];
     #[rustfmt::skip]
     const SCRIPTS: &[&str] = &[
         "put P; echo N > P", "put P; echo N > P", "echo N >> P", "printf 'N\\r\\n' >> P", "printf '\\0N' >> P", ": > P",

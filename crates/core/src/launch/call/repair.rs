@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::MAX_TASKS;
 use crate::Result;
-use crate::agents::names;
-use crate::error::fail;
+use crate::base::error::fail;
+use crate::launch::agents::names;
 
 type Fields = Map<String, Value>;
 
@@ -28,33 +28,57 @@ pub fn call(arguments: Value) -> Result<Fields> {
         Value::Null => Fields::new(),
         _ => fail!(Invalid, "the arguments must be an object"),
     };
-    decode(&mut fields, &["tasks", "async", "fast", "force", "timeoutMs"]);
-    if let Some(tasks) = fields.get_mut("tasks").filter(|tasks| tasks.is_array() || tasks.is_object()) {
+    decode(
+        &mut fields,
+        &["tasks", "async", "fast", "force", "timeoutMs"],
+    );
+    if let Some(tasks) = fields
+        .get_mut("tasks")
+        .filter(|tasks| tasks.is_array() || tasks.is_object())
+    {
         let listed = match tasks.take() {
             Value::Array(listed) => listed,
             one => vec![one],
         };
         check_count(listed.len())?;
         // A model that fills every field also invents one blank task.
-        let listed = if listed.iter().all(is_blank_task) { Vec::new() } else { listed };
+        let listed = if listed.iter().all(is_blank_task) {
+            Vec::new()
+        } else {
+            listed
+        };
         *tasks = listed
             .into_iter()
-            .map(|entry| if let Value::Object(fields) = entry { task(fields).into() } else { entry })
+            .map(|entry| {
+                if let Value::Object(fields) = entry {
+                    task(fields).into()
+                } else {
+                    entry
+                }
+            })
             .collect();
     }
 
     let has = |fields: &Fields, key: &str| fields.get(key).is_some_and(|value| !is_blank(value));
     let is_control = has(&fields, "ticketAction") || has(&fields, "sessionAction");
     let is_batch = has(&fields, "tasks") || has(&fields, "workflowScript");
-    if !is_control && !is_batch && ["prompt", "task", "resumeFrom", "agent"].iter().any(|key| has(&fields, key)) {
-        let (of_call, of_task): (Fields, Fields) =
-            fields.into_iter().partition(|(key, _)| CALL_FIELDS.contains(&key.as_str()));
+    if !is_control
+        && !is_batch
+        && ["prompt", "task", "resumeFrom", "agent"]
+            .iter()
+            .any(|key| has(&fields, key))
+    {
+        let (of_call, of_task): (Fields, Fields) = fields
+            .into_iter()
+            .partition(|(key, _)| CALL_FIELDS.contains(&key.as_str()));
         fields = of_call;
         fields.insert("tasks".into(), vec![Value::from(task(of_task))].into());
     }
 
     let launches = !is_control && (has(&fields, "tasks") || has(&fields, "workflowScript"));
-    let waits = fields.get("ticketAction").is_some_and(|action| action == "wait");
+    let waits = fields
+        .get("ticketAction")
+        .is_some_and(|action| action == "wait");
     fields.retain(|key, value| match key.as_str() {
         "fast" if launches && value.is_boolean() => true,
         "timeoutMs" if waits && value.is_number() => true,
@@ -66,10 +90,21 @@ pub fn call(arguments: Value) -> Result<Fields> {
 pub fn task(mut fields: Fields) -> Fields {
     decode(
         &mut fields,
-        &["deadlineMs", "fast", "completionGuard", "writes", "extensionBindings", "outputSchema", "acceptance"],
+        &[
+            "deadlineMs",
+            "fast",
+            "completionGuard",
+            "writes",
+            "extensionBindings",
+            "outputSchema",
+            "acceptance",
+        ],
     );
     // Before blanks go, because text such as "[]" or "," is a blank list.
-    for (_, value) in fields.iter_mut().filter(|(key, _)| ["tools", "fallbackModels"].contains(&key.as_str())) {
+    for (_, value) in fields
+        .iter_mut()
+        .filter(|(key, _)| ["tools", "fallbackModels"].contains(&key.as_str()))
+    {
         if let Ok(names) = names::list(&*value) {
             *value = names.into();
         }
@@ -85,7 +120,10 @@ pub fn task(mut fields: Fields) -> Fields {
     if let Some(glob @ Value::String(_)) = fields.get_mut("writes") {
         *glob = vec![glob.take()].into();
     }
-    if let Some(context) = fields.get_mut("context").filter(|context| *context == "fork") {
+    if let Some(context) = fields
+        .get_mut("context")
+        .filter(|context| *context == "fork")
+    {
         *context = "with-parent-transcript".into();
     }
     fields
@@ -100,8 +138,13 @@ pub fn check_count(tasks: usize) -> Result<()> {
 
 /// Reads fields that are never text, but came as JSON in a string.
 fn decode(fields: &mut Fields, keys: &[&str]) {
-    for (_, value) in fields.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())) {
-        let decoded = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    for (_, value) in fields
+        .iter_mut()
+        .filter(|(key, _)| keys.contains(&key.as_str()))
+    {
+        let decoded = value
+            .as_str()
+            .and_then(|text| serde_json::from_str::<Value>(text).ok());
         if let Some(decoded) = decoded.filter(|decoded| !decoded.is_string()) {
             *value = decoded;
         }
@@ -121,5 +164,6 @@ fn is_blank(value: &Value) -> bool {
 }
 
 fn is_blank_task(task: &Value) -> bool {
-    task.as_object().is_some_and(|fields| fields.len() > 1 && fields.values().all(is_blank))
+    task.as_object()
+        .is_some_and(|fields| fields.len() > 1 && fields.values().all(is_blank))
 }

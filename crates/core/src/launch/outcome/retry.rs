@@ -1,7 +1,7 @@
 //! What to do after a provider's error.
 
-use crate::config::RetryLimits;
-use crate::json::{apply, kebab_choice, record};
+use crate::base::json::{apply, kebab_choice, record};
+use crate::launch::config::RetryLimits;
 
 const MAX_DELAY_MS: u64 = 5 * 60_000;
 
@@ -58,9 +58,14 @@ enum Cause {
 fn cause(error: &str) -> Cause {
     let text = error.to_lowercase().replace(['_', '-'], " ");
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    let words = text.split(|found: char| !found.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = text
+        .split(|found: char| !found.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     // A status comes early; a number further on is more likely a count of tokens.
-    let status = words.take(8).filter_map(|word| word.parse::<u16>().ok()).find(|number| (400..600).contains(number));
+    let status = words
+        .take(8)
+        .filter_map(|word| word.parse::<u16>().ok())
+        .find(|number| (400..600).contains(number));
     const ACCOUNT: &[&str] = &[
         "quota",
         "billing",
@@ -92,7 +97,15 @@ fn cause(error: &str) -> Cause {
         Some(401..=403) => Cause::Account,
         Some(408 | 429 | 500..) => Cause::Transient,
         Some(400 | 413 | 422) => Cause::Request,
-        _ if says(&["context length", "context window", "too long", "invalid request"]) => Cause::Request,
+        _ if says(&[
+            "context length",
+            "context window",
+            "too long",
+            "invalid request",
+        ]) =>
+        {
+            Cause::Request
+        }
         _ if says(TRANSIENT) => Cause::Transient,
         _ => Cause::Other,
     }
@@ -101,13 +114,21 @@ fn cause(error: &str) -> Cause {
 /// A fallback comes first, while no tool has run. A retry needs a passing fault and no side effect.
 pub fn after_failure(attempt: &FailedAttempt) -> NextStep {
     let (cause, limits) = (cause(&attempt.error), &attempt.limits);
-    let may_retry = attempt.restartable && !attempt.may_have_written && attempt.retries < limits.whole_task_max_retries;
+    let may_retry = attempt.restartable
+        && !attempt.may_have_written
+        && attempt.retries < limits.whole_task_max_retries;
     let action = match cause {
         Cause::Request => NextAction::Stop,
         _ if attempt.has_fallback && !attempt.called_tool => NextAction::Fallback,
         Cause::Transient if may_retry => NextAction::Retry,
         _ => NextAction::Stop,
     };
-    let delay_ms = limits.whole_task_base_delay_ms.saturating_mul(2u64.saturating_pow(attempt.retries));
-    NextStep { action, delay_ms: delay_ms.min(MAX_DELAY_MS), model_error: cause == Cause::Account }
+    let delay_ms = limits
+        .whole_task_base_delay_ms
+        .saturating_mul(2u64.saturating_pow(attempt.retries));
+    NextStep {
+        action,
+        delay_ms: delay_ms.min(MAX_DELAY_MS),
+        model_error: cause == Cause::Account,
+    }
 }

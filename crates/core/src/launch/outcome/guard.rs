@@ -1,6 +1,6 @@
 //! The completion guard: a task that had to change something, and provably did not, has failed.
 
-use crate::json::{apply, kebab_choice, record};
+use crate::base::json::{apply, kebab_choice, record};
 
 /// What is known of a finished task's effect on files.
 #[apply(record)]
@@ -46,8 +46,11 @@ pub struct FileMutationEffect {
 /// Judges from evidence alone. Unknown evidence never fails a task.
 pub fn judge_completion(facts: &MutationFacts) -> FileMutationEffect {
     let attempted = facts.committed || !facts.changed_files.is_empty();
-    let seen =
-        format!("{} files changed, {} commit", facts.changed_files.len(), if facts.committed { "a" } else { "no" });
+    let seen = format!(
+        "{} files changed, {} commit",
+        facts.changed_files.len(),
+        if facts.committed { "a" } else { "no" }
+    );
     let (status, evidence) = match &facts.unavailable {
         _ if attempted => (MutationStatus::Observed, seen),
         Some(reason) => (MutationStatus::Unknown, reason.clone()),
@@ -57,5 +60,11 @@ pub fn judge_completion(facts: &MutationFacts) -> FileMutationEffect {
     let error = (status == MutationStatus::Missing).then(|| {
         "Subagent completed without making edits for an implementation task. No file was changed or created, and no commit was made.".into()
     });
-    FileMutationEffect { status, expected: facts.expected, attempted, evidence, error }
+    FileMutationEffect {
+        status,
+        expected: facts.expected,
+        attempted,
+        evidence,
+        error,
+    }
 }

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use gix_hash::{Kind, ObjectId};
 
+use crate::base::error::{IoContext, fail};
+use crate::base::json::{apply, record};
+use crate::base::path::{self, RepoPath};
 use crate::disk::{self, FileKind, Folder, read_content};
-use crate::error::{IoContext, fail};
-use crate::json::{apply, record};
-use crate::path::{self, RepoPath};
-use crate::state::{self, Lock};
+use crate::store::files::{self, Lock};
 use crate::{Cancel, Code, Result};
 
 const JOURNAL_VERSION: u32 = 1;
@@ -65,7 +65,7 @@ impl Transaction {
         purpose: String,
         kept_folders: Vec<RepoPath>,
     ) -> Result<Self> {
-        let stem = state::prepare(agent_dir, "journals")?.join(state::new_id());
+        let stem = files::prepare(agent_dir, "journals")?.join(files::new_id());
         let lock = Lock::exclusive(&stem.with_extension("lock"))?;
         let journal = Journal {
             version: JOURNAL_VERSION,
@@ -75,22 +75,40 @@ impl Transaction {
             swaps: Vec::new(),
             kept_folders,
         };
-        let transaction = Self { stem, journal, staged: Vec::new(), _lock: lock };
+        let transaction = Self {
+            stem,
+            journal,
+            staged: Vec::new(),
+            _lock: lock,
+        };
         transaction.save()?;
         let staging = transaction.staging();
-        fs::create_dir(&staging).and_then(|()| fs::write(staging.join(".gitignore"), "*\n")).on("write in", root)?;
+        fs::create_dir(&staging)
+            .and_then(|()| fs::write(staging.join(".gitignore"), "*\n"))
+            .on("write in", root)?;
         Ok(transaction)
     }
 
     /// Plans to replace `old`, the blob id of what is at `path`, by `new`.
-    pub fn stage(&mut self, path: &RepoPath, old: Option<ObjectId>, new: Option<NewFile<impl Read>>) -> Result<()> {
+    pub fn stage(
+        &mut self,
+        path: &RepoPath,
+        old: Option<ObjectId>,
+        new: Option<NewFile<impl Read>>,
+    ) -> Result<()> {
         check_path(path)?;
         let file = self.slot(self.staged.len(), "new");
         let new = match new {
-            Some(new) => create(&file, new).on("stage", path.to_string()).and_then(|()| self.id_of(&file))?,
+            Some(new) => create(&file, new)
+                .on("stage", path.to_string())
+                .and_then(|()| self.id_of(&file))?,
             None => None,
         };
-        self.staged.push(Swap { path: path.clone(), old: old.map(|id| id.to_string()), new });
+        self.staged.push(Swap {
+            path: path.clone(),
+            old: old.map(|id| id.to_string()),
+            new,
+        });
         Ok(())
     }
 
@@ -99,7 +117,8 @@ impl Transaction {
         self.journal.swaps = std::mem::take(&mut self.staged);
         let done = self.save().and_then(|()| self.swap());
         if let Err(error) = &done {
-            self.roll_back().map_err(|stuck| stuck.about(format!("{error}; and then")))?;
+            self.roll_back()
+                .map_err(|stuck| stuck.about(format!("{error}; and then")))?;
         }
         self.close()?;
         done
@@ -109,7 +128,8 @@ impl Transaction {
     fn close(&mut self) -> Result<()> {
         self.journal.swaps.clear();
         // On a full disk the journal can still be removed.
-        self.save().or_else(|_| fs::remove_file(self.stem.with_extension("json")).on("remove", &self.stem))
+        self.save()
+            .or_else(|_| fs::remove_file(self.stem.with_extension("json")).on("remove", &self.stem))
     }
 
     fn swap(&self) -> Result<()> {
@@ -118,10 +138,16 @@ impl Transaction {
             let (place, kept) = (self.place(&swap.path, false)?, self.slot(number, "old"));
             fs::rename(&place, &kept).on("move", &place)?;
             if self.id_of(&kept)? != swap.old {
-                fail!(Conflict, "{} changed while it was being replaced", swap.path);
+                fail!(
+                    Conflict,
+                    "{} changed while it was being replaced",
+                    swap.path
+                );
             }
         }
-        numbered().filter(|(_, swap)| swap.new.is_none()).for_each(|(_, swap)| self.remove_empty_folders(&swap.path));
+        numbered()
+            .filter(|(_, swap)| swap.new.is_none())
+            .for_each(|(_, swap)| self.remove_empty_folders(&swap.path));
         numbered()
             .filter(|(_, swap)| swap.new.is_some())
             .try_for_each(|(number, swap)| self.put(&self.slot(number, "new"), &swap.path))
@@ -130,8 +156,8 @@ impl Transaction {
     /// Reverses however much of the swap has happened. It can be run again if it is itself cut off.
     fn roll_back(&self) -> Result<()> {
         let numbered = || self.journal.swaps.iter().enumerate();
-        for (number, swap) in
-            numbered().filter(|(number, swap)| swap.new.is_some() && !exists(&self.slot(*number, "new")))
+        for (number, swap) in numbered()
+            .filter(|(number, swap)| swap.new.is_some() && !exists(&self.slot(*number, "new")))
         {
             // A file that someone has edited since is theirs, and stays.
             if let Ok(place) = self.place(&swap.path, false)
@@ -144,10 +170,20 @@ impl Transaction {
         let moved = numbered().filter(|(number, _)| exists(&self.slot(*number, "old")));
         let stuck: Vec<String> = moved
             .filter(|(number, swap)| self.put(&self.slot(*number, "old"), &swap.path).is_err())
-            .map(|(number, swap)| format!("{} (kept as {})", swap.path, self.slot(number, "old").display()))
+            .map(|(number, swap)| {
+                format!(
+                    "{} (kept as {})",
+                    swap.path,
+                    self.slot(number, "old").display()
+                )
+            })
             .collect();
         if !stuck.is_empty() {
-            fail!(Conflict, "these could not be put back: {}", stuck.join(", "));
+            fail!(
+                Conflict,
+                "these could not be put back: {}",
+                stuck.join(", ")
+            );
         }
         Ok(())
     }
@@ -169,7 +205,11 @@ impl Transaction {
             match folder.symlink_metadata() {
                 Ok(found) if found.is_dir() => {}
                 Err(_) if create_folders => fs::create_dir(&folder).on("create", &folder)?,
-                _ => fail!(Conflict, "{path} lies under {}, which is not a real folder", name.as_bstr()),
+                _ => fail!(
+                    Conflict,
+                    "{path} lies under {}, which is not a real folder",
+                    name.as_bstr()
+                ),
             }
         }
         Ok(path.under(root))
@@ -186,16 +226,27 @@ impl Transaction {
     }
 
     fn id_of(&self, file: &Path) -> Result<Option<String>> {
-        let (Some(folder), Some(name)) = (file.parent(), file.file_name()) else { return Ok(None) };
-        let hash = if self.journal.sha256 { Kind::Sha256 } else { Kind::Sha1 };
-        let content = Folder::open(folder)
-            .and_then(|folder| read_content(&folder, name.as_encoded_bytes(), hash, &Cancel::default()));
-        Ok(content.on("read", file)?.map(|content| content.id.to_string()))
+        let (Some(folder), Some(name)) = (file.parent(), file.file_name()) else {
+            return Ok(None);
+        };
+        let hash = if self.journal.sha256 {
+            Kind::Sha256
+        } else {
+            Kind::Sha1
+        };
+        let content = Folder::open(folder).and_then(|folder| {
+            read_content(&folder, name.as_encoded_bytes(), hash, &Cancel::default())
+        });
+        Ok(content
+            .on("read", file)?
+            .map(|content| content.id.to_string()))
     }
 
     fn staging(&self) -> PathBuf {
-        Path::new(&self.journal.root)
-            .join(format!(".pi-native-subagents-{}", self.stem.file_name().unwrap_or_default().display()))
+        Path::new(&self.journal.root).join(format!(
+            ".pi-native-subagents-{}",
+            self.stem.file_name().unwrap_or_default().display()
+        ))
     }
 
     fn slot(&self, number: usize, side: &str) -> PathBuf {
@@ -203,7 +254,7 @@ impl Transaction {
     }
 
     fn save(&self) -> Result<()> {
-        state::save(&self.stem.with_extension("json"), &self.journal)
+        files::save(&self.stem.with_extension("json"), &self.journal)
     }
 }
 
@@ -224,22 +275,38 @@ pub fn recover(agent_dir: &Path) -> Vec<String> {
     let recover_one = |file: PathBuf| {
         let stem = file.with_extension("");
         let lock = Lock::try_exclusive(&stem.with_extension("lock")).ok()??;
-        let journal: Journal = match state::load(&file, JOURNAL_VERSION).transpose()? {
+        let journal: Journal = match files::load(&file, JOURNAL_VERSION).transpose()? {
             Ok(journal) => journal,
-            Err(error) => return Some(format!("An interrupted change cannot be reversed: {error}")),
+            Err(error) => {
+                return Some(format!("An interrupted change cannot be reversed: {error}"));
+            }
         };
-        let mut transaction = Transaction { stem, journal, staged: Vec::new(), _lock: lock };
-        let what = format!("Pi stopped during {} on {}", transaction.journal.purpose, transaction.journal.root);
+        let mut transaction = Transaction {
+            stem,
+            journal,
+            staged: Vec::new(),
+            _lock: lock,
+        };
+        let what = format!(
+            "Pi stopped during {} on {}",
+            transaction.journal.purpose, transaction.journal.root
+        );
         let was_swapping = !transaction.journal.swaps.is_empty();
         match transaction.roll_back().and_then(|()| transaction.close()) {
-            Ok(()) => {
-                was_swapping.then(|| format!("{what}. It has been rolled back: the files are as they were before it."))
-            }
+            Ok(()) => was_swapping.then(|| {
+                format!("{what}. It has been rolled back: the files are as they were before it.")
+            }),
             Err(error) => Some(format!("{what}. It has been rolled back, but {error}")),
         }
     };
-    let files = state::entries(&state::folder(agent_dir, "journals")).into_iter();
-    files.filter(|file| file.extension().is_some_and(|extension| extension == "json")).filter_map(recover_one).collect()
+    let files = files::entries(&files::folder(agent_dir, "journals")).into_iter();
+    files
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|extension| extension == "json")
+        })
+        .filter_map(recover_one)
+        .collect()
 }
 
 fn create(file: &Path, mut new: NewFile<impl Read>) -> io::Result<()> {
@@ -260,16 +327,20 @@ fn exists(path: &Path) -> bool {
 /// Removes a folder that holds nothing but folders.
 fn remove_if_hollow(folder: &Path) -> bool {
     folder.symlink_metadata().is_ok_and(|found| found.is_dir())
-        && state::entries(folder).iter().all(|entry| remove_if_hollow(entry))
+        && files::entries(folder)
+            .iter()
+            .all(|entry| remove_if_hollow(entry))
         && fs::remove_dir(folder).is_ok()
 }
 
 /// Refuses a path that leaves the tree or enters `.git`, under any name that a file system takes for it.
 pub(crate) fn check_path(path: &RepoPath) -> Result<()> {
     let is_unsafe = |part: &[u8]| {
-        let folded = part.trim_end_with(|last| last == '.' || last == ' ').to_ascii_lowercase();
-        let is_windows_trick =
-            cfg!(windows) && (part.find_byteset(b"\\:").is_some() || folded.is_empty() || folded == b"git~1");
+        let folded = part
+            .trim_end_with(|last| last == '.' || last == ' ')
+            .to_ascii_lowercase();
+        let is_windows_trick = cfg!(windows)
+            && (part.find_byteset(b"\\:").is_some() || folded.is_empty() || folded == b"git~1");
         matches!(part, b"" | b"." | b"..") || folded == b".git" || is_windows_trick
     };
     if path.bytes().split_str("/").any(is_unsafe) {

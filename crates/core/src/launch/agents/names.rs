@@ -8,13 +8,21 @@ use serde_json::Value;
 pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::Null => Ok(None),
-        Value::String(text) => Ok(Some(serde_json::from_str(&text).unwrap_or_else(|_| split(&text)))),
-        other => Vec::deserialize(other).map(Some).map_err(|_| D::Error::custom("expected a list of names")),
+        Value::String(text) => Ok(Some(
+            serde_json::from_str(&text).unwrap_or_else(|_| split(&text)),
+        )),
+        other => Vec::deserialize(other)
+            .map(Some)
+            .map_err(|_| D::Error::custom("expected a list of names")),
     }
 }
 
 fn split(text: &str) -> Vec<String> {
-    text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
+    text.split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect()
 }
 
 /// One command, or a list of commands, each a string or `{ command }`.
@@ -24,7 +32,15 @@ pub fn commands<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String
         one => vec![one],
     };
     let command = |item: &Value| {
-        item.get("command").unwrap_or(item).as_str().filter(|text| !text.trim().is_empty()).map(String::from)
+        item.get("command")
+            .unwrap_or(item)
+            .as_str()
+            .filter(|text| !text.trim().is_empty())
+            .map(String::from)
     };
-    items.iter().map(command).collect::<Option<_>>().ok_or_else(|| D::Error::custom("expected shell commands"))
+    items
+        .iter()
+        .map(command)
+        .collect::<Option<_>>()
+        .ok_or_else(|| D::Error::custom("expected shell commands"))
 }

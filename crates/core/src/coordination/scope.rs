@@ -5,7 +5,7 @@
 //!
 //! ```
 //! use std::path::Path;
-//! use subagents_core::scope::WriteScope;
+//! use subagents_core::coordination::scope::WriteScope;
 //!
 //! let scope = |glob: &str| WriteScope::new(Path::new("/project"), &[glob.to_owned()]);
 //! assert!(scope("src/*.rs")?.allows(Path::new("/project/src/lib.rs")));
@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::error::fail;
+use crate::base::error::fail;
 use crate::{Code, Result};
 
 const MAX_GLOBS: usize = 256;
@@ -55,7 +55,10 @@ enum Segment {
 /// Refuses a glob that is too large to compile quickly.
 pub(crate) fn check_glob(glob: &str) -> Result<()> {
     if glob.len() > MAX_GLOB_BYTES || glob.matches('{').count() > MAX_BRACES {
-        fail!(Limit, "a glob may have {MAX_GLOB_BYTES} bytes and {MAX_BRACES} pairs of braces");
+        fail!(
+            Limit,
+            "a glob may have {MAX_GLOB_BYTES} bytes and {MAX_BRACES} pairs of braces"
+        );
     }
     Ok(())
 }
@@ -64,7 +67,11 @@ impl WriteScope {
     /// Compiles `globs` for a task whose real folder is `cwd`.
     pub fn new(cwd: &Path, globs: &[String]) -> Result<Self> {
         if globs.len() > MAX_GLOBS {
-            fail!(Limit, "writes has {} globs; the limit is {MAX_GLOBS}", globs.len());
+            fail!(
+                Limit,
+                "writes has {} globs; the limit is {MAX_GLOBS}",
+                globs.len()
+            );
         }
         globs
             .iter()
@@ -75,12 +82,20 @@ impl WriteScope {
 
     /// Whether the scope holds a real, absolute path.
     pub fn allows(&self, path: &Path) -> bool {
-        self.0.iter().any(|pattern| path.strip_prefix(&pattern.base).is_ok_and(|rest| pattern.matcher.is_match(rest)))
+        self.0.iter().any(|pattern| {
+            path.strip_prefix(&pattern.base)
+                .is_ok_and(|rest| pattern.matcher.is_match(rest))
+        })
     }
 
     /// Whether no path can be in both scopes. In doubt, false.
     pub fn is_disjoint(&self, other: &Self) -> bool {
-        self.0.iter().all(|ours| other.0.iter().all(|theirs| are_disjoint(&ours.segments, &theirs.segments)))
+        self.0.iter().all(|ours| {
+            other
+                .0
+                .iter()
+                .all(|theirs| are_disjoint(&ours.segments, &theirs.segments))
+        })
     }
 }
 
@@ -88,10 +103,16 @@ impl Pattern {
     fn new(cwd: &Path, glob: &str) -> Result<Self> {
         check_glob(glob)?;
         if Path::new(glob).has_root() || glob.starts_with('!') {
-            fail!(Invalid, "'{glob}' must be relative to the task's cwd, and cannot be negated");
+            fail!(
+                Invalid,
+                "'{glob}' must be relative to the task's cwd, and cannot be negated"
+            );
         }
         let mut base = cwd.to_owned();
-        let mut parts: Vec<&str> = glob.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let mut parts: Vec<&str> = glob
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
         while parts.first() == Some(&"..") {
             parts.remove(0);
             base.pop();
@@ -109,17 +130,24 @@ impl Pattern {
             .build()
             .map_err(invalid)?;
 
-        let mut segments: Vec<Segment> =
-            base.iter().map(|name| Segment::Literal(name.to_string_lossy().to_lowercase())).collect();
+        let mut segments: Vec<Segment> = base
+            .iter()
+            .map(|name| Segment::Literal(name.to_string_lossy().to_lowercase()))
+            .collect();
         for part in parts {
             // A class, an escape or a brace left open can hold a `/`, so nothing from here on is certain.
-            if part.contains(['[', '\\']) || part.matches('{').count() != part.matches('}').count() {
+            if part.contains(['[', '\\']) || part.matches('{').count() != part.matches('}').count()
+            {
                 segments.push(Segment::Unknown);
                 break;
             }
             segments.push(Segment::of(&part.to_lowercase()));
         }
-        Ok(Self { base, matcher: GlobSet::builder().add(compiled).build().map_err(invalid)?, segments })
+        Ok(Self {
+            base,
+            matcher: GlobSet::builder().add(compiled).build().map_err(invalid)?,
+            segments,
+        })
     }
 }
 
@@ -127,7 +155,10 @@ impl Segment {
     fn of(part: &str) -> Self {
         match (part.find(SPECIAL), part.rfind(SPECIAL)) {
             _ if part.contains("**") => Self::Unknown,
-            (Some(first), Some(last)) => Self::Wildcard { start: part[..first].into(), end: part[last + 1..].into() },
+            (Some(first), Some(last)) => Self::Wildcard {
+                start: part[..first].into(),
+                end: part[last + 1..].into(),
+            },
             _ => Self::Literal(part.into()),
         }
     }
@@ -136,8 +167,16 @@ impl Segment {
         match (self, other) {
             (Self::Literal(left), Self::Literal(right)) => left != right,
             (Self::Literal(name), Self::Wildcard { start, end })
-            | (Self::Wildcard { start, end }, Self::Literal(name)) => !name.starts_with(start) || !name.ends_with(end),
-            (Self::Wildcard { start, end }, Self::Wildcard { start: other_start, end: other_end }) => {
+            | (Self::Wildcard { start, end }, Self::Literal(name)) => {
+                !name.starts_with(start) || !name.ends_with(end)
+            }
+            (
+                Self::Wildcard { start, end },
+                Self::Wildcard {
+                    start: other_start,
+                    end: other_end,
+                },
+            ) => {
                 !(start.starts_with(other_start) || other_start.starts_with(start))
                     || !(end.ends_with(other_end) || other_end.ends_with(end))
             }
@@ -150,10 +189,13 @@ impl Segment {
 fn are_disjoint(left: &[Segment], right: &[Segment]) -> bool {
     let is_known = |segment: &Segment| !matches!(segment, Segment::Unknown);
     let differ = |pairs: &mut dyn Iterator<Item = (&Segment, &Segment)>| {
-        pairs.take_while(|(left, right)| is_known(left) && is_known(right)).any(|(left, right)| left.excludes(right))
+        pairs
+            .take_while(|(left, right)| is_known(left) && is_known(right))
+            .any(|(left, right)| left.excludes(right))
     };
     let too_short = |short: &[Segment], long: &[Segment]| {
-        short.iter().all(is_known) && short.len() < long.iter().filter(|segment| is_known(segment)).count()
+        short.iter().all(is_known)
+            && short.len() < long.iter().filter(|segment| is_known(segment)).count()
     };
     differ(&mut left.iter().zip(right))
         || differ(&mut left.iter().rev().zip(right.iter().rev()))

@@ -9,11 +9,13 @@ use serde_json::Value;
 
 pub use frontmatter::parse_agent_file;
 
-use crate::call::WorkspaceKind;
-use crate::json::{apply, kebab_choice, record};
+use crate::base::json::{apply, kebab_choice, record};
+use crate::base::path;
 use crate::launch::ThinkingLevel;
-use crate::outcome::AcceptanceRequest;
-use crate::{path, state, typed_file};
+use crate::launch::call::WorkspaceKind;
+use crate::launch::outcome::AcceptanceRequest;
+use crate::launch::typed_file;
+use crate::store::files;
 
 /// The most agent files that are read from one folder.
 const MAX_FILES_PER_FOLDER: usize = 1000;
@@ -173,7 +175,8 @@ const BUILTINS: [Builtin; 4] = [
 
 fn builtin(name: &str) -> Option<AgentDefinition> {
     let builtin = BUILTINS.iter().find(|builtin| builtin.name == name)?;
-    let tools = (!builtin.tools.is_empty()).then(|| builtin.tools.iter().map(ToString::to_string).collect());
+    let tools = (!builtin.tools.is_empty())
+        .then(|| builtin.tools.iter().map(ToString::to_string).collect());
     Some(AgentDefinition {
         description: builtin.description.to_owned(),
         system_prompt: builtin.prompt.map(String::from),
@@ -215,27 +218,52 @@ pub fn discover(places: &AgentPlaces) -> AgentCatalog {
     let home = path::real_path(Path::new(&places.home_dir));
     let cwd = path::real_path(Path::new(&places.cwd));
     let has_agents = |folder: &&Path| {
-        *folder != home && [".pi/agents", ".claude/agents"].iter().any(|name| folder.join(name).is_dir())
+        *folder != home
+            && [".pi/agents", ".claude/agents"]
+                .iter()
+                .any(|name| folder.join(name).is_dir())
     };
     let scope = places.agent_scope.unwrap_or_default();
-    let mut catalog = AgentCatalog { agents: Vec::new(), warnings: Vec::new() };
-    let mut project = cwd.ancestors().find(has_agents).filter(|_| scope != AgentScope::User);
+    let mut catalog = AgentCatalog {
+        agents: Vec::new(),
+        warnings: Vec::new(),
+    };
+    let mut project = cwd
+        .ancestors()
+        .find(has_agents)
+        .filter(|_| scope != AgentScope::User);
     if let Some(untrusted) = project.take_if(|_| !places.project_trusted) {
-        catalog
-            .warnings
-            .push(format!("The agents of {} are not loaded, because the project is not trusted.", untrusted.display()));
+        catalog.warnings.push(format!(
+            "The agents of {} are not loaded, because the project is not trusted.",
+            untrusted.display()
+        ));
     }
     let user = |folder: PathBuf| (scope != AgentScope::Project).then_some(folder);
     let folders = [
-        (project.map(|root| root.join(".pi/agents")), AgentSource::Project, false),
-        (user(Path::new(&places.agent_dir).join("agents")), AgentSource::User, false),
+        (
+            project.map(|root| root.join(".pi/agents")),
+            AgentSource::Project,
+            false,
+        ),
+        (
+            user(Path::new(&places.agent_dir).join("agents")),
+            AgentSource::User,
+            false,
+        ),
         (user(home.join(".agents")), AgentSource::User, false),
-        (project.map(|root| root.join(".claude/agents")), AgentSource::Project, true),
+        (
+            project.map(|root| root.join(".claude/agents")),
+            AgentSource::Project,
+            true,
+        ),
         (user(home.join(".claude/agents")), AgentSource::User, true),
     ];
     for (folder, source, is_claude) in folders {
-        let files: Vec<PathBuf> =
-            folder.iter().flat_map(|folder| state::entries(folder)).filter(|file| is_agent_file(file)).collect();
+        let files: Vec<PathBuf> = folder
+            .iter()
+            .flat_map(|folder| files::entries(folder))
+            .filter(|file| is_agent_file(file))
+            .collect();
         if let Some(first_skipped) = files.get(MAX_FILES_PER_FOLDER) {
             catalog.warnings.push(format!(
                 "{}: it and later files are past the limit of {MAX_FILES_PER_FOLDER} a folder.",
@@ -243,18 +271,28 @@ pub fn discover(places: &AgentPlaces) -> AgentCatalog {
             ));
         }
         for file in files.iter().take(MAX_FILES_PER_FOLDER) {
-            match typed_file::read(file).and_then(|bytes| parse_agent_file(&bytes, file, source, is_claude)) {
+            match typed_file::read(file)
+                .and_then(|bytes| parse_agent_file(&bytes, file, source, is_claude))
+            {
                 Ok(agent) => catalog.agents.push(agent),
-                Err(error) => catalog.warnings.push(format!("{}: {error}.", file.display())),
+                Err(error) => catalog
+                    .warnings
+                    .push(format!("{}: {error}.", file.display())),
             }
         }
     }
-    catalog.agents.extend(BUILTINS.iter().filter_map(|found| builtin(found.name)));
+    catalog
+        .agents
+        .extend(BUILTINS.iter().filter_map(|found| builtin(found.name)));
     catalog
 }
 
 fn is_agent_file(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = file
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let is_other = name.starts_with('.')
         || name.ends_with(".chain.md")
         || ["readme.md", "agents.md", "claude.md"].contains(&name.as_str());

@@ -20,7 +20,17 @@ macro_rules! record {
 macro_rules! choice {
     ($case:tt, $item:item) => {
         #[derive(
-            Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, ts_rs::TS,
+            Debug,
+            Clone,
+            Copy,
+            PartialEq,
+            Eq,
+            PartialOrd,
+            Ord,
+            Hash,
+            serde::Serialize,
+            serde::Deserialize,
+            ts_rs::TS,
         )]
         #[serde(rename_all = $case)]
         $item
@@ -30,14 +40,14 @@ macro_rules! choice {
 /// A [`choice`] written `like-this`.
 macro_rules! kebab_choice {
     ($item:item) => {
-        $crate::json::choice! { "kebab-case", $item }
+        $crate::base::json::choice! { "kebab-case", $item }
     };
 }
 
 /// A [`choice`] written `like_this`.
 macro_rules! snake_choice {
     ($item:item) => {
-        $crate::json::choice! { "snake_case", $item }
+        $crate::base::json::choice! { "snake_case", $item }
     };
 }
 
@@ -46,7 +56,8 @@ pub(crate) use {choice, kebab_choice, record, snake_choice};
 
 /// Reads a record from JSON text. An error names the member at fault.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
-    let value = serde_json::from_str::<serde_json::Value>(text).or_else(|_| serde_json::from_str(&well_formed(text)));
+    let value = serde_json::from_str::<serde_json::Value>(text)
+        .or_else(|_| serde_json::from_str(&well_formed(text)));
     convert(value.map_err(|error| Code::Invalid.error(error.to_string()))?)
 }
 
@@ -60,17 +71,23 @@ fn well_formed(text: &str) -> String {
             _ => mended + "\\ud" + piece,
         })
     };
-    text.split("\\\\").map(mend).collect::<Vec<_>>().join("\\\\")
+    text.split("\\\\")
+        .map(mend)
+        .collect::<Vec<_>>()
+        .join("\\\\")
 }
 
 /// Reads a record from a parsed value. An error names the member at fault.
 pub fn convert<'de, T: DeserializeOwned>(value: impl Deserializer<'de>) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| Code::Invalid.error(in_plain_words(error.to_string())))
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| Code::Invalid.error(in_plain_words(error.to_string())))
 }
 
 /// serde ends an error with the Rust type that it expected, which means nothing to most readers.
 fn in_plain_words(error: String) -> String {
-    let Some((cause, expected)) = error.rsplit_once(", expected ") else { return error };
+    let Some((cause, expected)) = error.rsplit_once(", expected ") else {
+        return error;
+    };
     let expected = match expected {
         "a nonzero u32" => "a whole number above zero",
         "u32" | "u64" => "a whole number, zero or more",
@@ -86,13 +103,22 @@ fn in_plain_words(error: String) -> String {
 pub fn text(record: &impl serde::Serialize) -> String {
     struct JsNumbers;
     impl serde_json::ser::Formatter for JsNumbers {
-        fn write_f64<W: ?Sized + std::io::Write>(&mut self, out: &mut W, value: f64) -> std::io::Result<()> {
+        fn write_f64<W: ?Sized + std::io::Write>(
+            &mut self,
+            out: &mut W,
+            value: f64,
+        ) -> std::io::Result<()> {
             out.write_all(ryu_js::Buffer::new().format(value).as_bytes())
         }
     }
     let mut bytes = Vec::new();
-    let written = record.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, JsNumbers));
-    written.ok().and_then(|()| String::from_utf8(bytes).ok()).expect("records have only string keys and UTF-8 paths")
+    let written = record.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut bytes, JsNumbers,
+    ));
+    written
+        .ok()
+        .and_then(|()| String::from_utf8(bytes).ok())
+        .expect("records have only string keys and UTF-8 paths")
 }
 
 /// The name that a [`choice`] has in JSON.

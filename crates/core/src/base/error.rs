@@ -47,7 +47,10 @@ impl Code {
 
     /// An error of this kind.
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into() }
+        Error {
+            code: self,
+            message: message.into(),
+        }
     }
 }
 
@@ -89,6 +92,11 @@ pub(crate) trait IoContext<T> {
 
 impl<T> IoContext<T> for std::io::Result<T> {
     fn on(self, action: &str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|error| Code::Io.error(format!("cannot {action} {}: {error}", path.as_ref().display())))
+        self.map_err(|error| {
+            Code::Io.error(format!(
+                "cannot {action} {}: {error}",
+                path.as_ref().display()
+            ))
+        })
     }
 }

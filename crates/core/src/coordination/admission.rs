@@ -10,16 +10,17 @@
 //! | shared and isolated writers | refused |
 //! | a writer of another call, or a quarantined one | refused |
 //!
-//! Shared writers whose [write scopes](crate::scope) are disjoint do not count against each other.
+//! Shared writers whose [write scopes](crate::coordination::scope) are disjoint do not count against each other.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::base::json::{apply, record};
+use crate::base::path;
+use crate::coordination::scope::WriteScope;
 use crate::git::Repository;
-use crate::json::{apply, record};
-use crate::scope::WriteScope;
-use crate::{Cancel, Code, Error, Result, path};
+use crate::{Cancel, Code, Error, Result};
 
 /// A task that wants to write to the user's files.
 #[apply(record)]
@@ -100,20 +101,26 @@ impl Ledger {
 
     /// Frees a writer's territory.
     pub fn release(&self, owner: &str, index: u32) {
-        self.book().writers.retain(|writer| writer.owner != owner || writer.claim.index != index);
+        self.book()
+            .writers
+            .retain(|writer| writer.owner != owner || writer.claim.index != index);
     }
 
     /// Forgets a call that has ended. Its quarantined writers stay until they are released.
     pub fn close(&self, owner: &str) {
         let mut book = self.book();
-        book.writers.retain(|writer| writer.owner != owner || writer.quarantined);
+        book.writers
+            .retain(|writer| writer.owner != owner || writer.quarantined);
         book.groups.remove(owner);
     }
 
     /// Keeps the territory of a writer that was given up on, but may still write, from everyone.
     pub fn quarantine(&self, owner: &str, index: u32) {
-        for writer in
-            self.book().writers.iter_mut().filter(|writer| writer.owner == owner && writer.claim.index == index)
+        for writer in self
+            .book()
+            .writers
+            .iter_mut()
+            .filter(|writer| writer.owner == owner && writer.claim.index == index)
         {
             writer.quarantined = true;
         }
@@ -134,7 +141,11 @@ impl Ledger {
 }
 
 impl Writer {
-    fn locate(owner: &str, claim: WriterClaim, known: &mut BTreeMap<String, PathBuf>) -> Result<Self> {
+    fn locate(
+        owner: &str,
+        claim: WriterClaim,
+        known: &mut BTreeMap<String, PathBuf>,
+    ) -> Result<Self> {
         let cwd = Path::new(&claim.cwd);
         let unverifiable = |error| {
             rejection(format!(
@@ -143,7 +154,10 @@ impl Writer {
             ))
         };
         if !known.contains_key(&claim.cwd) {
-            known.insert(claim.cwd.clone(), Repository::root_or_folder(cwd, &Cancel::default()).map_err(unverifiable)?);
+            known.insert(
+                claim.cwd.clone(),
+                Repository::root_or_folder(cwd, &Cancel::default()).map_err(unverifiable)?,
+            );
         }
         let scope = claim
             .writes
@@ -162,7 +176,10 @@ impl Writer {
     }
 
     fn keeps_apart_from(&self, other: &Self) -> bool {
-        self.scope.as_ref().zip(other.scope.as_ref()).is_some_and(|(ours, theirs)| ours.is_disjoint(theirs))
+        self.scope
+            .as_ref()
+            .zip(other.scope.as_ref())
+            .is_some_and(|(ours, theirs)| ours.is_disjoint(theirs))
     }
 }
 
@@ -171,17 +188,27 @@ fn overlap(left: &Path, right: &Path) -> bool {
 }
 
 fn rejection(reason: String) -> Error {
-    Code::Refused.error(format!("Rejected before dispatch; no tasks were started. {reason}"))
+    Code::Refused.error(format!(
+        "Rejected before dispatch; no tasks were started. {reason}"
+    ))
 }
 
 /// For each writer from `first_new` on, the positions of the writers that it must wait for.
 fn predecessors(writers: &[Writer], first_new: usize) -> Result<Vec<Vec<usize>>> {
     // Nesting is a tree, so a group is all that lies under one outermost territory.
-    let territories: std::collections::BTreeSet<&Path> =
-        writers.iter().map(|writer| writer.territory.as_path()).collect();
+    let territories: std::collections::BTreeSet<&Path> = writers
+        .iter()
+        .map(|writer| writer.territory.as_path())
+        .collect();
     let outermost: Vec<_> = writers
         .iter()
-        .map(|writer| writer.territory.ancestors().filter(|folder| territories.contains(folder)).last())
+        .map(|writer| {
+            writer
+                .territory
+                .ancestors()
+                .filter(|folder| territories.contains(folder))
+                .last()
+        })
         .collect();
 
     let mut all = Vec::new();
@@ -191,9 +218,17 @@ fn predecessors(writers: &[Writer], first_new: usize) -> Result<Vec<Vec<usize>>>
             if outermost[earlier] != outermost[position] || writer.keeps_apart_from(other) {
                 continue;
             }
-            let (label, other_label, root) = (&writer.claim.label, &other.claim.label, writer.territory.display());
+            let (label, other_label, root) = (
+                &writer.claim.label,
+                &other.claim.label,
+                writer.territory.display(),
+            );
             if other.quarantined || other.owner != writer.owner {
-                let holder = if other.quarantined { "is quarantined and may still write" } else { "is writing" };
+                let holder = if other.quarantined {
+                    "is quarantined and may still write"
+                } else {
+                    "is writing"
+                };
                 return Err(rejection(format!(
                     "{label} would write in {root}, where {other_label} of {} {holder}. Wait for it or cancel it, give both disjoint `writes`, or use `workspace: scratch` or `tools: ro`.",
                     other.owner
@@ -218,26 +253,52 @@ fn predecessors(writers: &[Writer], first_new: usize) -> Result<Vec<Vec<usize>>>
 impl Book {
     fn place(&mut self, owner: &str, first_new: usize, after: &[Vec<usize>]) -> Admission {
         let count = self.groups.entry(owner.into()).or_default();
-        for (position, waits_for) in (first_new..).zip(after).filter(|(_, waits_for)| !waits_for.is_empty()) {
-            let group = waits_for.iter().find_map(|earlier| self.writers[*earlier].group).unwrap_or_else(|| {
-                *count += 1;
-                *count - 1
-            });
+        for (position, waits_for) in (first_new..)
+            .zip(after)
+            .filter(|(_, waits_for)| !waits_for.is_empty())
+        {
+            let group = waits_for
+                .iter()
+                .find_map(|earlier| self.writers[*earlier].group)
+                .unwrap_or_else(|| {
+                    *count += 1;
+                    *count - 1
+                });
             for member in waits_for.iter().chain([&position]) {
                 self.writers[*member].group.get_or_insert(group);
             }
         }
 
         let (mut placements, mut groups) = (Vec::new(), BTreeMap::<u32, Vec<&Writer>>::new());
-        for (position, writer) in self.writers.iter().enumerate().filter(|(_, writer)| writer.owner == owner) {
-            let Some(serialized_group) = writer.group else { continue };
-            let waits_for = position.checked_sub(first_new).map_or(&[][..], |new| &after[new]);
-            let after = waits_for.iter().map(|earlier| self.writers[*earlier].claim.index).collect();
-            placements.push(WriterPlacement { index: writer.claim.index, after, serialized_group });
+        for (position, writer) in self
+            .writers
+            .iter()
+            .enumerate()
+            .filter(|(_, writer)| writer.owner == owner)
+        {
+            let Some(serialized_group) = writer.group else {
+                continue;
+            };
+            let waits_for = position
+                .checked_sub(first_new)
+                .map_or(&[][..], |new| &after[new]);
+            let after = waits_for
+                .iter()
+                .map(|earlier| self.writers[*earlier].claim.index)
+                .collect();
+            placements.push(WriterPlacement {
+                index: writer.claim.index,
+                after,
+                serialized_group,
+            });
             groups.entry(serialized_group).or_default().push(writer);
         }
         let describe = |group: &Vec<&Writer>| {
-            let mut labels: Vec<&str> = group.iter().take(12).map(|writer| writer.claim.label.as_str()).collect();
+            let mut labels: Vec<&str> = group
+                .iter()
+                .take(12)
+                .map(|writer| writer.claim.label.as_str())
+                .collect();
             labels.extend((group.len() > labels.len()).then_some("…"));
             format!("{} in {}", labels.join(" → "), group[0].territory.display())
         };

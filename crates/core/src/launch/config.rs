@@ -6,10 +6,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::agents::{AgentOverride, names};
-use crate::json::{self, apply, kebab_choice, record};
+use crate::base::json::{self, apply, kebab_choice, record};
+use crate::launch::agents::{AgentOverride, names};
+use crate::launch::typed_file;
 use crate::launch::{CapabilityCeiling, ThinkingLevel};
-use crate::{Code, Result, typed_file};
+use crate::receipt::ReceiptLimits;
+use crate::{Code, Result};
 
 /// When the `delegate` tool is offered to the model.
 #[apply(kebab_choice)]
@@ -101,17 +103,6 @@ pub struct WorkflowLimits {
     pub max_launches: u32,
 }
 
-/// What receipts may keep.
-#[apply(record)]
-#[derive(Copy)]
-#[serde(default)]
-#[allow(missing_docs)]
-pub struct ReceiptLimits {
-    pub max_file_bytes: u64,
-    pub max_total_bytes: u64,
-    pub max_age_days: f64,
-}
-
 const THREE: NonZeroU32 = NonZeroU32::new(3).unwrap();
 const MINUTE: u64 = 60_000;
 
@@ -146,51 +137,67 @@ impl Default for DelegateConfig {
 
 impl Default for ConcurrencyLimits {
     fn default() -> Self {
-        Self { models: BTreeMap::new(), providers: BTreeMap::new(), default: THREE }
+        Self {
+            models: BTreeMap::new(),
+            providers: BTreeMap::new(),
+            default: THREE,
+        }
     }
 }
 
 impl Default for RetryLimits {
     fn default() -> Self {
-        Self { whole_task_max_retries: 3, whole_task_base_delay_ms: 1000 }
+        Self {
+            whole_task_max_retries: 3,
+            whole_task_base_delay_ms: 1000,
+        }
     }
 }
 
 impl Default for OutputLimits {
     fn default() -> Self {
-        Self { spill_threshold_chars: 8000, spill_tail_chars: 2000 }
+        Self {
+            spill_threshold_chars: 8000,
+            spill_tail_chars: 2000,
+        }
     }
 }
 
 impl Default for AcceptanceCommands {
     fn default() -> Self {
-        Self { verify: Vec::new(), timeout_ms: 10 * MINUTE }
+        Self {
+            verify: Vec::new(),
+            timeout_ms: 10 * MINUTE,
+        }
     }
 }
 
 impl Default for WorkflowLimits {
     fn default() -> Self {
         let memory_bytes = const { NonZeroU32::new(64 << 20).unwrap() };
-        Self { timeout_ms: 120 * MINUTE, compute_ms: 10_000, memory_bytes, max_launches: 64 }
-    }
-}
-
-impl Default for ReceiptLimits {
-    fn default() -> Self {
-        Self { max_file_bytes: 10 << 20, max_total_bytes: 1 << 30, max_age_days: 14.0 }
+        Self {
+            timeout_ms: 120 * MINUTE,
+            compute_ms: 10_000,
+            memory_bytes,
+            max_launches: 64,
+        }
     }
 }
 
 impl ConcurrencyLimits {
     /// The limit for one model.
     pub fn of(&self, provider: &str, model: &str) -> NonZeroU32 {
-        *find(&self.models, model).or(find(&self.providers, provider)).unwrap_or(&self.default)
+        *find(&self.models, model)
+            .or(find(&self.providers, provider))
+            .unwrap_or(&self.default)
     }
 }
 
 /// Looks up a model or provider, whose names are the same in any case.
 pub(crate) fn find<'a, T>(map: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
-    map.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    map.iter()
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value)
 }
 
 /// The configuration in force, and what is wrong with its file.
@@ -206,31 +213,48 @@ pub struct LoadedConfig {
 pub fn load(agent_dir: &Path, last_good: Option<DelegateConfig>) -> LoadedConfig {
     let path = agent_dir.join("delegate.json");
     let (config, problems) = match typed_file::read(&path).and_then(|bytes| parse(&bytes)) {
-        Ok((config, unknown)) => {
-            (config, unknown.iter().map(|key| format!("the key '{key}' is unknown, and is ignored")).collect())
-        }
+        Ok((config, unknown)) => (
+            config,
+            unknown
+                .iter()
+                .map(|key| format!("the key '{key}' is unknown, and is ignored"))
+                .collect(),
+        ),
         Err(error) if error.code == Code::NotFound => (DelegateConfig::default(), Vec::new()),
         Err(error) => {
-            let kept = if last_good.is_some() { "last good" } else { "default" };
-            (last_good.unwrap_or_default(), vec![format!("{error}. The {kept} settings stay in force")])
+            let kept = if last_good.is_some() {
+                "last good"
+            } else {
+                "default"
+            };
+            (
+                last_good.unwrap_or_default(),
+                vec![format!("{error}. The {kept} settings stay in force")],
+            )
         }
     };
     LoadedConfig {
         config,
-        warnings: problems.iter().map(|problem| format!("{}: {problem}.", path.display())).collect(),
+        warnings: problems
+            .iter()
+            .map(|problem| format!("{}: {problem}.", path.display()))
+            .collect(),
     }
 }
 
 /// Reads the bytes of a `delegate.json`, and names the keys that mean nothing.
 pub fn parse(bytes: &[u8]) -> Result<(DelegateConfig, Vec<String>)> {
     let text = typed_file::decode(bytes)?;
-    let mut settings: serde_json::Map<String, Value> = json::parse(if text.trim().is_empty() { "{}" } else { &text })?;
+    let mut settings: serde_json::Map<String, Value> =
+        json::parse(if text.trim().is_empty() { "{}" } else { &text })?;
     // There is no telemetry; the key is accepted so that a file written for pi-delegate loads in silence.
     settings.retain(|key, _| key != "telemetry" && key != "$schema");
     normalise(&mut settings);
     let mut unknown = Vec::new();
     let config: DelegateConfig =
-        json::convert(serde_ignored::Deserializer::new(settings, &mut |key| unknown.push(key.to_string())))?;
+        json::convert(serde_ignored::Deserializer::new(settings, &mut |key| {
+            unknown.push(key.to_string())
+        }))?;
     crate::launch::fast_allowlist(&config.fast_models)?;
     if config.receipts.max_age_days <= 0.0 {
         return Err(Code::Invalid.error("receipts.maxAgeDays must be above zero"));

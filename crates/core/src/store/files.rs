@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{IoContext, fail};
-use crate::{Code, Result, json};
+use crate::base::error::{IoContext, fail};
+use crate::base::json;
+use crate::{Code, Result};
 
 /// The folder for one kind of state, under Pi's agent folder.
 pub(crate) fn folder(agent_dir: &Path, kind: &str) -> PathBuf {
@@ -28,17 +29,27 @@ pub(crate) fn prepare(agent_dir: &Path, kind: &str) -> Result<PathBuf> {
 
 /// A new id: eight base-36 characters.
 pub fn new_id() -> String {
-    std::iter::repeat_with(|| fastrand::digit(36)).take(8).collect()
+    std::iter::repeat_with(|| fastrand::digit(36))
+        .take(8)
+        .collect()
 }
 
 /// Milliseconds since 1970.
 pub(crate) fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_millis() as u64)
 }
 
 /// The paths in a folder, sorted; none if it cannot be read.
 pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
@@ -74,7 +85,12 @@ impl Lock {
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.read(true).write(true).create(true).open(path).on("open", path)
+        options
+            .read(true)
+            .write(true)
+            .create(true)
+            .open(path)
+            .on("open", path)
     }
 }
 
@@ -99,7 +115,10 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder).on("write", path)?;
     file.as_file_mut().write_all(bytes).on("write", path)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error).on("write", path)
+    file.persist(path)
+        .map(drop)
+        .map_err(|failure| failure.error)
+        .on("write", path)
 }
 
 /// Stores a record that has a `version` member.
@@ -113,14 +132,20 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Opt
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         read => read.on("read", path)?,
     };
-    let damaged = |cause: String| Code::Damaged.error(format!("{} is damaged: {cause}", path.display()));
-    let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
+    let damaged =
+        |cause: String| Code::Damaged.error(format!("{} is damaged: {cause}", path.display()));
+    let value: serde_json::Value =
+        serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
     match value["version"].as_u64() {
-        Some(found) if found == u64::from(version) => {
-            json::convert(value).map(Some).map_err(|error| damaged(error.message))
-        }
+        Some(found) if found == u64::from(version) => json::convert(value)
+            .map(Some)
+            .map_err(|error| damaged(error.message)),
         Some(found) => {
-            fail!(Damaged, "{} has format version {found}; this release reads version {version}", path.display())
+            fail!(
+                Damaged,
+                "{} has format version {found}; this release reads version {version}",
+                path.display()
+            )
         }
         None => Err(damaged("it has no format version".into())),
     }

@@ -22,8 +22,13 @@ pub struct RepoPath(Vec<u8>);
 impl RepoPath {
     /// The path of `path` from `root`, if it lies below it.
     pub fn between(root: &Path, path: &Path) -> Option<Self> {
-        let rest = path.strip_prefix(root).ok().filter(|rest| !rest.as_os_str().is_empty())?;
-        Some(rest.iter().fold(Self::default(), |path, part| path.join(part.as_encoded_bytes())))
+        let rest = path
+            .strip_prefix(root)
+            .ok()
+            .filter(|rest| !rest.as_os_str().is_empty())?;
+        Some(rest.iter().fold(Self::default(), |path, part| {
+            path.join(part.as_encoded_bytes())
+        }))
     }
 
     /// The path's bytes.
@@ -33,12 +38,20 @@ impl RepoPath {
 
     /// This path followed by `rest`.
     pub fn join(&self, rest: &[u8]) -> Self {
-        if self.0.is_empty() { Self(rest.to_vec()) } else { Self([&self.0, &b"/"[..], rest].concat()) }
+        if self.0.is_empty() {
+            Self(rest.to_vec())
+        } else {
+            Self([&self.0, &b"/"[..], rest].concat())
+        }
     }
 
     /// What is left of this path below `folder`, if it lies there.
     pub fn below(&self, folder: &Self) -> Option<&[u8]> {
-        if folder.0.is_empty() { Some(&self.0) } else { self.0.strip_prefix(folder.bytes())?.strip_prefix(b"/") }
+        if folder.0.is_empty() {
+            Some(&self.0)
+        } else {
+            self.0.strip_prefix(folder.bytes())?.strip_prefix(b"/")
+        }
     }
 
     /// The folders that hold this path, outermost first, without the root.
@@ -48,12 +61,16 @@ impl RepoPath {
 
     /// The last part of the path.
     pub fn name(&self) -> &[u8] {
-        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+        self.0
+            .rsplit_once_str("/")
+            .map_or(&self.0, |(_, name)| name)
     }
 
     /// Where this path is on disk under `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
-        self.0.split_str("/").fold(root.to_owned(), |path, part| path.join(part.to_os_str_lossy()))
+        self.0.split_str("/").fold(root.to_owned(), |path, part| {
+            path.join(part.to_os_str_lossy())
+        })
     }
 }
 
@@ -88,7 +105,9 @@ impl<'de> serde::Deserialize<'de> for RepoPath {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         match text.split_once('\0') {
-            Some((_, bytes)) => hex::decode(bytes).map(Self).map_err(serde::de::Error::custom),
+            Some((_, bytes)) => hex::decode(bytes)
+                .map(Self)
+                .map_err(serde::de::Error::custom),
             None => Ok(Self(text.into_bytes())),
         }
     }
@@ -112,7 +131,9 @@ pub fn real_path(path: &Path) -> PathBuf {
         if let Ok(real) = dunce::canonicalize(path) {
             return real;
         }
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return path.to_owned() };
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return path.to_owned();
+        };
         let parent = resolve(parent, links_left);
         match parent.join(name).read_link() {
             Ok(target) if links_left > 0 => resolve(&parent.join(target), links_left - 1),
@@ -120,7 +141,11 @@ pub fn real_path(path: &Path) -> PathBuf {
         }
     }
     // No system opens a path of more parts, so it has no other name.
-    if path.components().count() > 2048 { path.to_owned() } else { resolve(path, 40) }
+    if path.components().count() > 2048 {
+        path.to_owned()
+    } else {
+        resolve(path, 40)
+    }
 }
 
 /// A path as text, for records.
@@ -131,14 +156,28 @@ pub(crate) fn text(path: &Path) -> String {
 /// A name as one word of a message or command: as it is if it is plain, else quoted as JSON.
 pub(crate) fn word(name: &str) -> String {
     let plain = !name.starts_with('-')
-        && !name.contains(|found: char| found.is_whitespace() || found.is_control() || found == '"');
-    if plain { name.to_owned() } else { crate::json::text(&name) }
+        && !name
+            .contains(|found: char| found.is_whitespace() || found.is_control() || found == '"');
+    if plain {
+        name.to_owned()
+    } else {
+        crate::base::json::text(&name)
+    }
 }
 
 /// The first few names as a list, and how many more there are.
 pub(crate) fn some_of<T: AsRef<str>>(names: &[T], most: usize) -> String {
-    let listed = names.iter().take(most).map(|name| word(name.as_ref())).collect::<Vec<_>>().join(", ");
-    if names.len() > most { format!("{listed} and {} more", names.len() - most) } else { listed }
+    let listed = names
+        .iter()
+        .take(most)
+        .map(|name| word(name.as_ref()))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if names.len() > most {
+        format!("{listed} and {} more", names.len() - most)
+    } else {
+        listed
+    }
 }
 
 /// The innermost of `checkouts` that holds `path`, and the path from its root.
@@ -146,6 +185,10 @@ pub(crate) fn innermost<'a, 'b, T>(
     checkouts: &'a BTreeMap<RepoPath, T>,
     path: &'b RepoPath,
 ) -> Option<(&'a RepoPath, &'b [u8])> {
-    let (prefix, _) = path.folders().rev().chain([&b""[..]]).find_map(|folder| checkouts.get_key_value(folder))?;
+    let (prefix, _) = path
+        .folders()
+        .rev()
+        .chain([&b""[..]])
+        .find_map(|folder| checkouts.get_key_value(folder))?;
     Some((prefix, path.below(prefix)?))
 }

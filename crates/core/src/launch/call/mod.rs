@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use crate::agents::names;
-use crate::error::fail;
-use crate::json::{self, apply, kebab_choice, record};
+use crate::base::error::fail;
+use crate::base::json::{self, apply, kebab_choice, record};
 use crate::launch::ThinkingLevel;
-use crate::outcome::AcceptanceRequest;
+use crate::launch::agents::names;
+use crate::launch::outcome::AcceptanceRequest;
 use crate::{Code, Result};
 
 /// The most tasks in one call.
@@ -132,27 +132,40 @@ pub(crate) fn parse_task(task: Map<String, Value>) -> Result<DelegateTask> {
 }
 
 fn check_mode(call: &DelegateCall, fields: &Map<String, Value>) -> Result<()> {
-    let (mode, allowed, required): (String, &[&str], Option<&str>) = match (call.ticket_action, call.session_action) {
-        (Some(action), _) => {
-            let allowed: &[&str] = match action {
-                TicketAction::Wait => &["ticketAction", "ticket", "timeoutMs"],
-                TicketAction::Cancel => &["ticketAction", "ticket", "force", "taskId"],
-                _ => &["ticketAction", "ticket"],
-            };
-            (
-                format!("ticketAction '{}'", json::name(action)),
-                allowed,
-                (action != TicketAction::Poll).then_some("ticket"),
-            )
-        }
-        (_, Some(SessionAction::List)) => ("sessionAction 'list'".into(), &["sessionAction"], None),
-        (_, Some(SessionAction::Close)) => {
-            ("sessionAction 'close'".into(), &["sessionAction", "sessionId"], Some("sessionId"))
-        }
-        _ if call.tasks.is_some() => ("tasks".into(), &["tasks", "async", "fast"], None),
-        _ if call.workflow_script.is_some() => ("workflowScript".into(), &["workflowScript", "async", "fast"], None),
-        _ => ("a call without tasks, workflowScript, ticketAction or sessionAction".into(), &[], None),
-    };
+    let (mode, allowed, required): (String, &[&str], Option<&str>) =
+        match (call.ticket_action, call.session_action) {
+            (Some(action), _) => {
+                let allowed: &[&str] = match action {
+                    TicketAction::Wait => &["ticketAction", "ticket", "timeoutMs"],
+                    TicketAction::Cancel => &["ticketAction", "ticket", "force", "taskId"],
+                    _ => &["ticketAction", "ticket"],
+                };
+                (
+                    format!("ticketAction '{}'", json::name(action)),
+                    allowed,
+                    (action != TicketAction::Poll).then_some("ticket"),
+                )
+            }
+            (_, Some(SessionAction::List)) => {
+                ("sessionAction 'list'".into(), &["sessionAction"], None)
+            }
+            (_, Some(SessionAction::Close)) => (
+                "sessionAction 'close'".into(),
+                &["sessionAction", "sessionId"],
+                Some("sessionId"),
+            ),
+            _ if call.tasks.is_some() => ("tasks".into(), &["tasks", "async", "fast"], None),
+            _ if call.workflow_script.is_some() => (
+                "workflowScript".into(),
+                &["workflowScript", "async", "fast"],
+                None,
+            ),
+            _ => (
+                "a call without tasks, workflowScript, ticketAction or sessionAction".into(),
+                &[],
+                None,
+            ),
+        };
     if let Some(other) = fields.keys().find(|key| !allowed.contains(&key.as_str())) {
         fail!(Invalid, "'{other}' does not go with {mode}");
     }
@@ -162,19 +175,29 @@ fn check_mode(call: &DelegateCall, fields: &Map<String, Value>) -> Result<()> {
     if call.timeout_ms.is_some_and(|timeout| timeout < 0.0) {
         fail!(Invalid, "timeoutMs must not be negative");
     }
-    check_size("workflowScript", call.workflow_script.as_deref(), MAX_SCRIPT_BYTES)
+    check_size(
+        "workflowScript",
+        call.workflow_script.as_deref(),
+        MAX_SCRIPT_BYTES,
+    )
 }
 
 fn check_tasks(tasks: &[DelegateTask]) -> Result<()> {
     let mut taken = BTreeSet::new();
     for (index, task) in tasks.iter().enumerate() {
-        let unique = [("id", &task.id), ("sessionId", &task.session_id), ("resumeFrom", &task.resume_from)];
+        let unique = [
+            ("id", &task.id),
+            ("sessionId", &task.session_id),
+            ("resumeFrom", &task.resume_from),
+        ];
         let repeated = unique
             .into_iter()
             .filter_map(|(field, value)| Some((field, value.as_ref()?)))
             .find(|pair| !taken.insert(*pair));
         match repeated {
-            Some((field, value)) => Err(Code::Invalid.error(format!("duplicate {field} '{value}'"))),
+            Some((field, value)) => {
+                Err(Code::Invalid.error(format!("duplicate {field} '{value}'")))
+            }
             None => check_task(task),
         }
         .map_err(|error| error.about(format!("tasks[{index}]")))?;
@@ -183,10 +206,17 @@ fn check_tasks(tasks: &[DelegateTask]) -> Result<()> {
 }
 
 fn check_task(task: &DelegateTask) -> Result<()> {
-    let is_id =
-        |id: &String| id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let is_id = |id: &String| {
+        id.len() <= 64
+            && id
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    };
     if !task.id.as_ref().is_none_or(is_id) {
-        fail!(Invalid, "id must be 1 to 64 of A-Z, a-z, 0-9, '.', '_' and '-'");
+        fail!(
+            Invalid,
+            "id must be 1 to 64 of A-Z, a-z, 0-9, '.', '_' and '-'"
+        );
     }
     if task.prompt.is_none() && task.resume_from.is_none() {
         fail!(Invalid, "prompt is required, unless resumeFrom is given");
@@ -194,18 +224,37 @@ fn check_task(task: &DelegateTask) -> Result<()> {
     if task.deadline_ms.is_some_and(|deadline| deadline <= 0.0) {
         fail!(Invalid, "deadlineMs must be above zero");
     }
-    if task.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
+    if task
+        .output_schema
+        .as_ref()
+        .is_some_and(|schema| !schema.is_object())
+    {
         fail!(Invalid, "outputSchema must be a JSON Schema object");
     }
-    task.acceptance.clone().map(AcceptanceRequest::read_from_task).transpose()?;
+    task.acceptance
+        .clone()
+        .map(AcceptanceRequest::read_from_task)
+        .transpose()?;
     check_size("prompt", task.prompt.as_deref(), MAX_PROMPT_BYTES)?;
-    check_size("systemPrompt", task.system_prompt.as_deref(), MAX_PROMPT_BYTES)?;
-    check_size("outputSchema", task.output_schema.as_ref().map(json::text).as_deref(), MAX_SCHEMA_BYTES)
+    check_size(
+        "systemPrompt",
+        task.system_prompt.as_deref(),
+        MAX_PROMPT_BYTES,
+    )?;
+    check_size(
+        "outputSchema",
+        task.output_schema.as_ref().map(json::text).as_deref(),
+        MAX_SCHEMA_BYTES,
+    )
 }
 
 fn check_size(field: &str, text: Option<&str>, limit: usize) -> Result<()> {
     match text {
-        Some(text) if text.len() > limit => fail!(Limit, "{field} has {} bytes; the limit is {limit}", text.len()),
+        Some(text) if text.len() > limit => fail!(
+            Limit,
+            "{field} has {} bytes; the limit is {limit}",
+            text.len()
+        ),
         _ => Ok(()),
     }
 }
@@ -223,14 +272,22 @@ pub struct WorkflowLaunch {
 
 /// Checks the launches of one `runs.run` or `runs.all`: each is a task's fields and a `key`.
 pub fn parse_workflow_launches(launches: Value) -> Result<Vec<WorkflowLaunch>> {
-    let Value::Array(launches) = launches else { fail!(Invalid, "runs.all takes an array of {{ key, prompt, ... }}") };
+    let Value::Array(launches) = launches else {
+        fail!(Invalid, "runs.all takes an array of {{ key, prompt, ... }}")
+    };
     repair::check_count(launches.len())?;
     let mut keys = BTreeSet::new();
     let parse_one = |launch: Value| {
         let Value::Object(mut fields) = launch else {
-            fail!(Invalid, "a launch must be an object, such as {{ key, prompt }}")
+            fail!(
+                Invalid,
+                "a launch must be an object, such as {{ key, prompt }}"
+            )
         };
-        let key = fields.shift_remove("key").and_then(|key| key.as_str().map(String::from)).unwrap_or_default();
+        let key = fields
+            .shift_remove("key")
+            .and_then(|key| key.as_str().map(String::from))
+            .unwrap_or_default();
         let is_key_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if key.len() > 128
             || !key.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -247,8 +304,15 @@ pub fn parse_workflow_launches(launches: Value) -> Result<Vec<WorkflowLaunch>> {
         let task = parse_task(fields)
             .and_then(|task| check_task(&task).map(|()| task))
             .map_err(|error| error.about(format!("run '{key}'")))?;
-        let task = DelegateTask { id: Some(key.clone()), ..task };
-        Ok(WorkflowLaunch { key, fingerprint: crate::digest::of_record(&task)?, task })
+        let task = DelegateTask {
+            id: Some(key.clone()),
+            ..task
+        };
+        Ok(WorkflowLaunch {
+            key,
+            fingerprint: crate::digest::of_record(&task)?,
+            task,
+        })
     };
     launches.into_iter().map(parse_one).collect()
 }

@@ -6,11 +6,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{AgentDefinition, AgentOverride, AgentSource, ExternalRunner, builtin, names};
-use crate::call::WorkspaceKind;
-use crate::error::fail;
+use crate::base::error::fail;
+use crate::base::json;
+use crate::base::path;
+use crate::launch::call::WorkspaceKind;
 use crate::launch::expand_tools;
-use crate::outcome::AcceptanceRequest;
-use crate::{Code, Result, digest, json, path, typed_file};
+use crate::launch::outcome::AcceptanceRequest;
+use crate::launch::typed_file;
+use crate::{Code, Result, digest};
 
 /// The fields beside those of [`AgentOverride`]. Others are ignored: the same files serve other tools.
 #[derive(Deserialize, Default)]
@@ -29,10 +32,16 @@ struct Fields {
 }
 
 /// Reads the bytes of the agent file at `file`. `is_claude` says that it names Claude Code's tools.
-pub fn parse_agent_file(bytes: &[u8], file: &Path, source: AgentSource, is_claude: bool) -> Result<AgentDefinition> {
+pub fn parse_agent_file(
+    bytes: &[u8],
+    file: &Path,
+    source: AgentSource,
+    is_claude: bool,
+) -> Result<AgentDefinition> {
     let text = typed_file::decode(bytes)?;
     let (yaml, body) = split(&text)?;
-    let mut values = parse_yaml(yaml).or_else(|error| parse_yaml(&quote_plain_text(yaml)).map_err(|_| error))?;
+    let mut values =
+        parse_yaml(yaml).or_else(|error| parse_yaml(&quote_plain_text(yaml)).map_err(|_| error))?;
     values.retain(|_, value| !value.is_null() && value != "");
     for key in ["name", "description"] {
         if let Some(scalar @ (Value::Number(_) | Value::Bool(_))) = values.get_mut(key) {
@@ -40,12 +49,19 @@ pub fn parse_agent_file(bytes: &[u8], file: &Path, source: AgentSource, is_claud
         }
     }
     let values = Value::Object(values);
-    let (fields, mut settings): (Fields, AgentOverride) = (json::convert(&values)?, json::convert(&values)?);
+    let (fields, mut settings): (Fields, AgentOverride) =
+        (json::convert(&values)?, json::convert(&values)?);
 
-    let name = fields.name.unwrap_or_else(|| file.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    let name = fields.name.unwrap_or_else(|| {
+        file.file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    });
     let base = builtin(name.trim()).unwrap_or_else(|| AgentDefinition::blank(name.trim(), source));
-    let description =
-        fields.description.map_or(base.description, |text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let description = fields.description.map_or(base.description, |text| {
+        text.split_whitespace().collect::<Vec<_>>().join(" ")
+    });
     if description.is_empty() {
         fail!(Invalid, "its frontmatter has no description");
     }
@@ -55,15 +71,29 @@ pub fn parse_agent_file(bytes: &[u8], file: &Path, source: AgentSource, is_claud
     }
     let mut settings = settings.or(base.settings);
     if let Some(disallowed) = fields.disallowed_tools {
-        let (disallowed, allowed) = (from_claude(&disallowed), settings.tools.unwrap_or_else(|| vec!["*".into()]));
-        settings.tools = Some(expand_tools(&allowed).into_iter().filter(|tool| !disallowed.contains(tool)).collect());
+        let (disallowed, allowed) = (
+            from_claude(&disallowed),
+            settings.tools.unwrap_or_else(|| vec!["*".into()]),
+        );
+        settings.tools = Some(
+            expand_tools(&allowed)
+                .into_iter()
+                .filter(|tool| !disallowed.contains(tool))
+                .collect(),
+        );
     }
     if let Some(runner) = &fields.runner
         && (runner.kind != "external-cli"
             || runner.command.is_empty()
-            || runner.prompt_delivery.as_ref().is_some_and(|way| way != "stdin"))
+            || runner
+                .prompt_delivery
+                .as_ref()
+                .is_some_and(|way| way != "stdin"))
     {
-        fail!(Invalid, "runner needs `type: external-cli` and a command, and its promptDelivery can only be stdin");
+        fail!(
+            Invalid,
+            "runner needs `type: external-cli` and a command, and its promptDelivery can only be stdin"
+        );
     }
 
     let folder = file.parent().unwrap_or(file);
@@ -71,7 +101,12 @@ pub fn parse_agent_file(bytes: &[u8], file: &Path, source: AgentSource, is_claud
         if name.starts_with("~/") {
             name
         } else {
-            path::text(&folder.join(name).components().collect::<std::path::PathBuf>())
+            path::text(
+                &folder
+                    .join(name)
+                    .components()
+                    .collect::<std::path::PathBuf>(),
+            )
         }
     };
     Ok(AgentDefinition {
@@ -80,10 +115,17 @@ pub fn parse_agent_file(bytes: &[u8], file: &Path, source: AgentSource, is_claud
         source,
         path: Some(path::text(file)),
         file_content_digest: Some(digest::of_bytes(bytes)),
-        system_prompt: Some(body.trim().to_owned()).filter(|body| !body.is_empty()).or(base.system_prompt),
+        system_prompt: Some(body.trim().to_owned())
+            .filter(|body| !body.is_empty())
+            .or(base.system_prompt),
         settings,
         workspace: fields.workspace,
-        extensions: fields.extensions.into_iter().flatten().map(locate).collect(),
+        extensions: fields
+            .extensions
+            .into_iter()
+            .flatten()
+            .map(locate)
+            .collect(),
         runner: fields.runner,
         acceptance: fields.acceptance.map(AcceptanceRequest::read).transpose()?,
         output_schema: fields.output_schema.map(Value::Object),
@@ -95,7 +137,10 @@ fn split(text: &str) -> Result<(&str, &str)> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let text = text.trim_start();
     if !text.lines().next().is_some_and(is_fence) {
-        fail!(Invalid, "it does not start with frontmatter between two `---` lines");
+        fail!(
+            Invalid,
+            "it does not start with frontmatter between two `---` lines"
+        );
     }
     let mut ends = text.match_indices("\n---").map(|(end, _)| end);
     match ends.find(|end| text[end + 1..].lines().next().is_some_and(is_fence)) {
@@ -108,19 +153,28 @@ fn parse_yaml(yaml: &str) -> Result<Map<String, Value>> {
     // YAML 1.2, as Pi reads it: `thinking: off` is a word, not a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let values: Option<Map<String, Value>> = serde_saphyr::from_str_with_options(yaml, options)
-        .map_err(|error| Code::Invalid.error(format!("its frontmatter is not valid YAML: {error}")))?;
+        .map_err(|error| {
+            Code::Invalid.error(format!("its frontmatter is not valid YAML: {error}"))
+        })?;
     Ok(values.unwrap_or_default())
 }
 
 /// Quotes what people write as plain text and YAML reads as syntax: `tools: *`, or a colon in a description.
 fn quote_plain_text(yaml: &str) -> String {
     let repair = |line: &str| match line.split_once(':').map(|(key, value)| (key, value.trim())) {
-        Some(("description", value)) if is_plain_text(value) => format!("description: >-\n {value}"),
+        Some(("description", value)) if is_plain_text(value) => {
+            format!("description: >-\n {value}")
+        }
         Some(("tools", value)) if value.contains('*') && !value.contains(['"', '\'']) => {
             let names = value.split(" #").next().unwrap_or(value).trim();
             format!(
                 "tools: {}",
-                json::text(&names.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(names))
+                json::text(
+                    &names
+                        .strip_prefix('[')
+                        .and_then(|list| list.strip_suffix(']'))
+                        .unwrap_or(names)
+                )
             )
         }
         _ if line.trim() == "- *" => line.replace('*', "'*'"),
@@ -143,7 +197,9 @@ fn from_claude(tools: &[String]) -> Vec<String> {
     let translate = |tool: &String| match tool.to_lowercase().as_str() {
         "glob" => Some("find".to_owned()),
         "multiedit" => Some("edit".to_owned()),
-        name @ ("read" | "write" | "edit" | "bash" | "grep" | "find" | "ls" | "*" | "ro") => Some(name.to_owned()),
+        name @ ("read" | "write" | "edit" | "bash" | "grep" | "find" | "ls" | "*" | "ro") => {
+            Some(name.to_owned())
+        }
         _ => None,
     };
     tools.iter().filter_map(translate).collect()

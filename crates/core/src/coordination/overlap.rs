@@ -1,7 +1,7 @@
 //! Files that two tasks both wrote without a known order.
 //!
 //! ```
-//! use subagents_core::overlap::{Touched, overlaps};
+//! use subagents_core::coordination::overlap::{Touched, overlaps};
 //!
 //! let task = |files, ordered_in| Touched { files, ordered_in };
 //! assert_eq!(overlaps(&[task(&["a", "b"][..], None), task(&["b"], None)]), [&"b"]);
@@ -41,12 +41,18 @@ pub fn overlaps<'a, File: Hash + Ord>(tasks: &[Touched<'a, File>]) -> Vec<&'a Fi
     for (position, task) in tasks.iter().enumerate() {
         for (file, number) in task.files.iter().zip(&mut numbers) {
             let rehash = |known: &u32| FxBuildHasher.hash_one(file_of(*known));
-            match first_mentions.entry(FxBuildHasher.hash_one(file), |known| file_of(*known) == file, rehash) {
+            match first_mentions.entry(
+                FxBuildHasher.hash_one(file),
+                |known| file_of(*known) == file,
+                rehash,
+            ) {
                 Entry::Vacant(entry) => drop(entry.insert(number)),
                 // Sharing a group is transitive, so each writer need only be compared with the first.
                 Entry::Occupied(entry) => {
                     let first = task_of(*entry.get());
-                    if first != position && (task.ordered_in.is_none() || tasks[first].ordered_in != task.ordered_in) {
+                    if first != position
+                        && (task.ordered_in.is_none() || tasks[first].ordered_in != task.ordered_in)
+                    {
                         found.push(file);
                     }
                 }
@@ -63,7 +69,7 @@ pub fn warning(files: &[String]) -> Option<String> {
     (!files.is_empty()).then(|| {
         format!(
             "WARNING: Tasks without a verified ordering wrote the same files: {}. One may have overwritten another's work, so check them.",
-            crate::path::some_of(files, 50)
+            crate::base::path::some_of(files, 50)
         )
     })
 }

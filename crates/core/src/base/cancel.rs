@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Result;
-use crate::error::fail;
+use crate::base::error::fail;
 
 /// A flag that slow work tests once per file. Clones share it.
 #[derive(Debug, Clone, Default)]

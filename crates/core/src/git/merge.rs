@@ -20,6 +20,8 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     });
     // `merge_file` leaves starting libgit2 to its caller; making any object does that.
     git2::Oid::from_bytes(&[0; 20]).ok()?;
-    let merged = git2::merge_file(&base, &ours, &theirs, None).ok().filter(git2::MergeFileResult::is_automergeable)?;
+    let merged = git2::merge_file(&base, &ours, &theirs, None)
+        .ok()
+        .filter(git2::MergeFileResult::is_automergeable)?;
     Some(merged.content().to_vec())
 }

@@ -5,18 +5,23 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::names;
-use crate::config::AcceptanceCommands;
-use crate::error::fail;
+use crate::base::error::fail;
+use crate::base::json::{self, apply, kebab_choice, record};
+use crate::base::path::some_of;
 use crate::git::Repository;
 use crate::git::index::Index;
 use crate::git::trees::Trees;
-use crate::json::{self, apply, kebab_choice, record};
-use crate::path::some_of;
+use crate::launch::agents::names;
+use crate::launch::config::AcceptanceCommands;
 use crate::{Cancel, Result};
 
 const FENCE: &str = "```acceptance-report";
-const LISTS: [&str; 4] = ["changedFiles", "testsAddedOrUpdated", "commandsRun", "residualRisks"];
+const LISTS: [&str; 4] = [
+    "changedFiles",
+    "testsAddedOrUpdated",
+    "commandsRun",
+    "residualRisks",
+];
 
 /// How much proof a success needs.
 #[apply(kebab_choice)]
@@ -56,7 +61,10 @@ impl AcceptanceRequest {
             Value::Object(_) => value,
             level => json!({ "level": level }),
         };
-        if let Some(report) = value.get_mut("report").filter(|report| *report == "on" || *report == "off") {
+        if let Some(report) = value
+            .get_mut("report")
+            .filter(|report| *report == "on" || *report == "off")
+        {
             *report = (*report == "on").into();
         }
         json::convert(value).map_err(|error| error.about("acceptance"))
@@ -100,29 +108,49 @@ impl AcceptancePlan {
             return Ok(None);
         }
         let (task, agent) = (task.unwrap_or_default(), agent.unwrap_or_default());
-        let implied = if agent.verify.is_empty() { AcceptanceLevel::Auto } else { AcceptanceLevel::Verified };
+        let implied = if agent.verify.is_empty() {
+            AcceptanceLevel::Auto
+        } else {
+            AcceptanceLevel::Verified
+        };
         let asked = task.level.or(agent.level).unwrap_or(implied);
         let (level, verify) = match asked {
             AcceptanceLevel::None => return Ok(None),
-            AcceptanceLevel::Auto => {
-                (if can_write { AcceptanceLevel::Checked } else { AcceptanceLevel::Attested }, Vec::new())
-            }
+            AcceptanceLevel::Auto => (
+                if can_write {
+                    AcceptanceLevel::Checked
+                } else {
+                    AcceptanceLevel::Attested
+                },
+                Vec::new(),
+            ),
             AcceptanceLevel::Verified if !agent.verify.is_empty() => (asked, agent.verify),
-            AcceptanceLevel::Verified if !config.verify.is_empty() => (asked, config.verify.clone()),
+            AcceptanceLevel::Verified if !config.verify.is_empty() => {
+                (asked, config.verify.clone())
+            }
             AcceptanceLevel::Verified => fail!(
                 Invalid,
                 "acceptance 'verified' needs commands: set acceptance.verify in the agent's file or in delegate.json"
             ),
             level => (level, Vec::new()),
         };
-        Ok(Some(Self { level, explicit: asked != AcceptanceLevel::Auto, verify, report: task.report.or(agent.report) }))
+        Ok(Some(Self {
+            level,
+            explicit: asked != AcceptanceLevel::Auto,
+            verify,
+            report: task.report.or(agent.report),
+        }))
     }
 }
 
 impl From<AcceptancePlan> for AcceptanceRequest {
     fn from(plan: AcceptancePlan) -> Self {
         Self {
-            level: Some(if plan.explicit { plan.level } else { AcceptanceLevel::Auto }),
+            level: Some(if plan.explicit {
+                plan.level
+            } else {
+                AcceptanceLevel::Auto
+            }),
             verify: plan.verify,
             report: plan.report,
         }
@@ -193,14 +221,27 @@ pub struct AcceptanceVerdict {
 
 /// Judges the evidence. A level that was only inferred is recorded and fails nothing.
 pub fn judge_acceptance(evidence: AcceptanceEvidence) -> AcceptanceVerdict {
-    let AcceptanceEvidence { plan, output, report, staged, verify_runs } = evidence;
-    let report = report.or_else(|| fenced_report(&output)).filter(Value::is_object);
+    let AcceptanceEvidence {
+        plan,
+        output,
+        report,
+        staged,
+        verify_runs,
+    } = evidence;
+    let report = report
+        .or_else(|| fenced_report(&output))
+        .filter(Value::is_object);
     let mut problems = Vec::new();
     match &report {
-        None => problems.push("there is no acceptance report, or it is not a JSON object".to_owned()),
+        None => {
+            problems.push("there is no acceptance report, or it is not a JSON object".to_owned())
+        }
         Some(report) if plan.level >= AcceptanceLevel::Checked => {
             problems.extend(
-                LISTS.iter().filter(|list| !report[**list].is_array()).map(|list| format!("the report lacks {list}")),
+                LISTS
+                    .iter()
+                    .filter(|list| !report[**list].is_array())
+                    .map(|list| format!("the report lacks {list}")),
             );
             if report["commandsRun"].as_array().is_some_and(Vec::is_empty) {
                 problems.push("the report's commandsRun is empty".into());
@@ -216,7 +257,9 @@ pub fn judge_acceptance(evidence: AcceptanceEvidence) -> AcceptanceVerdict {
     }
     for command in &plan.verify {
         match verify_runs.iter().find(|run| run.command == *command) {
-            Some(VerifyRun { exit_code: Some(0), .. }) => {}
+            Some(VerifyRun {
+                exit_code: Some(0), ..
+            }) => {}
             Some(run) => problems.push(format!("`{command}` failed: {}", run.output.trim())),
             None => problems.push(format!("`{command}` was not run")),
         }
@@ -224,23 +267,45 @@ pub fn judge_acceptance(evidence: AcceptanceEvidence) -> AcceptanceVerdict {
     let level = json::name(plan.level);
     let error = (plan.explicit && !problems.is_empty())
         .then(|| format!("Acceptance rejected ({level}): {}", problems.join("; ")));
-    let status = if problems.is_empty() { level } else { "rejected".into() };
-    AcceptanceVerdict { level: plan.level, status, problems, report, verify_runs, error }
+    let status = if problems.is_empty() {
+        level
+    } else {
+        "rejected".into()
+    };
+    AcceptanceVerdict {
+        level: plan.level,
+        status,
+        problems,
+        report,
+        verify_runs,
+        error,
+    }
 }
 
 /// The JSON value that opens the last report fence.
 fn fenced_report(output: &str) -> Option<Value> {
-    serde_json::Deserializer::from_str(output.rsplit_once(FENCE)?.1).into_iter().next()?.ok()
+    serde_json::Deserializer::from_str(output.rsplit_once(FENCE)?.1)
+        .into_iter()
+        .next()?
+        .ok()
 }
 
 /// The staged files of the repository that holds `cwd`, each with what is staged, so that a later
 /// list shows which are new. None outside git.
 pub fn staged_files(cwd: &Path) -> Result<BTreeMap<String, String>> {
-    let Some(repository) = Repository::find(cwd, &Cancel::default())? else { return Ok(BTreeMap::new()) };
+    let Some(repository) = Repository::find(cwd, &Cancel::default())? else {
+        return Ok(BTreeMap::new());
+    };
     let index = Index::read(&repository)?;
     let staged = Trees::new(&repository.objects).staged(repository.tree(), &index)?;
     let held = |path: &[u8]| {
-        index.state.entry_by_path(path.into()).map(|entry| format!("{:o} {}", entry.mode.bits(), entry.id))
+        index
+            .state
+            .entry_by_path(path.into())
+            .map(|entry| format!("{:o} {}", entry.mode.bits(), entry.id))
     };
-    Ok(staged.keys().map(|path| (path.to_string(), held(path.bytes()).unwrap_or_default())).collect())
+    Ok(staged
+        .keys()
+        .map(|path| (path.to_string(), held(path.bytes()).unwrap_or_default()))
+        .collect())
 }

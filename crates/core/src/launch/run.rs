@@ -5,13 +5,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{IoContext, fail};
+use crate::base::error::{IoContext, fail};
+use crate::base::json::{self, apply, record};
+use crate::base::path;
 use crate::evidence::{self, Evidence, Snapshot};
 use crate::git::Repository;
-use crate::json::{self, apply, record};
 use crate::launch::Launch;
-use crate::state::{self, Lock};
-use crate::{Cancel, Code, Result, digest, path};
+use crate::store::files::{self, Lock};
+use crate::{Cancel, Code, Result, digest};
 
 const DESCRIPTOR_VERSION: u32 = 1;
 const DESCRIPTOR_FILE: &str = "recovery-descriptor.json";
@@ -56,8 +57,15 @@ pub struct Run {
 
 /// The id of the run that owns a transcript: its folder's name, or for anyone else's transcript a digest.
 fn run_id(agent_dir: &Path, transcript: &Path) -> String {
-    let (runs, transcript) = (path::real_path(&state::folder(agent_dir, "runs")), path::real_path(transcript));
-    match transcript.parent().filter(|folder| folder.parent() == Some(&runs)).and_then(Path::file_name) {
+    let (runs, transcript) = (
+        path::real_path(&files::folder(agent_dir, "runs")),
+        path::real_path(transcript),
+    );
+    match transcript
+        .parent()
+        .filter(|folder| folder.parent() == Some(&runs))
+        .and_then(Path::file_name)
+    {
         Some(id) => id.to_string_lossy().into_owned(),
         None => digest::of_bytes(transcript.as_os_str().as_encoded_bytes())[..16].to_owned(),
     }
@@ -66,23 +74,38 @@ fn run_id(agent_dir: &Path, transcript: &Path) -> String {
 impl Run {
     /// Writes the descriptor. With `transcript`, continues the run that owns it;
     /// fails with [`Code::Refused`] if that is still running.
-    pub fn begin(agent_dir: &Path, launch: Launch, origin: RunOrigin, transcript: Option<&Path>) -> Result<Self> {
-        let id = transcript.map_or_else(state::new_id, |transcript| run_id(agent_dir, transcript));
-        let (folder, marker) =
-            (state::prepare(agent_dir, "runs")?.join(&id), state::prepare(agent_dir, "live")?.join(&id));
+    pub fn begin(
+        agent_dir: &Path,
+        launch: Launch,
+        origin: RunOrigin,
+        transcript: Option<&Path>,
+    ) -> Result<Self> {
+        let id = transcript.map_or_else(files::new_id, |transcript| run_id(agent_dir, transcript));
+        let (folder, marker) = (
+            files::prepare(agent_dir, "runs")?.join(&id),
+            files::prepare(agent_dir, "live")?.join(&id),
+        );
         let Some(lock) = Lock::try_exclusive(&marker)? else {
-            fail!(Refused, "run {id} is still running, so its transcript cannot be resumed")
+            fail!(
+                Refused,
+                "run {id} is still running, so its transcript cannot be resumed"
+            )
         };
         let descriptor = RecoveryDescriptor {
             version: DESCRIPTOR_VERSION,
             source_run_id: id,
-            started_at: state::now_ms(),
+            started_at: files::now_ms(),
             session_file: path::text(transcript.unwrap_or(&folder.join("session.jsonl"))),
             snapshot: None,
             origin,
             launch,
         };
-        let run = Self { descriptor, folder, marker, _lock: lock };
+        let run = Self {
+            descriptor,
+            folder,
+            marker,
+            _lock: lock,
+        };
         match run.save() {
             Ok(()) => Ok(run),
             Err(error) => run.end().and(Err(error)),
@@ -91,12 +114,15 @@ impl Run {
 
     /// Adds a snapshot to the descriptor. It is a step of its own so that the child can be set up meanwhile.
     pub fn take_snapshot(&mut self) -> Result<()> {
-        self.descriptor.snapshot = Some(evidence::snapshot(&self.descriptor.origin.work_cwd, &Cancel::default())?);
+        self.descriptor.snapshot = Some(evidence::snapshot(
+            &self.descriptor.origin.work_cwd,
+            &Cancel::default(),
+        )?);
         self.save()
     }
 
     fn save(&self) -> Result<()> {
-        state::save(&self.folder.join(DESCRIPTOR_FILE), &self.descriptor)
+        files::save(&self.folder.join(DESCRIPTOR_FILE), &self.descriptor)
     }
 
     /// The tracked files that have changed since the run began, by anyone's hand.
@@ -112,20 +138,35 @@ impl Run {
 
 impl RecoveryDescriptor {
     fn evidence(&self) -> Result<Evidence> {
-        let unchanged = || Ok(Evidence { tracked_only: true, ..Evidence::default() });
-        self.snapshot.as_ref().map_or_else(unchanged, |snapshot| evidence::collect(snapshot, None, &Cancel::default()))
+        let unchanged = || {
+            Ok(Evidence {
+                tracked_only: true,
+                ..Evidence::default()
+            })
+        };
+        self.snapshot.as_ref().map_or_else(unchanged, |snapshot| {
+            evidence::collect(snapshot, None, &Cancel::default())
+        })
     }
 }
 
 /// Reads a descriptor. Bad JSON, a wrong type or an unknown field is an error, and the file stays.
 pub fn read_descriptor(file: &Path) -> Result<Option<RecoveryDescriptor>> {
-    let damaged =
-        |cause: String| Code::Damaged.error(format!("The recovery descriptor {} is damaged: {cause}", file.display()));
-    let loaded = state::load::<serde_json::Map<String, serde_json::Value>>(file, DESCRIPTOR_VERSION);
-    let Some(stored) = loaded.map_err(|error| error.code.error(format!("The recovery descriptor {error}")))? else {
+    let damaged = |cause: String| {
+        Code::Damaged.error(format!(
+            "The recovery descriptor {} is damaged: {cause}",
+            file.display()
+        ))
+    };
+    let loaded =
+        files::load::<serde_json::Map<String, serde_json::Value>>(file, DESCRIPTOR_VERSION);
+    let Some(stored) =
+        loaded.map_err(|error| error.code.error(format!("The recovery descriptor {error}")))?
+    else {
         return Ok(None);
     };
-    let descriptor: RecoveryDescriptor = json::convert(&stored).map_err(|error| damaged(error.message))?;
+    let descriptor: RecoveryDescriptor =
+        json::convert(&stored).map_err(|error| damaged(error.message))?;
     // serde cannot refuse unknown fields beside a flattened record.
     let known = serde_json::json!(descriptor);
     match stored.keys().find(|key| known.get(key).is_none()) {
@@ -136,7 +177,11 @@ pub fn read_descriptor(file: &Path) -> Result<Option<RecoveryDescriptor>> {
 
 /// The descriptor of the run that wrote `transcript`, if it has one.
 pub fn descriptor_of(agent_dir: &Path, transcript: &Path) -> Result<Option<RecoveryDescriptor>> {
-    read_descriptor(&state::folder(agent_dir, "runs").join(run_id(agent_dir, transcript)).join(DESCRIPTOR_FILE))
+    read_descriptor(
+        &files::folder(agent_dir, "runs")
+            .join(run_id(agent_dir, transcript))
+            .join(DESCRIPTOR_FILE),
+    )
 }
 
 /// A run whose Pi died.
@@ -152,32 +197,66 @@ pub struct InterruptedRun {
 pub fn take_interrupted(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
     let project = |folder: &Path| Repository::root_or_folder(folder, &Cancel::default()).ok();
     let take = |marker: PathBuf| {
-        let file = state::folder(agent_dir, "runs").join(marker.file_name()?).join(DESCRIPTOR_FILE);
+        let file = files::folder(agent_dir, "runs")
+            .join(marker.file_name()?)
+            .join(DESCRIPTOR_FILE);
         // Without a descriptor the run is only just beginning, and its lock must be left for it.
         let read = read_descriptor(&file).transpose()?;
-        if read.as_ref().is_ok_and(|descriptor| project(Path::new(&descriptor.origin.parent_cwd)) != project(cwd)) {
+        if read.as_ref().is_ok_and(|descriptor| {
+            project(Path::new(&descriptor.origin.parent_cwd)) != project(cwd)
+        }) {
             return None;
         }
         let existed = marker.exists();
         let _lock = Lock::try_exclusive(&marker).ok()??;
         std::fs::remove_file(&marker).ok().filter(|()| existed)?;
         Some(match read {
-            Ok(descriptor) => InterruptedRun { message: describe(&descriptor), origin: Some(descriptor.origin) },
-            Err(error) => InterruptedRun { origin: None, message: format!("A subagent run was interrupted. {error}") },
+            Ok(descriptor) => InterruptedRun {
+                message: describe(&descriptor),
+                origin: Some(descriptor.origin),
+            },
+            Err(error) => InterruptedRun {
+                origin: None,
+                message: format!("A subagent run was interrupted. {error}"),
+            },
         })
     };
-    state::entries(&state::folder(agent_dir, "live")).into_iter().filter_map(take).collect()
+    files::entries(&files::folder(agent_dir, "live"))
+        .into_iter()
+        .filter_map(take)
+        .collect()
 }
 
 fn describe(descriptor: &RecoveryDescriptor) -> String {
-    let RecoveryDescriptor { launch, origin, session_file, .. } = descriptor;
-    let task: String = launch.task.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(80).collect();
-    let mut lines = vec![format!("A subagent run was interrupted when Pi last stopped: {}: {task}", launch.agent.name)];
-    let evidence = descriptor
-        .evidence()
-        .unwrap_or_else(|error| Evidence { unavailable: Some(error.message), ..Evidence::default() });
+    let RecoveryDescriptor {
+        launch,
+        origin,
+        session_file,
+        ..
+    } = descriptor;
+    let task: String = launch
+        .task
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(80)
+        .collect();
+    let mut lines = vec![format!(
+        "A subagent run was interrupted when Pi last stopped: {}: {task}",
+        launch.agent.name
+    )];
+    let evidence = descriptor.evidence().unwrap_or_else(|error| Evidence {
+        unavailable: Some(error.message),
+        ..Evidence::default()
+    });
     let mut changed = evidence.changed_files;
-    changed.extend(descriptor.snapshot.iter().flat_map(evidence::new_untracked_files));
+    changed.extend(
+        descriptor
+            .snapshot
+            .iter()
+            .flat_map(evidence::new_untracked_files),
+    );
     lines.push(match evidence.unavailable {
         Some(reason) => format!("What it changed is unknown: {reason}"),
         None if changed.is_empty() => "No file has changed since it began.".into(),
@@ -193,7 +272,10 @@ fn describe(descriptor: &RecoveryDescriptor) -> String {
             origin.work_cwd
         ));
     } else if Path::new(session_file).exists() {
-        lines.push(format!("To continue it: delegate({{ tasks: [{{ resumeFrom: {} }}] }})", json::text(session_file)));
+        lines.push(format!(
+            "To continue it: delegate({{ tasks: [{{ resumeFrom: {} }}] }})",
+            json::text(session_file)
+        ));
     }
     lines.join("\n")
 }

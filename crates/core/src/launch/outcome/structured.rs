@@ -6,7 +6,10 @@ use super::AcceptancePlan;
 
 /// The tool's parameters: `value` with the caller's schema, and beside it any acceptance report, so
 /// that a strict schema need not know of the report.
-pub fn structured_output_parameters(mut schema: Value, acceptance: Option<&AcceptancePlan>) -> Value {
+pub fn structured_output_parameters(
+    mut schema: Value,
+    acceptance: Option<&AcceptancePlan>,
+) -> Value {
     rebase(&mut schema);
     let mut parameters = json!({ "type": "object", "properties": { "value": schema }, "required": ["value"], "additionalProperties": false });
     if let Some(plan) = acceptance.filter(|plan| plan.report != Some(false)) {
@@ -15,7 +18,8 @@ pub fn structured_output_parameters(mut schema: Value, acceptance: Option<&Accep
             "changedFiles": strings, "testsAddedOrUpdated": strings, "commandsRun": { "type": "array", "items": {} },
             "residualRisks": strings, "noStagedFiles": { "type": "boolean" },
         });
-        parameters["properties"]["acceptanceReport"] = json!({ "type": "object", "properties": members });
+        parameters["properties"]["acceptanceReport"] =
+            json!({ "type": "object", "properties": members });
         if plan.report == Some(true) {
             parameters["required"] = json!(["value", "acceptanceReport"]);
         }

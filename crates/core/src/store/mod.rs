@@ -1,0 +1,4 @@
+//! What we keep in Pi's agent folder, and changing a work tree safely with its help.
+
+pub mod files;
+pub mod transaction;
