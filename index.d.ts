@@ -681,6 +681,7 @@ export type DelegateConfig = {
   acceptance: AcceptanceCommands;
   workflow: WorkflowLimits;
   receipts: ReceiptLimits;
+  runs: RunLimits;
 };
 
 /**
@@ -1434,6 +1435,11 @@ export type RestoreStep = {
  * How often, and after how long, a whole task starts again.
  */
 export type RetryLimits = { wholeTaskMaxRetries: number; wholeTaskBaseDelayMs: number };
+
+/**
+ * How long the folder of a run that has ended is kept. Zero keeps it for good.
+ */
+export type RunLimits = { maxAgeDays: number };
 
 /**
  * Where a run belongs.

@@ -51,6 +51,7 @@ pub struct DelegateConfig {
     pub acceptance: AcceptanceCommands,
     pub workflow: WorkflowLimits,
     pub receipts: ReceiptLimits,
+    pub runs: RunLimits,
 }
 
 /// How many tasks of one batch may use a model at once: by `provider/id`, else by provider, else `default`.
@@ -103,6 +104,20 @@ pub struct WorkflowLimits {
     pub max_launches: u32,
 }
 
+/// How long the folder of a run that has ended is kept. Zero keeps it for good.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct RunLimits {
+    pub max_age_days: f64,
+}
+
+impl Default for RunLimits {
+    fn default() -> Self {
+        Self { max_age_days: 30.0 }
+    }
+}
+
 const THREE: NonZeroU32 = NonZeroU32::new(3).unwrap();
 const MINUTE: u64 = 60_000;
 
@@ -131,6 +146,7 @@ impl Default for DelegateConfig {
             acceptance: AcceptanceCommands::default(),
             workflow: WorkflowLimits::default(),
             receipts: ReceiptLimits::default(),
+            runs: RunLimits::default(),
         }
     }
 }
