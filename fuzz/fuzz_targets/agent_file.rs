@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use subagents_core::launch::agents::{AgentSource, parse_agent_file};
+use subagents_core::launch::agents::parse_agent_file;
+use subagents_core::launch::profile::AgentSource;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for file in [bytes.to_vec(), [b"---\n", bytes, b"\n---\n"].concat()] {

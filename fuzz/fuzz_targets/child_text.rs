@@ -3,10 +3,11 @@
 #![no_main]
 
 use subagents_core::launch::outcome::{
-    AcceptanceEvidence, AcceptanceLevel, AcceptancePlan, FailedAttempt, after_failure,
-    judge_acceptance,
+    AcceptanceEvidence, FailedAttempt, after_failure, judge_acceptance,
 };
-use subagents_core::launch::{ModelId, resolve_model, verify_model};
+use subagents_core::launch::profile::{
+    AcceptanceLevel, AcceptancePlan, ModelId, resolve_model, verify_model,
+};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let plan = AcceptancePlan {

@@ -9,10 +9,11 @@ use subagents_core::Code;
 use subagents_core::launch::agents::{self, AgentCatalog, AgentPlaces};
 use subagents_core::launch::call::{self, DelegateCall, DelegateTask, WorkflowLaunch};
 use subagents_core::launch::config::{self, DelegateConfig, LoadedConfig};
-use subagents_core::launch::{
-    self, CapabilityCeiling, Launch, LaunchHost, ModelId, PreflightResult, Refusal, Resolution,
-    ThinkingLevel,
+use subagents_core::launch::preflight::{self, PreflightResult};
+use subagents_core::launch::profile::{
+    self, CapabilityCeiling, Launch, ModelId, Refusal, ThinkingLevel, tools,
 };
+use subagents_core::launch::resolver::{self, LaunchHost, Resolution};
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
@@ -72,7 +73,7 @@ pub fn resolve_launches(
         Ok(tasks
             .read()?
             .iter()
-            .map(|task| launch::resolve(task, &host).into())
+            .map(|task| preflight::resolve(task, &host).into())
             .collect::<Vec<Resolution>>()
             .into())
     })
@@ -81,7 +82,7 @@ pub fn resolve_launches(
 /// The native half of `resolveSubagentLaunchContract`.
 #[napi(namespace = "raw")]
 pub fn preflight(env: &Env, input: Json<JsonValue>) -> Result<Promise<Json<PreflightResult>>> {
-    spawn_promise(env, move || Ok(launch::preflight(input.read()?).into()))
+    spawn_promise(env, move || Ok(preflight::preflight(input.read()?).into()))
 }
 
 /// Why a pooled session that was opened as `pooled` cannot serve `launch`, or `null` if it can.
@@ -91,7 +92,7 @@ pub fn check_pool_reuse(
     launch: Json<Launch>,
 ) -> Result<Json<Option<Refusal>>> {
     catch_panic(|| {
-        Ok(launch::check_pool_reuse(&pooled.read()?, &launch.read()?)
+        Ok(resolver::check_pool_reuse(&pooled.read()?, &launch.read()?)
             .err()
             .into())
     })
@@ -106,7 +107,7 @@ pub fn check_capability_ceiling(
     has_extensions: Option<bool>,
 ) -> Result<Json<Option<Refusal>>> {
     catch_panic(|| {
-        Ok(launch::check_capabilities(
+        Ok(profile::check_capabilities(
             &ceiling.read()?,
             &agent,
             &tools.read()?,
@@ -125,7 +126,7 @@ pub fn check_thinking_ceiling(
 ) -> Result<Json<Option<Refusal>>> {
     catch_panic(|| {
         Ok(
-            launch::check_thinking(level.read()?, ceiling.map(Json::read).transpose()?)
+            profile::check_thinking(level.read()?, ceiling.map(Json::read).transpose()?)
                 .err()
                 .into(),
         )
@@ -139,7 +140,7 @@ pub fn check_fast_mode(
     allowlist: Json<Vec<String>>,
 ) -> Result<Json<Option<Refusal>>> {
     catch_panic(|| {
-        Ok(launch::check_fast(&candidates.read()?, &allowlist.read()?)
+        Ok(profile::check_fast(&candidates.read()?, &allowlist.read()?)
             .err()
             .into())
     })
@@ -154,7 +155,7 @@ pub fn resolve_model_name(
     default_provider: Option<String>,
 ) -> Result<Json<ModelId>> {
     catch_panic(|| {
-        let resolved = launch::resolve_model(
+        let resolved = profile::resolve_model(
             &name,
             Some(&available.read()?),
             default_provider.as_deref().as_slice(),
@@ -173,7 +174,7 @@ pub fn verify_model(
     aliases: Option<Json<Vec<String>>>,
 ) -> Result<Option<String>> {
     catch_panic(|| {
-        Ok(launch::verify_model(
+        Ok(profile::verify_model(
             &expected.read()?,
             &reported,
             &aliases.map(Json::read).transpose()?.unwrap_or_default(),
@@ -190,12 +191,12 @@ pub fn exclude_model(
     duration_ms: f64,
 ) -> Result<Promise<()>> {
     spawn_promise(env, move || {
-        launch::exclude_model(Path::new(&agent_dir), &model, duration_ms as u64)
+        resolver::exclude_model(Path::new(&agent_dir), &model, duration_ms as u64)
     })
 }
 
 /// Whether a tool may change files. One that is not known to be read-only may.
 #[napi]
 pub fn tool_can_write(name: String) -> bool {
-    launch::tool_can_write(&name)
+    tools::can_write(&name)
 }

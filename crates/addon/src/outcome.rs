@@ -7,9 +7,10 @@ use napi::Env;
 use napi_derive::napi;
 use serde_json::Value as JsonValue;
 use subagents_core::launch::outcome::{
-    self, AcceptanceEvidence, AcceptancePlan, AcceptanceVerdict, FailedAttempt, FileMutationEffect,
-    MutationFacts, NextStep,
+    self, AcceptanceEvidence, AcceptanceVerdict, FailedAttempt, FileMutationEffect, MutationFacts,
+    NextStep,
 };
+use subagents_core::launch::profile::AcceptancePlan;
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 

@@ -9,8 +9,10 @@ use subagents_core::launch::agents;
 use subagents_core::launch::call;
 use subagents_core::launch::config;
 use subagents_core::launch::outcome;
+use subagents_core::launch::preflight;
+use subagents_core::launch::resolver;
 use subagents_core::launch::run;
-use subagents_core::{evidence, launch, probe, receipt, workspace};
+use subagents_core::{evidence, probe, receipt, workspace};
 use ts_rs::{Config, TS, TypeVisitor};
 
 /// The declarations of every record that an export names, and of those that they hold.
@@ -32,9 +34,9 @@ pub fn record_declarations() -> String {
     all.visit::<call::DelegateCall>();
     all.visit::<call::WorkflowLaunch>();
     all.visit::<config::LoadedConfig>();
-    all.visit::<launch::LaunchHost>();
-    all.visit::<launch::PreflightResult>();
-    all.visit::<launch::Resolution>();
+    all.visit::<resolver::LaunchHost>();
+    all.visit::<preflight::PreflightResult>();
+    all.visit::<resolver::Resolution>();
     all.visit::<outcome::AcceptanceEvidence>();
     all.visit::<outcome::AcceptanceVerdict>();
     all.visit::<outcome::FailedAttempt>();

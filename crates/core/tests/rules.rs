@@ -9,9 +9,10 @@ use proptest::prelude::*;
 use serde_json::json;
 use subagents_core::coordination::admission::{Ledger, WriterClaim};
 use subagents_core::coordination::scope::WriteScope;
-use subagents_core::launch::agents::{AgentSource, parse_agent_file};
+use subagents_core::launch::agents::parse_agent_file;
 use subagents_core::launch::config::{self, RetryLimits};
 use subagents_core::launch::outcome::{FailedAttempt, after_failure, structured_output_parameters};
+use subagents_core::launch::profile::{AgentSource, tools::expand_tools};
 use support::{Repo, seeded};
 
 fn scope(glob: &str) -> subagents_core::Result<WriteScope> {
@@ -129,7 +130,7 @@ fn agent_files_read_the_same_however_they_are_written() {
     let read = |bytes: &[u8]| {
         let agent =
             parse_agent_file(bytes, Path::new("/a/helper.md"), AgentSource::User, false).unwrap();
-        let tools = subagents_core::launch::expand_tools(&agent.settings.tools.unwrap()).join(" ");
+        let tools = expand_tools(&agent.settings.tools.unwrap()).join(" ");
         format!(
             "{} | {} | {tools} | {:?} | {}",
             agent.name,

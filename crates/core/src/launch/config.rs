@@ -7,9 +7,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::base::json::{self, apply, kebab_choice, record};
-use crate::launch::agents::{AgentOverride, names};
+use crate::launch::profile::{
+    AgentOverride, CapabilityCeiling, ThinkingLevel, fast_allowlist, names,
+};
 use crate::launch::typed_file;
-use crate::launch::{CapabilityCeiling, ThinkingLevel};
 use crate::receipt::ReceiptLimits;
 use crate::{Code, Result};
 
@@ -271,7 +272,7 @@ pub fn parse(bytes: &[u8]) -> Result<(DelegateConfig, Vec<String>)> {
         json::convert(serde_ignored::Deserializer::new(settings, &mut |key| {
             unknown.push(key.to_string())
         }))?;
-    crate::launch::fast_allowlist(&config.fast_models)?;
+    fast_allowlist(&config.fast_models)?;
     if config.receipts.max_age_days <= 0.0 {
         return Err(Code::Invalid.error("receipts.maxAgeDays must be above zero"));
     }

@@ -1,19 +1,21 @@
-//! Resolving a launch without starting it, for programs outside the tool.
+//! Resolving a launch without starting it. The tool and outside programs both come through
+//! [`resolve`], so the digest that preflight promises is the one that the result carries.
 
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{
-    AgentIdentity, CapabilityCeiling, Launch, LaunchHost, ModelCandidate, ModelId, RefusalCode,
-    Ruling, SystemPromptMode, ThinkingLevel, resolve,
-};
 use crate::base::json::{self, apply, kebab_choice, record};
 use crate::digest;
 use crate::launch::agents::{self, AgentPlaces, AgentScope};
-use crate::launch::call::{self, ContextMode, WorkspaceKind};
-use crate::launch::config;
+use crate::launch::call::{self, DelegateTask};
+use crate::launch::profile::{
+    AgentIdentity, CapabilityCeiling, ContextMode, Launch, ModelCandidate, ModelId, Refusal,
+    RefusalCode, Ruling, SystemPromptMode, ThinkingLevel, WorkspaceKind,
+};
+use crate::launch::resolver::{self, LaunchHost};
+use crate::launch::{config, run};
 
 /// What the caller says of the parent.
 #[derive(Deserialize)]
@@ -110,6 +112,13 @@ pub enum PreflightResult {
     },
 }
 
+/// Decides everything about a task, or refuses it. A resumed task keeps the contract of its stored run.
+pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
+    resolver::resolve(task, host, |agent_dir, transcript| {
+        Ok(run::descriptor_of(agent_dir, transcript)?.map(|descriptor| descriptor.launch))
+    })
+}
+
 /// Resolves a task's fields, mixed with those of its surroundings, as the tool would.
 pub fn preflight(input: Value) -> PreflightResult {
     let mut diagnostics = Vec::new();
@@ -118,7 +127,7 @@ pub fn preflight(input: Value) -> PreflightResult {
             ok: true,
             contract: Box::new(contract),
         },
-        Err(super::Refusal { code, message }) => {
+        Err(Refusal { code, message }) => {
             diagnostics.push(LaunchDiagnostic {
                 code: json::name(code),
                 severity: DiagnosticSeverity::Error,

@@ -10,7 +10,7 @@ use crate::base::json::{self, apply, record};
 use crate::base::path;
 use crate::evidence::{self, Evidence, Snapshot};
 use crate::git::Repository;
-use crate::launch::Launch;
+use crate::launch::profile::Launch;
 use crate::store::files::{self, Lock};
 use crate::{Cancel, Code, Result, digest};
 

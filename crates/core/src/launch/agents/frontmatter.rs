@@ -5,13 +5,14 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{AgentDefinition, AgentOverride, AgentSource, ExternalRunner, builtin, names};
+use super::definition::{AgentDefinition, builtin};
 use crate::base::error::fail;
 use crate::base::json;
 use crate::base::path;
-use crate::launch::call::WorkspaceKind;
-use crate::launch::expand_tools;
-use crate::launch::outcome::AcceptanceRequest;
+use crate::launch::profile::tools::expand_tools;
+use crate::launch::profile::{
+    AcceptanceRequest, AgentOverride, AgentSource, ExternalRunner, WorkspaceKind, names,
+};
 use crate::launch::typed_file;
 use crate::{Code, Result, digest};
 

@@ -1,35 +1,21 @@
 //! Agents: the built-in ones, and Markdown files in the project's and the user's folders.
 
+mod definition;
 mod frontmatter;
-pub(crate) mod names;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
+pub use definition::AgentDefinition;
 pub use frontmatter::parse_agent_file;
 
 use crate::base::json::{apply, kebab_choice, record};
 use crate::base::path;
-use crate::launch::ThinkingLevel;
-use crate::launch::call::WorkspaceKind;
-use crate::launch::outcome::AcceptanceRequest;
+use crate::launch::profile::AgentSource;
 use crate::launch::typed_file;
 use crate::store::files;
 
 /// The most agent files that are read from one folder.
 const MAX_FILES_PER_FOLDER: usize = 1000;
-
-/// Where an agent comes from.
-#[apply(kebab_choice)]
-#[allow(missing_docs)]
-pub enum AgentSource {
-    Builtin,
-    Project,
-    User,
-    /// No agent was named: the task says everything.
-    Inline,
-}
 
 /// Which folders of agent files count.
 #[apply(kebab_choice)]
@@ -40,153 +26,6 @@ pub enum AgentScope {
     Both,
     Project,
     User,
-}
-
-/// What `agentOverrides` in `delegate.json` may set for an agent, as its own file may.
-#[apply(record)]
-#[derive(Default)]
-#[serde(default)]
-#[allow(missing_docs)]
-pub struct AgentOverride {
-    pub model: Option<String>,
-    #[serde(deserialize_with = "names::list")]
-    #[ts(type = "string[]", optional)]
-    pub fallback_models: Option<Vec<String>>,
-    pub thinking: Option<ThinkingLevel>,
-    #[serde(deserialize_with = "names::list")]
-    #[ts(type = "string[]", optional)]
-    pub tools: Option<Vec<String>>,
-    pub fast: Option<bool>,
-    pub completion_guard: Option<bool>,
-}
-
-impl AgentOverride {
-    /// These settings, with `lower`'s wherever they have none.
-    pub fn or(self, lower: Self) -> Self {
-        Self {
-            model: self.model.or(lower.model),
-            fallback_models: self.fallback_models.or(lower.fallback_models),
-            thinking: self.thinking.or(lower.thinking),
-            tools: self.tools.or(lower.tools),
-            fast: self.fast.or(lower.fast),
-            completion_guard: self.completion_guard.or(lower.completion_guard),
-        }
-    }
-}
-
-/// A program that stands in for a Pi child. It gets the instructions and the task on standard input.
-#[apply(record)]
-#[serde(deny_unknown_fields)]
-pub struct ExternalRunner {
-    /// Always `external-cli`.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// The program. No shell reads it.
-    pub command: String,
-    /// Its arguments.
-    #[serde(default)]
-    pub args: Vec<String>,
-    /// Always `stdin`.
-    pub prompt_delivery: Option<String>,
-}
-
-/// An agent as its file defines it. `docs/agents.md` describes each field.
-#[apply(record)]
-#[allow(missing_docs)]
-pub struct AgentDefinition {
-    pub name: String,
-    pub description: String,
-    pub source: AgentSource,
-    pub path: Option<String>,
-    pub file_content_digest: Option<String>,
-    pub system_prompt: Option<String>,
-    pub settings: AgentOverride,
-    pub workspace: Option<WorkspaceKind>,
-    pub extensions: Vec<String>,
-    pub runner: Option<ExternalRunner>,
-    pub acceptance: Option<AcceptanceRequest>,
-    pub output_schema: Option<Value>,
-}
-
-impl AgentDefinition {
-    /// An agent that sets nothing.
-    pub(crate) fn blank(name: &str, source: AgentSource) -> Self {
-        Self {
-            name: name.to_owned(),
-            description: String::new(),
-            source,
-            path: None,
-            file_content_digest: None,
-            system_prompt: None,
-            settings: AgentOverride::default(),
-            workspace: None,
-            extensions: Vec::new(),
-            runner: None,
-            acceptance: None,
-            output_schema: None,
-        }
-    }
-
-    /// Whether this is a built-in agent, or a file that overrides one.
-    pub(crate) fn is_builtin(&self) -> bool {
-        BUILTINS.iter().any(|builtin| builtin.name == self.name)
-    }
-}
-
-struct Builtin {
-    name: &'static str,
-    description: &'static str,
-    tools: &'static [&'static str],
-    prompt: Option<&'static str>,
-}
-
-const BUILTINS: [Builtin; 4] = [
-    Builtin {
-        name: "default",
-        description: "Works as the parent does, with its tools and prompt",
-        tools: &[],
-        prompt: None,
-    },
-    Builtin {
-        name: "scout",
-        description: "Investigates without changing anything",
-        tools: &["ro"],
-        prompt: Some(
-            "You investigate code for another agent and change nothing. Answer its question briefly, give the path and line for each finding, and say what you could not establish.",
-        ),
-    },
-    Builtin {
-        name: "coder",
-        description: "Implements a change; fails if it changes nothing",
-        tools: &["*"],
-        prompt: Some(
-            "You make one change for another agent. Read the code first, follow its conventions, keep to the task, and run the checks that apply. End with what you changed and what you ran.",
-        ),
-    },
-    Builtin {
-        name: "reviewer",
-        description: "Reviews code and may run checks",
-        tools: &["read", "bash"],
-        prompt: Some(
-            "You review code for another agent and change no files. Report real faults, the worst first, each with its path, line and consequence. If you find none, say so.",
-        ),
-    },
-];
-
-fn builtin(name: &str) -> Option<AgentDefinition> {
-    let builtin = BUILTINS.iter().find(|builtin| builtin.name == name)?;
-    let tools = (!builtin.tools.is_empty())
-        .then(|| builtin.tools.iter().map(ToString::to_string).collect());
-    Some(AgentDefinition {
-        description: builtin.description.to_owned(),
-        system_prompt: builtin.prompt.map(String::from),
-        settings: AgentOverride {
-            tools,
-            completion_guard: (name == "coder").then_some(true),
-            ..AgentOverride::default()
-        },
-        ..AgentDefinition::blank(name, AgentSource::Builtin)
-    })
 }
 
 /// Where to look for agent files.
@@ -281,9 +120,7 @@ pub fn discover(places: &AgentPlaces) -> AgentCatalog {
             }
         }
     }
-    catalog
-        .agents
-        .extend(BUILTINS.iter().filter_map(|found| builtin(found.name)));
+    catalog.agents.extend(definition::builtins());
     catalog
 }
 

@@ -8,13 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::base::error::fail;
 use crate::base::json::{self, apply, kebab_choice, record};
-use crate::launch::ThinkingLevel;
-use crate::launch::agents::names;
-use crate::launch::outcome::AcceptanceRequest;
+use crate::launch::profile::{AcceptanceRequest, ContextMode, ThinkingLevel, WorkspaceKind};
 use crate::{Code, Result};
 
-/// The most tasks in one call.
-pub const MAX_TASKS: usize = 1024;
 const MAX_PROMPT_BYTES: usize = 4 << 20;
 const MAX_SCRIPT_BYTES: usize = 256 << 10;
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
@@ -38,30 +34,6 @@ pub enum SessionAction {
     Close,
 }
 
-/// Where a task's writes go.
-#[apply(kebab_choice)]
-#[derive(Default)]
-pub enum WorkspaceKind {
-    /// To the user's files.
-    #[default]
-    Shared,
-    /// To a copy that is then deleted.
-    Scratch,
-    /// To a git worktree, and from there to the user's files if the task succeeds.
-    Isolated,
-}
-
-/// What a child knows of the parent's conversation.
-#[apply(kebab_choice)]
-#[derive(Default)]
-pub enum ContextMode {
-    /// Nothing.
-    #[default]
-    Fresh,
-    /// The user's and the assistant's text.
-    WithParentTranscript,
-}
-
 /// One task, as the caller gave it. `docs/delegate.md` describes each field.
 #[apply(record)]
 #[derive(Default)]
@@ -75,12 +47,8 @@ pub struct DelegateTask {
     pub system_prompt: Option<String>,
     pub context: Option<ContextMode>,
     pub model: Option<String>,
-    #[serde(deserialize_with = "names::list")]
-    #[ts(type = "string[]", optional)]
     pub fallback_models: Option<Vec<String>>,
     pub thinking: Option<ThinkingLevel>,
-    #[serde(deserialize_with = "names::list")]
-    #[ts(type = "string[]", optional)]
     pub tools: Option<Vec<String>>,
     pub session_id: Option<String>,
     pub resume_from: Option<String>,

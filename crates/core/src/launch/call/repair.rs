@@ -2,13 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::MAX_TASKS;
 use crate::Result;
 use crate::base::error::fail;
-use crate::launch::agents::names;
+use crate::launch::profile::names;
 
 type Fields = Map<String, Value>;
 
+/// The most tasks in one call.
+const MAX_TASKS: usize = 1024;
 const CALL_FIELDS: [&str; 10] = [
     "tasks",
     "workflowScript",

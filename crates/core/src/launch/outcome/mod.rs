@@ -6,8 +6,7 @@ mod retry;
 mod structured;
 
 pub use acceptance::{
-    AcceptanceEvidence, AcceptanceLevel, AcceptancePlan, AcceptanceRequest, AcceptanceVerdict,
-    acceptance_instructions, judge_acceptance, staged_files,
+    AcceptanceEvidence, AcceptanceVerdict, acceptance_instructions, judge_acceptance, staged_files,
 };
 pub use guard::{FileMutationEffect, MutationFacts, judge_completion};
 pub use retry::{FailedAttempt, NextStep, after_failure};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::AcceptancePlan;
+use crate::launch::profile::AcceptancePlan;
 
 /// The tool's parameters: `value` with the caller's schema, and beside it any acceptance report, so
 /// that a strict schema need not know of the report.

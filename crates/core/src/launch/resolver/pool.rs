@@ -1,6 +1,6 @@
 //! When a pooled session may serve another task.
 
-use super::{Launch, ModelCandidate, Ruling, refuse};
+use crate::launch::profile::{Launch, ModelCandidate, Ruling, refuse};
 
 /// Refuses to continue a pooled session that was opened as `pooled` with a launch that it cannot serve.
 pub fn check_pool_reuse(pooled: &Launch, launch: &Launch) -> Ruling<()> {

@@ -1,6 +1,6 @@
 //! Model names: `provider/id`, a bare id, and a thinking suffix.
 
-use super::{Ruling, refuse};
+use super::refusal::{Ruling, refuse};
 use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::some_of;
 

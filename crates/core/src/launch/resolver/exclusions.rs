@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::split_thinking;
 use crate::Result;
 use crate::base::json::{apply, record};
+use crate::launch::profile::split_thinking;
 use crate::store::files::{self, Lock};
 
 const VERSION: u32 = 1;

@@ -1,6 +1,8 @@
 //! Ceilings on what a child may be and how hard it may think. They refuse; they never quietly reduce.
 
-use super::{Ruling, ThinkingLevel, expand_tools, refuse};
+use super::models::ThinkingLevel;
+use super::refusal::{Ruling, refuse};
+use super::tools::expand_tools;
 use crate::base::json::{self, apply, record};
 
 /// What launches may use. An unset member allows everything.
@@ -37,7 +39,7 @@ impl CapabilityCeiling {
         }
     }
 
-    pub(super) fn check_agent(&self, agent: &str) -> Ruling<()> {
+    pub(crate) fn check_agent(&self, agent: &str) -> Ruling<()> {
         match &self.allowed_agents {
             Some(allowed) if !allowed.iter().any(|name| name == agent) => {
                 refuse!(

@@ -1,33 +1,65 @@
 //! The resolver. Its checks run in the order of [`RefusalCode`].
 
+mod defaults;
+mod exclusions;
+mod host;
+mod pool;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::profile::Profile;
-use super::{
-    Launch, LaunchHost, ModelCandidate, RefusalCode, Ruling, SystemPromptMode, ThinkingLevel,
-    check_capabilities, check_fast, check_thinking, exclusions, expand_tools, refuse,
-    resolve_model, tools,
-};
-use crate::base::json;
+pub use exclusions::exclude_model;
+pub use host::LaunchHost;
+pub use pool::check_pool_reuse;
+
+use self::defaults::Profile;
+use crate::base::json::{self, apply, record};
 use crate::base::path;
 use crate::coordination::scope::WriteScope;
 use crate::digest;
-use crate::launch::agents::AgentOverride;
-use crate::launch::call::{ContextMode, DelegateTask, WorkspaceKind};
+use crate::launch::call::DelegateTask;
 use crate::launch::config::find;
-use crate::launch::outcome::{AcceptancePlan, AcceptanceRequest};
-use crate::launch::run;
+use crate::launch::profile::tools::{self, expand_tools};
+use crate::launch::profile::{
+    AcceptancePlan, AcceptanceRequest, AgentOverride, ContextMode, Launch, ModelCandidate, Refusal,
+    RefusalCode, Ruling, SystemPromptMode, ThinkingLevel, WorkspaceKind, check_capabilities,
+    check_fast, check_thinking, refuse, resolve_model,
+};
 
 const CONTINUE: &str = "Continue the task from where you stopped. Check the state of the files first: the work was cut off.";
 
+/// A task's launch, or why it has none.
+#[apply(record)]
+pub struct Resolution {
+    /// The launch.
+    pub launch: Option<Launch>,
+    /// Why there is none.
+    pub refusal: Option<Refusal>,
+}
+
+impl From<Ruling<Launch>> for Resolution {
+    fn from(ruling: Ruling<Launch>) -> Self {
+        Self {
+            refusal: ruling.as_ref().err().cloned(),
+            launch: ruling.ok(),
+        }
+    }
+}
+
+/// Reads the launch that wrote a transcript, given Pi's agent folder and the transcript's path.
+pub type StoredLaunch = fn(&Path, &Path) -> crate::Result<Option<Launch>>;
+
 /// Decides everything about a task, or refuses it. It starts nothing and writes nothing.
-pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
+pub fn resolve(
+    task: &DelegateTask,
+    host: &LaunchHost,
+    stored_launch: StoredLaunch,
+) -> Ruling<Launch> {
     let earlier = task
         .resume_from
         .as_deref()
-        .map(|transcript| earlier_run(transcript, task, host))
+        .map(|transcript| earlier_run(transcript, task, host, stored_launch))
         .transpose()?
         .flatten();
     let cwd = resolve_cwd(
@@ -180,7 +212,7 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
             asked,
             profile.acceptance,
             can_write,
-            &host.config.acceptance,
+            &host.config.acceptance.verify,
         )
         .map_err(unsupported)?,
         runner: profile.runner,
@@ -191,7 +223,12 @@ pub fn resolve(task: &DelegateTask, host: &LaunchHost) -> Ruling<Launch> {
 }
 
 /// The launch that wrote `transcript`, if it was one of ours.
-fn earlier_run(transcript: &str, task: &DelegateTask, host: &LaunchHost) -> Ruling<Option<Launch>> {
+fn earlier_run(
+    transcript: &str,
+    task: &DelegateTask,
+    host: &LaunchHost,
+    stored_launch: StoredLaunch,
+) -> Ruling<Option<Launch>> {
     let file = Path::new(transcript);
     if !file.is_absolute()
         || file
@@ -218,10 +255,8 @@ fn earlier_run(transcript: &str, task: &DelegateTask, host: &LaunchHost) -> Ruli
             "extensionBindings cannot go with resumeFrom: a resumed run keeps its own"
         );
     }
-    let descriptor = run::descriptor_of(Path::new(&host.agent_dir), file);
-    Ok(descriptor
-        .map_err(|error| RefusalCode::InvalidRecoveryDescriptor.because(error))?
-        .map(|descriptor| descriptor.launch))
+    stored_launch(Path::new(&host.agent_dir), file)
+        .map_err(|error| RefusalCode::InvalidRecoveryDescriptor.because(error))
 }
 
 fn expand_home(name: &str, host: &LaunchHost) -> PathBuf {

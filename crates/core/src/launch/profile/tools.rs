@@ -1,6 +1,6 @@
 //! Tool names, and which tools can write.
 
-use super::{Ruling, refuse};
+use super::refusal::{Ruling, refuse};
 
 /// The tools that Pi has without any extension.
 const NATIVE: [&str; 8] = [
@@ -35,6 +35,7 @@ pub fn expand_tools(names: &[String]) -> Vec<String> {
     tools
 }
 
+/// Whether Pi has the tool without any extension.
 pub fn is_native(tool: &str) -> bool {
     NATIVE.contains(&tool)
 }

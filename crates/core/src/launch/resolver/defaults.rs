@@ -4,14 +4,16 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{AgentIdentity, Launch, LaunchHost, RefusalCode, Ruling, ThinkingLevel, refuse, tools};
+use super::host::LaunchHost;
 use crate::base::json;
 use crate::base::path::some_of;
 use crate::digest;
-use crate::launch::agents::{AgentDefinition, AgentOverride, AgentSource, ExternalRunner};
-use crate::launch::call::WorkspaceKind;
+use crate::launch::agents::AgentDefinition;
 use crate::launch::config::find;
-use crate::launch::outcome::AcceptanceRequest;
+use crate::launch::profile::{
+    AcceptanceRequest, AgentIdentity, AgentOverride, AgentSource, ExternalRunner, Launch,
+    RefusalCode, Ruling, ThinkingLevel, WorkspaceKind, refuse, tools,
+};
 
 pub struct Profile {
     pub agent: AgentIdentity,

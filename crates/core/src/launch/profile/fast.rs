@@ -2,7 +2,8 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::{RefusalCode, Ruling, refuse, split_thinking};
+use super::models::split_thinking;
+use super::refusal::{RefusalCode, Ruling, refuse};
 use crate::{Code, Result};
 
 /// Compiles the `fastModels` globs, which match `provider/id` in any case.

@@ -1,0 +1,20 @@
+//! The types that describe how a child runs, and the rules that need nothing but those types.
+
+mod acceptance;
+mod ceiling;
+mod fast;
+mod launch;
+mod models;
+pub(crate) mod names;
+mod refusal;
+mod settings;
+pub mod tools;
+
+pub use acceptance::{AcceptanceLevel, AcceptancePlan, AcceptanceRequest};
+pub use ceiling::{CapabilityCeiling, check_capabilities, check_thinking};
+pub use fast::{check_fast, fast_allowlist};
+pub use launch::{AgentIdentity, Launch, ModelCandidate, SystemPromptMode};
+pub use models::{ModelId, ThinkingLevel, resolve_model, split_thinking, verify_model};
+pub(crate) use refusal::refuse;
+pub use refusal::{Refusal, RefusalCode, Ruling};
+pub use settings::{AgentOverride, AgentSource, ContextMode, ExternalRunner, WorkspaceKind};
