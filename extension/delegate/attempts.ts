@@ -3,8 +3,9 @@
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { checkPoolReuse, decideAfterFailure, excludeModel, type ModelCandidate, verifyModel } from "../../index.js";
-import { Child } from "./child/child.ts";
+import type { Child } from "./child/child.ts";
 import { converse } from "./child/converse.ts";
+import { openChild } from "./child/open.ts";
 import type { Execution } from "./execution.ts";
 import type { Pooled } from "./pool.ts";
 import { waitFor } from "./waiting.ts";
@@ -25,7 +26,7 @@ export async function runAttempts(execution: Execution): Promise<void> {
     result.model = name;
     result.attemptedModels = [...new Set([...(result.attemptedModels ?? []), name])];
     const usesBefore = task.activity.toolUses;
-    const child = pooled?.child ?? (await Child.open(execution, model));
+    const child = pooled?.child ?? (await openChild(execution, model));
     let providerError: string | undefined;
     try {
       // Until a tool has run, we can start over or fall back, and Pi's own retries would only multiply ours.
