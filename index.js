@@ -12,6 +12,7 @@ export { addonPath, defaultAgentDir } from "./lib/places.js";
 export const {
   acceptanceInstructions,
   addonVersion,
+  batchOverlapWarning,
   beginRun,
   buildTimeoutRecoverySummary,
   checkCapabilityCeiling,

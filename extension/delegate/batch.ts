@@ -1,13 +1,6 @@
 // One call's tasks, and what they share: a pause, a cancel, and limits on models.
 
-import { join } from "node:path";
-import {
-  type DelegateConfig,
-  findTouchedOverlaps,
-  formatTouchedOverlapWarning,
-  newId,
-  PauseController,
-} from "../../index.js";
+import { batchOverlapWarning, type DelegateConfig, newId, PauseController } from "../../index.js";
 import type { BatchStatus, DelegateDetails, WorkflowOutcome } from "./result.ts";
 import type { Task } from "./task.ts";
 import { Slots } from "./waiting.ts";
@@ -147,19 +140,15 @@ export class Batch {
 
   #overlapWarning(): string | undefined {
     const shared = this.tasks.filter((task) => task.launch.workspace === "shared");
-    // A script orders its runs by awaiting them, and admission orders those that it starts together.
-    const isOrdered = (task: Task) => this.isWorkflow && task.admitted;
-    const found = findTouchedOverlaps(
-      shared.map((task) => (isOrdered(task) ? { ...task.result, serializedGroup: 0 } : task.result)),
-    );
-    // Writers with disjoint scopes can share a group and still run side by side; only a stray write can collide.
-    const scoped = shared
-      .filter((task) => task.launch.writes)
-      .map(({ result }) => ({ attributedFiles: result.attributedFiles }));
-    const strays = new Set(
-      shared.flatMap(({ result: { receipt } }) => receipt?.outOfScope.map((path) => join(receipt.root, path)) ?? []),
-    );
-    const collisions = findTouchedOverlaps(scoped).filter((file) => strays.has(file));
-    return formatTouchedOverlapWarning([...new Set([...found, ...collisions])].sort()) ?? undefined;
+    const writes = shared.map(({ result, launch, admitted }) => ({
+      files: result.attributedFiles,
+      serializedGroup: result.serializedGroup,
+      admitted,
+      incomplete: result.incomplete !== undefined,
+      scoped: launch.writes !== undefined,
+      root: result.receipt?.root ?? launch.cwd,
+      outOfScope: result.receipt?.outOfScope ?? [],
+    }));
+    return batchOverlapWarning(writes, this.isWorkflow) ?? undefined;
   }
 }

@@ -1,7 +1,7 @@
 //! Overlap analysis.
 
 use napi_derive::napi;
-use subagents_core::coordination::overlap::{self, Touched};
+use subagents_core::coordination::overlap::{self, TaskWrites, Touched};
 
 use crate::boundary::{Json, Result, catch_panic};
 
@@ -40,4 +40,13 @@ pub fn joined_overlaps(text: &[u8], counts: &[u32], groups: &[i32]) -> Result<Op
 #[napi]
 pub fn format_touched_overlap_warning(files: Json<Vec<String>>) -> Result<Option<String>> {
     catch_panic(|| Ok(overlap::warning(&files.read()?)))
+}
+
+/// The warning about files that two tasks of a batch wrote without a known order, or `null` if there are none.
+#[napi]
+pub fn batch_overlap_warning(
+    tasks: Json<Vec<TaskWrites>>,
+    is_workflow: bool,
+) -> Result<Option<String>> {
+    catch_panic(|| Ok(overlap::batch_warning(&tasks.read()?, is_workflow)))
 }

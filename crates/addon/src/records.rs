@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use napi_derive::napi;
 use subagents_core::coordination::admission;
+use subagents_core::coordination::overlap;
 use subagents_core::coordination::pause;
 use subagents_core::launch::agents;
 use subagents_core::launch::call;
@@ -26,6 +27,7 @@ pub fn record_declarations() -> String {
     all.visit::<evidence::Evidence>();
     all.visit::<evidence::RecoveryInput>();
     all.visit::<evidence::RecoverySummary>();
+    all.visit::<overlap::TaskWrites>();
     all.visit::<pause::PauseState>();
     all.visit::<probe::Verdict>();
     all.visit::<admission::Admission>();

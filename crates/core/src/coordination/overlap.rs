@@ -8,10 +8,14 @@
 //! assert!(overlaps(&[task(&["a"], Some(0)), task(&["a"], Some(0))]).is_empty());
 //! ```
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash};
+use std::path::Path;
 
 use hashbrown::hash_table::{Entry, HashTable};
 use rustc_hash::FxBuildHasher;
+
+use crate::base::json::{apply, record};
 
 /// The files that one task wrote.
 pub struct Touched<'a, File> {
@@ -72,4 +76,61 @@ pub fn warning(files: &[String]) -> Option<String> {
             crate::base::path::some_of(files, 50)
         )
     })
+}
+
+/// What one task of a batch wrote to the user's files, and how it was ordered against the others.
+#[apply(record)]
+pub struct TaskWrites {
+    /// The real paths that it wrote.
+    pub files: Vec<String>,
+    /// The group of writers that admission put it in.
+    pub serialized_group: Option<u32>,
+    /// Whether admission ordered it against the other writers.
+    pub admitted: bool,
+    /// Whether it did not stop when told to, and may still be writing.
+    pub incomplete: bool,
+    /// Whether it has a write scope.
+    pub scoped: bool,
+    /// The folder that `outOfScope` is relative to.
+    pub root: String,
+    /// The files that it changed outside its write scope.
+    pub out_of_scope: Vec<String>,
+}
+
+/// The warning about files that two tasks of a batch wrote without a known order, if there are any.
+pub fn batch_warning(tasks: &[TaskWrites], is_workflow: bool) -> Option<String> {
+    // A script orders its runs by awaiting them, and admission orders those that it starts together.
+    let group = |task: &TaskWrites| match task {
+        TaskWrites {
+            incomplete: true, ..
+        } => None,
+        TaskWrites { admitted: true, .. } if is_workflow => Some(0),
+        _ => task.serialized_group,
+    };
+    let all = tasks.iter().map(|task| Touched {
+        files: &task.files,
+        ordered_in: group(task),
+    });
+    let mut found = BTreeSet::from_iter(overlaps(&Vec::from_iter(all)));
+
+    // Writers with disjoint scopes share a group and yet run side by side, so a write that strays
+    // outside its scope can collide.
+    let scoped = tasks.iter().filter(|task| task.scoped).map(|task| Touched {
+        files: &task.files,
+        ordered_in: None,
+    });
+    let strays: BTreeSet<_> = tasks
+        .iter()
+        .flat_map(|task| {
+            task.out_of_scope
+                .iter()
+                .map(|file| Path::new(&task.root).join(file))
+        })
+        .collect();
+    found.extend(
+        overlaps(&Vec::from_iter(scoped))
+            .into_iter()
+            .filter(|file| strays.contains(Path::new(file))),
+    );
+    warning(&Vec::from_iter(found.into_iter().cloned()))
 }
