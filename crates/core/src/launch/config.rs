@@ -51,7 +51,7 @@ pub struct DelegateConfig {
     pub fast_models: Vec<String>,
     pub acceptance: AcceptanceCommands,
     pub workflow: WorkflowLimits,
-    pub receipts: ReceiptLimits,
+    pub receipts: ReceiptSettings,
     pub runs: RunLimits,
 }
 
@@ -105,6 +105,49 @@ pub struct WorkflowLimits {
     pub max_launches: u32,
 }
 
+/// A kind of work that can get a receipt.
+#[apply(kebab_choice)]
+pub enum RecordedWork {
+    /// The tasks of the `delegate` tool.
+    Delegate,
+    /// The children of other extensions.
+    Subagents,
+    /// What the main agent does for each of the user's prompts.
+    Prompts,
+}
+
+/// Which work gets receipts, and what they keep.
+#[apply(record)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct ReceiptSettings {
+    pub max_file_bytes: u64,
+    pub max_total_bytes: u64,
+    pub max_age_days: f64,
+    /// Gitignore-style patterns for the names of ignored files that are recorded all the same.
+    pub keep_ignored: Vec<String>,
+    pub record: Vec<RecordedWork>,
+}
+
+impl Default for ReceiptSettings {
+    fn default() -> Self {
+        let limits = ReceiptLimits::default();
+        Self {
+            max_file_bytes: limits.max_file_bytes,
+            max_total_bytes: limits.max_total_bytes,
+            max_age_days: limits.max_age_days,
+            keep_ignored: [".env", ".env.*", "*.local", "*.local.*"]
+                .map(String::from)
+                .into(),
+            record: vec![
+                RecordedWork::Delegate,
+                RecordedWork::Subagents,
+                RecordedWork::Prompts,
+            ],
+        }
+    }
+}
+
 /// How long the folder of a run that has ended is kept. Zero keeps it for good.
 #[apply(record)]
 #[serde(default)]
@@ -146,7 +189,7 @@ impl Default for DelegateConfig {
             fast_models: vec!["openai-codex/*".into()],
             acceptance: AcceptanceCommands::default(),
             workflow: WorkflowLimits::default(),
-            receipts: ReceiptLimits::default(),
+            receipts: ReceiptSettings::default(),
             runs: RunLimits::default(),
         }
     }
