@@ -1,4 +1,12 @@
-import type { AgentScope, CapabilityCeiling, DelegateTask, ModelId, PreflightResult, ThinkingLevel } from "./index.js";
+import type {
+  AgentScope,
+  CapabilityCeiling,
+  DelegateTask,
+  ModelId,
+  ParentTool,
+  PreflightResult,
+  ThinkingLevel,
+} from "./index.js";
 
 export type { LaunchContract, LaunchDiagnostic, PreflightResult, RefusalCode } from "./index.js";
 
@@ -15,8 +23,10 @@ export interface PreflightInput extends Omit<DelegateTask, "context" | "extensio
   parentModel?: ModelId;
   /** The parent's thinking level, which built-in agents inherit. By default `off`. */
   parentThinking?: ThinkingLevel;
-  /** The parent's active tools, which the `default` agent inherits. By default `*`. */
+  /** The parent's active tools, which bound every agent and which `default` inherits. By default nothing is bounded. */
   parentTools?: string[];
+  /** All of the parent's tools. Needed only where a flag has excluded a tool or an extension has replaced one. */
+  parentToolDetails?: ParentTool[];
   /** The models that can be used, as `ctx.modelRegistry.getAvailable()` gives them. */
   availableModels?: readonly ModelId[];
   /** The provider of bare model ids, where `delegate.json` has no `defaultProvider`. */

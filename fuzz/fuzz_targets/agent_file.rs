@@ -7,12 +7,8 @@ use subagents_core::launch::profile::AgentSource;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for file in [bytes.to_vec(), [b"---\n", bytes, b"\n---\n"].concat()] {
-        if let Ok(agent) = parse_agent_file(
-            &file,
-            "/agents/a.md".as_ref(),
-            AgentSource::User,
-            bytes.len().is_multiple_of(2),
-        ) {
+        if let Ok(Some(agent)) = parse_agent_file(&file, "/agents/a.md".as_ref(), AgentSource::User)
+        {
             assert!(!agent.description.is_empty());
         }
     }

@@ -5,10 +5,13 @@
 use subagents_core::base::json;
 use subagents_core::launch::config;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok((loaded, _)) = config::parse(bytes) {
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let retry = config::RetryLimits::default();
+    if let Ok((mut loaded, _)) = config::parse(text, &retry) {
+        // Only the reader sets this, so it does not come back from the text.
+        loaded.unreadable_restrictions = None;
         assert_eq!(
-            config::parse(json::text(&loaded).as_bytes()).unwrap(),
+            config::parse(&json::text(&loaded), &retry).unwrap(),
             (loaded, Vec::new())
         );
     }

@@ -6,29 +6,33 @@ use napi::Env;
 use napi_derive::napi;
 use serde_json::Value as JsonValue;
 use subagents_core::Code;
-use subagents_core::launch::agents::{self, AgentCatalog, AgentPlaces};
+use subagents_core::launch::agents::{self, AgentCatalog, AgentLocations, AgentPlaces};
 use subagents_core::launch::call::{self, DelegateCall, DelegateTask, WorkflowLaunch};
-use subagents_core::launch::config::{self, DelegateConfig, LoadedConfig};
+use subagents_core::launch::config::{self, DelegateConfig, LoadedConfig, RetryLimits};
+use subagents_core::launch::inspect::{self, AgentReport};
 use subagents_core::launch::preflight::{self, PreflightResult};
 use subagents_core::launch::profile::{
     self, CapabilityCeiling, Launch, ModelId, Refusal, ThinkingLevel, tools,
 };
-use subagents_core::launch::resolver::{self, LaunchHost, Resolution};
+use subagents_core::launch::resolver::{self, LaunchHost, ParentTool, Resolution, ToolAuthority};
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
-/// Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad one gives
-/// `lastGood`, or the defaults, and a warning.
+/// Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad value
+/// costs only itself. A file that is not JSON gives `lastGood`, or the defaults, and a warning. `retry` holds
+/// where the file does not set its own.
 #[napi]
 pub fn load_delegate_config(
     env: &Env,
     agent_dir: String,
     last_good: Option<Json<DelegateConfig>>,
+    retry: Option<Json<RetryLimits>>,
 ) -> Result<Promise<Json<LoadedConfig>>> {
     spawn_promise(env, move || {
         Ok(config::load(
             Path::new(&agent_dir),
             last_good.map(Json::read).transpose()?,
+            retry.map(Json::read).transpose()?.unwrap_or_default(),
         )
         .into())
     })
@@ -41,6 +45,54 @@ pub fn discover_agents(
     places: Json<AgentPlaces>,
 ) -> Result<Promise<Json<AgentCatalog>>> {
     spawn_promise(env, move || Ok(agents::discover(&places.read()?).into()))
+}
+
+/// Finds the project whose agents would load, and whether there is any agent file, without reading one.
+#[napi]
+pub fn locate_agents(
+    env: &Env,
+    places: Json<AgentPlaces>,
+) -> Result<Promise<Json<AgentLocations>>> {
+    spawn_promise(env, move || Ok(agents::locate(&places.read()?).into()))
+}
+
+/// How each agent would fare if it were launched now, sorted by name.
+#[napi]
+pub fn inspect_agents(
+    env: &Env,
+    host: Json<LaunchHost>,
+) -> Result<Promise<Json<Vec<AgentReport>>>> {
+    spawn_promise(env, move || {
+        Ok(inspect::inspect_agents(&host.read()?).into())
+    })
+}
+
+/// The agents' names and descriptions for a model to read, in at most `budget` characters.
+#[napi]
+pub fn agent_roster(env: &Env, places: Json<AgentPlaces>, budget: u32) -> Result<Promise<String>> {
+    spawn_promise(env, move || {
+        Ok(agents::roster(
+            &agents::discover(&places.read()?),
+            budget as usize,
+        ))
+    })
+}
+
+/// Whether a child of `agent` may call `tool`, given the parent's tools and the user's `grantTools`.
+#[napi]
+pub fn parent_allows_tool(
+    tool: String,
+    agent: String,
+    parent_tools: Json<Vec<ParentTool>>,
+    config: Json<DelegateConfig>,
+) -> Result<bool> {
+    catch_panic(|| {
+        let authority = ToolAuthority {
+            parent_tools: Some(parent_tools.read()?),
+            granted: config.read()?.granted_to(&agent),
+        };
+        Ok(authority.allows(&tool))
+    })
 }
 
 /// Repairs and checks the `delegate` tool's arguments. Its errors start `Invalid delegate call:`.

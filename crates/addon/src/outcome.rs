@@ -7,10 +7,10 @@ use napi::Env;
 use napi_derive::napi;
 use serde_json::Value as JsonValue;
 use subagents_core::launch::outcome::{
-    self, AcceptanceEvidence, AcceptanceVerdict, FailedAttempt, FileMutationEffect, MutationFacts,
-    NextStep,
+    self, AcceptanceEvidence, AcceptanceVerdict, FailedAttempt, FileMutationEffect,
+    LeftoverProcess, MutationFacts, NextStep, Spending,
 };
-use subagents_core::launch::profile::AcceptancePlan;
+use subagents_core::launch::profile::{AcceptancePlan, TaskLimits, ToolBudget};
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
@@ -66,5 +66,28 @@ pub fn structured_output_parameters(
 pub fn staged_files(env: &Env, cwd: String) -> Result<Promise<Json<BTreeMap<String, String>>>> {
     spawn_promise(env, move || {
         outcome::staged_files(Path::new(&cwd)).map(Json::from)
+    })
+}
+
+/// The first of `limits` that a task has reached, in words, or `null`.
+#[napi]
+pub fn reached_limit(limits: Json<TaskLimits>, spent: Json<Spending>) -> Result<Option<String>> {
+    catch_panic(|| Ok(outcome::reached_limit(&limits.read()?, &spent.read()?)))
+}
+
+/// Whether `budget` blocks a call to `tool`, when `calls` have been made before it.
+#[napi]
+pub fn exceeds_tool_budget(budget: Json<ToolBudget>, tool: String, calls: u32) -> Result<bool> {
+    catch_panic(|| Ok(outcome::exceeds_tool_budget(&budget.read()?, &tool, calls)))
+}
+
+/// The live processes that the shell calls of a Pi session started. Only Linux can tell.
+#[napi]
+pub fn leftover_processes(
+    env: &Env,
+    session_id: String,
+) -> Result<Promise<Json<Vec<LeftoverProcess>>>> {
+    spawn_promise(env, move || {
+        Ok(outcome::leftover_processes(&session_id).into())
     })
 }

@@ -2,6 +2,7 @@
 //!
 //! The modules below are layers: each imports only from those above it in this list.
 
+mod lenient;
 mod typed_file;
 
 pub mod profile;
@@ -19,5 +20,7 @@ pub mod outcome;
 pub mod run;
 
 pub mod preflight;
+
+pub mod inspect;
 
 pub use profile::Launch;

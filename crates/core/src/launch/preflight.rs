@@ -12,9 +12,9 @@ use crate::launch::agents::{self, AgentPlaces, AgentScope};
 use crate::launch::call::{self, DelegateTask};
 use crate::launch::profile::{
     AgentIdentity, CapabilityCeiling, ContextMode, Launch, ModelCandidate, ModelId, Refusal,
-    RefusalCode, Ruling, SystemPromptMode, ThinkingLevel, WorkspaceKind,
+    RefusalCode, Ruling, SystemPromptMode, TaskLimits, ThinkingLevel, WorkspaceKind,
 };
-use crate::launch::resolver::{self, LaunchHost};
+use crate::launch::resolver::{self, LaunchHost, ParentTool};
 use crate::launch::{config, run};
 
 /// What the caller says of the parent.
@@ -29,6 +29,7 @@ struct Surroundings {
     parent_model: Option<ModelId>,
     parent_thinking: Option<ThinkingLevel>,
     parent_tools: Option<Vec<String>>,
+    parent_tool_details: Option<Vec<ParentTool>>,
     available_models: Option<Vec<ModelId>>,
     preferred_provider: Option<String>,
     thinking_ceiling: Option<ThinkingLevel>,
@@ -86,6 +87,8 @@ pub struct LaunchContract {
     pub extensions: Vec<String>,
     pub workspace: WorkspaceKind,
     pub completion_guard: bool,
+    pub read_only: Option<bool>,
+    pub limits: Option<TaskLimits>,
     pub roots: LaunchRoots,
     pub diagnostics: Vec<LaunchDiagnostic>,
     pub launch_contract_digest: String,
@@ -150,7 +153,11 @@ fn contract(input: Value, diagnostics: &mut Vec<LaunchDiagnostic>) -> Ruling<Lau
     let config::LoadedConfig {
         mut config,
         warnings,
-    } = config::load(Path::new(&given.agent_dir), None);
+    } = config::load(
+        Path::new(&given.agent_dir),
+        None,
+        config::RetryLimits::default(),
+    );
     let catalog = agents::discover(&AgentPlaces {
         cwd: given.parent_cwd.clone(),
         agent_dir: given.agent_dir.clone(),
@@ -207,6 +214,7 @@ fn contract(input: Value, diagnostics: &mut Vec<LaunchDiagnostic>) -> Ruling<Lau
         parent_model: given.parent_model,
         parent_thinking: given.parent_thinking,
         parent_tools: given.parent_tools,
+        parent_tool_details: given.parent_tool_details,
         available_models: given.available_models,
         fast: None,
     };
@@ -217,6 +225,9 @@ fn contract(input: Value, diagnostics: &mut Vec<LaunchDiagnostic>) -> Ruling<Lau
             DiagnosticSeverity::HostRequired,
             "The model is the parent's. Without parentModel, the digest will differ.",
         );
+    }
+    for notice in launch.notices.iter().flatten() {
+        note("agent_notice", DiagnosticSeverity::Warning, notice);
     }
     let mut contract = describe(
         launch,
@@ -234,6 +245,9 @@ fn describe(
     thinking_ceiling: Option<ThinkingLevel>,
     diagnostics: Vec<LaunchDiagnostic>,
 ) -> LaunchContract {
+    let rules = launch.rules.unwrap_or_default();
+    let inherit_project_context =
+        launch.runner.is_none() && rules.inherit_project_context != Some(false);
     LaunchContract {
         version: 3,
         run_id: run_id.unwrap_or_else(|| "preflight".into()),
@@ -249,8 +263,11 @@ fn describe(
         thinking_ceiling,
         fast: launch.fast,
         system_prompt_mode: launch.system_prompt_mode,
-        inherit_project_context: launch.runner.is_none(),
-        inherit_global_context: false,
+        inherit_project_context,
+        inherit_global_context: inherit_project_context
+            && rules.inherit_global_context != Some(false),
+        read_only: launch.read_only,
+        limits: launch.limits,
         tools: launch.tools,
         extensions: launch.extensions,
         workspace: launch.workspace,

@@ -30,28 +30,20 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// The text of UTF-8, or of UTF-16 with a byte order mark, without the mark and with LF line endings.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &rest
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line =
-                1 + memchr::memchr_iter(b'\n', &bytes[..error.utf8_error().valid_up_to()]).count();
-            Code::Invalid.error(format!("line {line} is not UTF-8; save the file as UTF-8"))
-        })?,
-    };
-    Ok(text
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+    let (text, is_malformed) = decode_lossy(bytes);
+    if is_malformed {
+        let line = text
+            .lines()
+            .take_while(|line| !line.contains('\u{fffd}'))
+            .count()
+            + 1;
+        fail!(Invalid, "line {line} is not UTF-8; save the file as UTF-8");
+    }
+    Ok(text)
+}
+
+/// The same with U+FFFD for malformed bytes, and whether there were any.
+pub fn decode_lossy(bytes: &[u8]) -> (String, bool) {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (text.replace("\r\n", "\n").replace('\r', "\n"), is_malformed)
 }

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::base::json::{apply, record};
 use crate::launch::profile::{
-    AcceptanceRequest, AgentOverride, AgentSource, ExternalRunner, WorkspaceKind,
+    AcceptanceRequest, AgentOverride, AgentRules, AgentSource, ContextMode, ExternalRunner,
+    WorkspaceKind,
 };
 
 /// An agent as its file defines it. `docs/agents.md` describes each field.
@@ -23,6 +24,12 @@ pub struct AgentDefinition {
     pub runner: Option<ExternalRunner>,
     pub acceptance: Option<AcceptanceRequest>,
     pub output_schema: Option<Value>,
+    pub aliases: Option<Vec<String>>,
+    pub context: Option<ContextMode>,
+    pub deadline_ms: Option<f64>,
+    pub rules: Option<AgentRules>,
+    /// What its file asks for that children lack here.
+    pub notices: Option<Vec<String>>,
 }
 
 impl AgentDefinition {
@@ -41,6 +48,11 @@ impl AgentDefinition {
             runner: None,
             acceptance: None,
             output_schema: None,
+            aliases: None,
+            context: None,
+            deadline_ms: None,
+            rules: None,
+            notices: None,
         }
     }
 
@@ -101,6 +113,7 @@ pub(super) fn builtin(name: &str) -> Option<AgentDefinition> {
         settings: AgentOverride {
             tools,
             completion_guard: (name == "coder").then_some(true),
+            read_only: (name == "reviewer").then_some(true),
             ..AgentOverride::default()
         },
         ..AgentDefinition::blank(name, AgentSource::Builtin)

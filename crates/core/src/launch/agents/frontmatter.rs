@@ -1,153 +1,61 @@
-//! Reading one agent file: YAML frontmatter, then the system prompt.
+//! Splitting an agent file into its frontmatter and its body.
+//!
+//! Frontmatter is meant to be YAML, but many published files are not: a description runs on over
+//! unindented lines, or `tools: *` is left unquoted. Such frontmatter is read one key at a time.
 
-use std::path::Path;
-
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::definition::{AgentDefinition, builtin};
 use crate::base::error::fail;
-use crate::base::json;
-use crate::base::path;
-use crate::launch::profile::tools::expand_tools;
-use crate::launch::profile::{
-    AcceptanceRequest, AgentOverride, AgentSource, ExternalRunner, WorkspaceKind, names,
-};
-use crate::launch::typed_file;
-use crate::{Code, Result, digest};
+use crate::launch::lenient::fold;
+use crate::{Code, Result};
 
-/// The fields beside those of [`AgentOverride`]. Others are ignored: the same files serve other tools.
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Fields {
-    name: Option<String>,
-    description: Option<String>,
-    workspace: Option<WorkspaceKind>,
-    #[serde(deserialize_with = "names::list")]
-    disallowed_tools: Option<Vec<String>>,
-    #[serde(deserialize_with = "names::list")]
-    extensions: Option<Vec<String>>,
-    runner: Option<ExternalRunner>,
-    acceptance: Option<Value>,
-    output_schema: Option<Map<String, Value>>,
+/// Whether the text starts as an agent file does.
+pub fn is_present(text: &str) -> bool {
+    text.trim_start().lines().next().is_some_and(is_fence)
 }
 
-/// Reads the bytes of the agent file at `file`. `is_claude` says that it names Claude Code's tools.
-pub fn parse_agent_file(
-    bytes: &[u8],
-    file: &Path,
-    source: AgentSource,
-    is_claude: bool,
-) -> Result<AgentDefinition> {
-    let text = typed_file::decode(bytes)?;
-    let (yaml, body) = split(&text)?;
-    let mut values =
-        parse_yaml(yaml).or_else(|error| parse_yaml(&quote_plain_text(yaml)).map_err(|_| error))?;
-    values.retain(|_, value| !value.is_null() && value != "");
-    for key in ["name", "description"] {
-        if let Some(scalar @ (Value::Number(_) | Value::Bool(_))) = values.get_mut(key) {
-            *scalar = scalar.to_string().into();
-        }
-    }
-    let values = Value::Object(values);
-    let (fields, mut settings): (Fields, AgentOverride) =
-        (json::convert(&values)?, json::convert(&values)?);
-
-    let name = fields.name.unwrap_or_else(|| {
-        file.file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    });
-    let base = builtin(name.trim()).unwrap_or_else(|| AgentDefinition::blank(name.trim(), source));
-    let description = fields.description.map_or(base.description, |text| {
-        text.split_whitespace().collect::<Vec<_>>().join(" ")
-    });
-    if description.is_empty() {
-        fail!(Invalid, "its frontmatter has no description");
-    }
-    settings.model.take_if(|model| model == "inherit");
-    if is_claude {
-        settings.tools = settings.tools.as_deref().map(from_claude);
-    }
-    let mut settings = settings.or(base.settings);
-    if let Some(disallowed) = fields.disallowed_tools {
-        let (disallowed, allowed) = (
-            from_claude(&disallowed),
-            settings.tools.unwrap_or_else(|| vec!["*".into()]),
-        );
-        settings.tools = Some(
-            expand_tools(&allowed)
-                .into_iter()
-                .filter(|tool| !disallowed.contains(tool))
-                .collect(),
-        );
-    }
-    if let Some(runner) = &fields.runner
-        && (runner.kind != "external-cli"
-            || runner.command.is_empty()
-            || runner
-                .prompt_delivery
-                .as_ref()
-                .is_some_and(|way| way != "stdin"))
-    {
-        fail!(
-            Invalid,
-            "runner needs `type: external-cli` and a command, and its promptDelivery can only be stdin"
-        );
-    }
-
-    let folder = file.parent().unwrap_or(file);
-    let locate = |name: String| {
-        if name.starts_with("~/") {
-            name
-        } else {
-            path::text(
-                &folder
-                    .join(name)
-                    .components()
-                    .collect::<std::path::PathBuf>(),
-            )
-        }
-    };
-    Ok(AgentDefinition {
-        name: base.name,
-        description,
-        source,
-        path: Some(path::text(file)),
-        file_content_digest: Some(digest::of_bytes(bytes)),
-        system_prompt: Some(body.trim().to_owned())
-            .filter(|body| !body.is_empty())
-            .or(base.system_prompt),
-        settings,
-        workspace: fields.workspace,
-        extensions: fields
-            .extensions
-            .into_iter()
-            .flatten()
-            .map(locate)
-            .collect(),
-        runner: fields.runner,
-        acceptance: fields.acceptance.map(AcceptanceRequest::read).transpose()?,
-        output_schema: fields.output_schema.map(Value::Object),
-    })
+fn is_fence(line: &str) -> bool {
+    line.trim_end() == "---"
 }
 
 /// The frontmatter, from the end of its opening line so that errors give the file's line numbers, and the body.
-fn split(text: &str) -> Result<(&str, &str)> {
-    let is_fence = |line: &str| line.trim_end() == "---";
-    let text = text.trim_start();
-    if !text.lines().next().is_some_and(is_fence) {
+pub fn split(text: &str) -> Result<(&str, &str)> {
+    if !is_present(text) {
         fail!(
             Invalid,
             "it does not start with frontmatter between two `---` lines"
         );
     }
+    let text = text.trim_start();
     let mut ends = text.match_indices("\n---").map(|(end, _)| end);
     match ends.find(|end| text[end + 1..].lines().next().is_some_and(is_fence)) {
         Some(end) => Ok((&text[3..=end], &text[end + 4..])),
         None => fail!(Invalid, "its frontmatter has no closing `---` line"),
     }
+}
+
+/// The name that a file gives itself, even if the rest of it cannot be read.
+pub fn stated_name(text: &str) -> Option<&str> {
+    let mut lines = text
+        .trim_start()
+        .lines()
+        .skip(1)
+        .take_while(|line| !is_fence(line));
+    let name = lines.find_map(|line| line.strip_prefix("name:"))?;
+    Some(name.trim().trim_matches(['"', '\''])).filter(|name| !name.is_empty())
+}
+
+/// The keys and values of frontmatter. `is_known` tells the keys that end a run-on description.
+pub fn parse(yaml: &str, is_known: impl Fn(&str) -> bool) -> Result<Vec<(String, Value)>> {
+    if let Ok(values) = parse_yaml(yaml) {
+        return Ok(values.into_iter().collect());
+    }
+    let entries = entries(yaml, &is_known)?
+        .into_iter()
+        .filter(|entry| is_known(entry.key));
+    entries
+        .map(|entry| Ok((entry.key.to_owned(), entry.value()?)))
+        .collect()
 }
 
 fn parse_yaml(yaml: &str) -> Result<Map<String, Value>> {
@@ -160,48 +68,108 @@ fn parse_yaml(yaml: &str) -> Result<Map<String, Value>> {
     Ok(values.unwrap_or_default())
 }
 
-/// Quotes what people write as plain text and YAML reads as syntax: `tools: *`, or a colon in a description.
-fn quote_plain_text(yaml: &str) -> String {
-    let repair = |line: &str| match line.split_once(':').map(|(key, value)| (key, value.trim())) {
-        Some(("description", value)) if is_plain_text(value) => {
-            format!("description: >-\n {value}")
-        }
-        Some(("tools", value)) if value.contains('*') && !value.contains(['"', '\'']) => {
-            let names = value.split(" #").next().unwrap_or(value).trim();
-            format!(
-                "tools: {}",
-                json::text(
-                    &names
-                        .strip_prefix('[')
-                        .and_then(|list| list.strip_suffix(']'))
-                        .unwrap_or(names)
-                )
-            )
-        }
-        _ if line.trim() == "- *" => line.replace('*', "'*'"),
-        _ => line.to_owned(),
-    };
-    yaml.lines().map(|line| repair(line) + "\n").collect()
+/// One key, with the lines up to the next.
+struct Entry<'a> {
+    key: &'a str,
+    /// How many lines of the file come before it.
+    line: usize,
+    text: String,
 }
 
-fn is_plain_text(value: &str) -> bool {
-    match value.chars().next() {
-        None | Some('|' | '>' | '{') => false,
-        Some('[') => value.contains(']'),
-        Some(quote @ ('"' | '\'')) => !value.ends_with(quote) && value[1..].contains(quote),
-        Some(_) => true,
+impl Entry<'_> {
+    fn is_description(&self) -> bool {
+        fold(self.key) == "description"
+    }
+
+    fn value(&self) -> Result<Value> {
+        // YAML would read a lone `*` as an alias.
+        let quote_star = |line: &str| {
+            if line.trim() == "- *" {
+                line.replace('*', "'*'")
+            } else {
+                line.to_owned()
+            }
+        };
+        let lines = Vec::from_iter(self.text.lines().map(quote_star)).join("\n");
+        let error = match parse_yaml(&format!("{}value: {lines}\n", "\n".repeat(self.line))) {
+            Ok(mut values) if values.len() == 1 => {
+                return Ok(values.remove("value").unwrap_or_default());
+            }
+            Ok(_) => Code::Invalid.error(format!(
+                "{} runs on over lines that are not indented",
+                self.key
+            )),
+            Err(error) => error,
+        };
+        let text = self.text.trim();
+        if self.is_description() {
+            return Ok(text
+                .trim_start_matches(['|', '>', '-'])
+                .trim_matches(['"', '\''])
+                .into());
+        }
+        let text = text.split(" #").next().unwrap_or(text).trim();
+        let text = text
+            .strip_prefix('[')
+            .and_then(|list| list.strip_suffix(']'))
+            .unwrap_or(text);
+        if text.contains('\n') || text.starts_with(['[', '{']) || text.matches('"').count() % 2 == 1
+        {
+            return Err(error);
+        }
+        Ok(text.into())
     }
 }
 
-/// Pi's names for Claude Code's tools. Those that Pi lacks are dropped.
-fn from_claude(tools: &[String]) -> Vec<String> {
-    let translate = |tool: &String| match tool.to_lowercase().as_str() {
-        "glob" => Some("find".to_owned()),
-        "multiedit" => Some("edit".to_owned()),
-        name @ ("read" | "write" | "edit" | "bash" | "grep" | "find" | "ls" | "*" | "ro") => {
-            Some(name.to_owned())
+fn entries<'a>(yaml: &'a str, is_known: &impl Fn(&str) -> bool) -> Result<Vec<Entry<'a>>> {
+    let mut entries: Vec<Entry> = Vec::new();
+    // Examples quote conversations, whose lines look like keys. An example that never closes hides none.
+    let (mut in_example, mut closings_left) = (false, yaml.matches("</example>").count());
+    for (number, line) in yaml.lines().enumerate() {
+        let is_indented = line.starts_with(char::is_whitespace);
+        let starts_entry = |key: &str| match entries.last() {
+            _ if in_example => false,
+            Some(last) if last.is_description() => {
+                is_known(key) && !(is_indented && last.text.trim_start().starts_with(['|', '>']))
+            }
+            Some(_) => !is_indented,
+            None => true,
+        };
+        let keyed = line
+            .split_once(':')
+            .map(|(key, rest)| (key.trim().trim_matches(['"', '\'']), rest));
+        match (
+            keyed.filter(|(key, _)| is_key(key) && starts_entry(key)),
+            entries.last_mut(),
+        ) {
+            (Some((key, rest)), _) => entries.push(Entry {
+                key,
+                line: number,
+                text: rest.to_owned(),
+            }),
+            (None, Some(last))
+                if last.is_description() || is_indented || line.starts_with(['-', ']', '}']) =>
+            {
+                last.text.extend(["\n", line]);
+            }
+            (None, _) if line.trim().is_empty() || line.trim_start().starts_with('#') => {}
+            (None, _) => fail!(
+                Invalid,
+                "line {} of its frontmatter is not `key: value`",
+                number + 1
+            ),
         }
-        _ => None,
-    };
-    tools.iter().filter_map(translate).collect()
+        closings_left -= line.matches("</example>").count();
+        if let Some(tag) = line.rfind("<example>").max(line.rfind("</example>")) {
+            in_example = line[tag..].starts_with("<example>") && closings_left > 0;
+        }
+    }
+    Ok(entries)
+}
+
+fn is_key(text: &str) -> bool {
+    text.starts_with(char::is_alphabetic)
+        && text
+            .chars()
+            .all(|found| found.is_alphanumeric() || "_-".contains(found))
 }

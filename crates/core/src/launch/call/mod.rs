@@ -24,6 +24,7 @@ pub enum TicketAction {
     Pause,
     Resume,
     Cancel,
+    Steer,
 }
 
 /// What to do with pooled sessions.
@@ -77,6 +78,7 @@ pub struct DelegateCall {
     pub ticket_action: Option<TicketAction>,
     pub ticket: Option<String>,
     pub task_id: Option<String>,
+    pub message: Option<String>,
     pub force: Option<bool>,
     pub timeout_ms: Option<f64>,
     pub session_action: Option<SessionAction>,
@@ -106,6 +108,7 @@ fn check_mode(call: &DelegateCall, fields: &Map<String, Value>) -> Result<()> {
                 let allowed: &[&str] = match action {
                     TicketAction::Wait => &["ticketAction", "ticket", "timeoutMs"],
                     TicketAction::Cancel => &["ticketAction", "ticket", "force", "taskId"],
+                    TicketAction::Steer => &["ticketAction", "ticket", "taskId", "message"],
                     _ => &["ticketAction", "ticket"],
                 };
                 (
@@ -140,6 +143,10 @@ fn check_mode(call: &DelegateCall, fields: &Map<String, Value>) -> Result<()> {
     if let Some(missing) = required.filter(|key| !fields.contains_key(*key)) {
         fail!(Invalid, "{mode} needs '{missing}'");
     }
+    if call.ticket_action == Some(TicketAction::Steer) && call.message.is_none() {
+        fail!(Invalid, "{mode} needs 'message'");
+    }
+    check_size("message", call.message.as_deref(), MAX_PROMPT_BYTES)?;
     if call.timeout_ms.is_some_and(|timeout| timeout < 0.0) {
         fail!(Invalid, "timeoutMs must not be negative");
     }

@@ -10,7 +10,7 @@ type Fields = Map<String, Value>;
 
 /// The most tasks in one call.
 const MAX_TASKS: usize = 1024;
-const CALL_FIELDS: [&str; 10] = [
+const CALL_FIELDS: [&str; 11] = [
     "tasks",
     "workflowScript",
     "async",
@@ -18,6 +18,7 @@ const CALL_FIELDS: [&str; 10] = [
     "ticketAction",
     "ticket",
     "taskId",
+    "message",
     "force",
     "timeoutMs",
     "sessionAction",
@@ -102,11 +103,16 @@ pub fn task(mut fields: Fields) -> Fields {
         ],
     );
     // Before blanks go, because text such as "[]" or "," is a blank list.
-    for (_, value) in fields
+    for (key, value) in fields
         .iter_mut()
         .filter(|(key, _)| ["tools", "fallbackModels"].contains(&key.as_str()))
     {
-        if let Ok(names) = names::list(&*value) {
+        let read = if key == "tools" {
+            names::tools(&*value)
+        } else {
+            names::list(&*value)
+        };
+        if let Ok(names) = read {
             *value = names.into();
         }
     }

@@ -2,6 +2,8 @@
 
 mod acceptance;
 mod guard;
+mod leftovers;
+mod limits;
 mod retry;
 mod structured;
 
@@ -9,5 +11,7 @@ pub use acceptance::{
     AcceptanceEvidence, AcceptanceVerdict, acceptance_instructions, judge_acceptance, staged_files,
 };
 pub use guard::{FileMutationEffect, MutationFacts, judge_completion};
+pub use leftovers::{LeftoverProcess, leftover_processes};
+pub use limits::{Spending, exceeds_tool_budget, reached_limit};
 pub use retry::{FailedAttempt, NextStep, after_failure};
 pub use structured::structured_output_parameters;

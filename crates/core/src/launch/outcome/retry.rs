@@ -4,12 +4,18 @@ use crate::base::json::{apply, kebab_choice, record};
 use crate::launch::config::RetryLimits;
 
 const MAX_DELAY_MS: u64 = 5 * 60_000;
+/// How long a model is passed over after a fault that usually passes.
+const PASSING_EXCLUSION_MS: u64 = 5 * 60_000;
 
 /// An attempt that ended in a provider's error.
 #[apply(record)]
 pub struct FailedAttempt {
     /// The error's text.
     pub error: String,
+    /// Whether Pi would retry this error. If it is left out, the error's text decides.
+    pub retryable: Option<bool>,
+    /// The longest that a model may be passed over.
+    pub model_exclusion_ms: Option<u64>,
     /// How often the task has been retried on this model.
     pub retries: u32,
     /// Whether the child had called any tool.
@@ -44,11 +50,16 @@ pub struct NextStep {
     pub delay_ms: u64,
     /// Whether the account is at fault (authentication, quota, billing), so that waiting cannot help.
     pub model_error: bool,
+    /// How long later launches should pass over the model, after a fallback.
+    pub exclusion_ms: u64,
 }
 
 #[derive(PartialEq)]
 enum Cause {
-    Account,
+    /// The account has used up what it may.
+    Quota,
+    Authentication,
+    MissingModel,
     Transient,
     /// The request itself is bad or too long, as it would be for any model.
     Request,
@@ -66,16 +77,17 @@ fn cause(error: &str) -> Cause {
         .take(8)
         .filter_map(|word| word.parse::<u16>().ok())
         .find(|number| (400..600).contains(number));
-    const ACCOUNT: &[&str] = &[
+    const QUOTA: &[&str] = &[
         "quota",
         "billing",
         "usage limit",
         "credit balance",
         "insufficient credit",
-        "api key",
-        "unauthorized",
-        "authentication",
+        "available balance",
+        "out of budget",
     ];
+    const AUTHENTICATION: &[&str] = &["api key", "unauthorized", "authentication"];
+    const MISSING_MODEL: &[&str] = &["model not found", "unknown model", "no such model"];
     const TRANSIENT: &[&str] = &[
         "overloaded",
         "rate limit",
@@ -93,8 +105,12 @@ fn cause(error: &str) -> Cause {
         "server error",
     ];
     match status {
-        _ if says(ACCOUNT) => Cause::Account,
-        Some(401..=403) => Cause::Account,
+        _ if says(QUOTA) => Cause::Quota,
+        Some(402) => Cause::Quota,
+        _ if says(AUTHENTICATION) => Cause::Authentication,
+        Some(401 | 403) => Cause::Authentication,
+        _ if says(MISSING_MODEL) => Cause::MissingModel,
+        Some(404) => Cause::MissingModel,
         Some(408 | 429 | 500..) => Cause::Transient,
         Some(400 | 413 | 422) => Cause::Request,
         _ if says(&[
@@ -113,7 +129,13 @@ fn cause(error: &str) -> Cause {
 
 /// A fallback comes first, while no tool has run. A retry needs a passing fault and no side effect.
 pub fn after_failure(attempt: &FailedAttempt) -> NextStep {
-    let (cause, limits) = (cause(&attempt.error), &attempt.limits);
+    let cause = match (attempt.retryable, cause(&attempt.error)) {
+        (Some(true), _) => Cause::Transient,
+        (Some(false), Cause::Transient) => Cause::Other,
+        (_, cause) => cause,
+    };
+    let limits = &attempt.limits;
+    let longest_exclusion = attempt.model_exclusion_ms.unwrap_or_default();
     let may_retry = attempt.restartable
         && !attempt.may_have_written
         && attempt.retries < limits.whole_task_max_retries;
@@ -129,6 +151,10 @@ pub fn after_failure(attempt: &FailedAttempt) -> NextStep {
     NextStep {
         action,
         delay_ms: delay_ms.min(MAX_DELAY_MS),
-        model_error: cause == Cause::Account,
+        model_error: matches!(cause, Cause::Quota | Cause::Authentication),
+        exclusion_ms: match cause {
+            Cause::Quota | Cause::MissingModel => longest_exclusion,
+            _ => longest_exclusion.min(PASSING_EXCLUSION_MS),
+        },
     }
 }

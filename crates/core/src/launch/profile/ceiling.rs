@@ -1,6 +1,7 @@
 //! Ceilings on what a child may be and how hard it may think. They refuse; they never quietly reduce.
 
 use super::models::ThinkingLevel;
+use super::names;
 use super::refusal::{Ruling, refuse};
 use super::tools::expand_tools;
 use crate::base::json::{self, apply, record};
@@ -11,8 +12,12 @@ use crate::base::json::{self, apply, record};
 #[serde(default)]
 pub struct CapabilityCeiling {
     /// The agents that may run. A task without an agent is `inline`.
+    #[serde(deserialize_with = "names::list")]
+    #[ts(type = "string[]", optional)]
     pub allowed_agents: Option<Vec<String>>,
     /// The tools that a child may have.
+    #[serde(deserialize_with = "names::tools")]
+    #[ts(type = "string[]", optional)]
     pub allowed_tools: Option<Vec<String>>,
     /// Whether children may load no extension, fast mode's included.
     pub deny_extensions: Option<bool>,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::acceptance::AcceptancePlan;
 use super::models::ThinkingLevel;
+use super::rules::{AgentRules, TaskLimits};
 use super::settings::{AgentSource, ContextMode, ExternalRunner, WorkspaceKind};
 use crate::base::json::{apply, kebab_choice, record};
 
@@ -88,5 +89,11 @@ pub struct Launch {
     pub output_schema: Option<Value>,
     pub acceptance: Option<AcceptancePlan>,
     pub runner: Option<ExternalRunner>,
+    /// Whether it is expected to change nothing, and so is not ordered among the writers.
+    pub read_only: Option<bool>,
+    pub rules: Option<AgentRules>,
+    pub limits: Option<TaskLimits>,
+    /// What its agent asks for and does not get.
+    pub notices: Option<Vec<String>>,
     pub launch_contract_digest: String,
 }

@@ -2,19 +2,24 @@
 
 mod acceptance;
 mod ceiling;
+mod families;
 mod fast;
 mod launch;
 mod models;
 pub(crate) mod names;
 mod refusal;
+mod rules;
 mod settings;
 pub mod tools;
 
 pub use acceptance::{AcceptanceLevel, AcceptancePlan, AcceptanceRequest};
 pub use ceiling::{CapabilityCeiling, check_capabilities, check_thinking};
+pub use families::resolve_family;
 pub use fast::{check_fast, fast_allowlist};
 pub use launch::{AgentIdentity, Launch, ModelCandidate, SystemPromptMode};
 pub use models::{ModelId, ThinkingLevel, resolve_model, split_thinking, verify_model};
 pub(crate) use refusal::refuse;
 pub use refusal::{Refusal, RefusalCode, Ruling};
+pub(crate) use rules::dollars;
+pub use rules::{AgentRules, TaskLimits, ToolBudget};
 pub use settings::{AgentOverride, AgentSource, ContextMode, ExternalRunner, WorkspaceKind};

@@ -112,7 +112,8 @@ pub fn resolve_model(
 }
 
 /// Whether the model that answered is the one that was asked for: by `provider/id`, id or the id's
-/// last segment, a dated snapshot of those, or one of `aliases`. Gives the error if it is not.
+/// last segment, a dated snapshot of those, or one of `aliases`. Any model may answer for a
+/// router. Gives the error if it is not.
 pub fn verify_model(expected: &ModelId, reported: &str, aliases: &[String]) -> Option<String> {
     let (full, answered) = (expected.name(), split_thinking(reported).0.to_lowercase());
     let own = [
@@ -137,7 +138,14 @@ pub fn verify_model(expected: &ModelId, reported: &str, aliases: &[String]) -> O
                     .strip_prefix(name.trim_end_matches("-latest"))
                     .is_some_and(is_date)
         });
-    (!matches).then(|| {
+    (!matches && !is_router(expected) && !aliases.iter().any(|alias| alias == "*")).then(|| {
         format!("model_verification_failed: '{full}' was asked for, but '{reported}' answered. If they are the same, add that name to modelResponseAliases in delegate.json.")
     })
+}
+
+/// Whether a provider picks another model for each request to this one, as for `openrouter/auto`.
+fn is_router(model: &ModelId) -> bool {
+    let id = model.id.to_lowercase();
+    let mut words = id.split(|found: char| !found.is_ascii_alphanumeric());
+    id.starts_with("openrouter/") || words.any(|word| word == "auto" || word == "router")
 }

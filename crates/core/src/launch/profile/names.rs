@@ -17,6 +17,41 @@ pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Str
     }
 }
 
+/// The same for tools, which spaces separate too. `Bash(git diff:*)` is one name.
+pub fn tools<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    let items = match Value::deserialize(deserializer)? {
+        Value::String(text) => Some(serde_json::from_str(&text).unwrap_or(vec![text])),
+        other => list(other).map_err(D::Error::custom)?,
+    };
+    Ok(items.map(|items| items.iter().flat_map(|item| split_tools(item)).collect()))
+}
+
+fn split_tools(text: &str) -> Vec<String> {
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    let (mut names, mut depth) = (vec![String::new()], 0usize);
+    for (position, found) in text.char_indices() {
+        depth = match found {
+            '(' => depth + 1,
+            ')' => depth.saturating_sub(1),
+            _ => depth,
+        };
+        // `Bash (git:*)` must not come apart, which would give all of bash.
+        let is_space =
+            found.is_whitespace() && !text[position + found.len_utf8()..].starts_with('(');
+        match names.last_mut() {
+            Some(name) if depth > 0 || !(is_space || ",;".contains(found)) => name.push(found),
+            _ => names.push(String::new()),
+        }
+    }
+    let unquoted = names.iter().map(|name| {
+        name.trim_matches(|found: char| found.is_whitespace() || "\"'`".contains(found))
+    });
+    unquoted
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect()
+}
+
 fn split(text: &str) -> Vec<String> {
     text.split(',')
         .map(str::trim)

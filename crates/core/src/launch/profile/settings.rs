@@ -2,6 +2,7 @@
 
 use super::models::ThinkingLevel;
 use super::names;
+use super::rules::dollars;
 use crate::base::json::{apply, kebab_choice, record};
 
 /// Where a task's writes go.
@@ -50,11 +51,17 @@ pub struct AgentOverride {
     #[ts(type = "string[]", optional)]
     pub fallback_models: Option<Vec<String>>,
     pub thinking: Option<ThinkingLevel>,
-    #[serde(deserialize_with = "names::list")]
+    #[serde(deserialize_with = "names::tools")]
     #[ts(type = "string[]", optional)]
     pub tools: Option<Vec<String>>,
     pub fast: Option<bool>,
     pub completion_guard: Option<bool>,
+    pub read_only: Option<bool>,
+    pub max_turns: Option<u32>,
+    pub max_tokens: Option<u64>,
+    #[serde(deserialize_with = "dollars")]
+    #[ts(type = "number", optional)]
+    pub max_cost: Option<f64>,
 }
 
 impl AgentOverride {
@@ -67,6 +74,10 @@ impl AgentOverride {
             tools: self.tools.or(lower.tools),
             fast: self.fast.or(lower.fast),
             completion_guard: self.completion_guard.or(lower.completion_guard),
+            read_only: self.read_only.or(lower.read_only),
+            max_turns: self.max_turns.or(lower.max_turns),
+            max_tokens: self.max_tokens.or(lower.max_tokens),
+            max_cost: self.max_cost.or(lower.max_cost),
         }
     }
 }

@@ -1,9 +1,7 @@
 //! Tool names, and which tools can write.
 
-use super::refusal::{Ruling, refuse};
-
 /// The tools that Pi has without any extension.
-const NATIVE: [&str; 8] = [
+pub(crate) const NATIVE: [&str; 8] = [
     "read",
     "write",
     "edit",
@@ -13,22 +11,60 @@ const NATIVE: [&str; 8] = [
     "ls",
     "powershell",
 ];
+/// Pi's tools that change the one file which they name.
+pub(crate) const FILE_WRITERS: [&str; 2] = ["edit", "write"];
+/// Pi's tools that run commands.
+pub(crate) const SHELLS: [&str; 2] = ["bash", "powershell"];
+/// Pi's tools that look for files or text.
+pub(crate) const SEARCH: [&str; 3] = ["grep", "find", "ls"];
 const READ_ONLY: [&str; 5] = ["read", "grep", "find", "ls", "web_search"];
+/// Tools that start agents, whose children would be outside the rules of the child that called them.
+const LAUNCHERS: [&str; 5] = [
+    "delegate",
+    "subagent",
+    "subagent_launch",
+    "Agent",
+    "SubagentWorkflow",
+];
+/// Claude Code's tools that Pi has no match for.
+const CLAUDE_ONLY: [&str; 11] = [
+    "Task",
+    "TodoWrite",
+    "TodoRead",
+    "WebFetch",
+    "WebSearch",
+    "NotebookEdit",
+    "NotebookRead",
+    "BashOutput",
+    "KillShell",
+    "AskUserQuestion",
+    "Skill",
+];
 
-/// Replaces `*` and `ro` by the tools that they stand for, and drops repeats.
+/// Pi's own tools that a name stands for: a tool in any case, Claude Code's name for one, or a group.
+pub(crate) fn native_tools(name: &str) -> Vec<&'static str> {
+    match name.trim().to_lowercase().as_str() {
+        "*" => NATIVE[..4].to_vec(),
+        "all" => NATIVE[..7].to_vec(),
+        "ro" => READ_ONLY[..4].to_vec(),
+        "glob" => vec!["find"],
+        "multiedit" => vec!["edit"],
+        lower => NATIVE.into_iter().filter(|tool| *tool == lower).collect(),
+    }
+}
+
+/// Replaces groups and other spellings by the tools that they stand for, and drops repeats.
 pub fn expand_tools(names: &[String]) -> Vec<String> {
     let mut tools: Vec<String> = Vec::new();
     for name in names {
-        let lower = name.trim().to_lowercase();
-        let meant = match lower.as_str() {
-            "*" => &NATIVE[..4],
-            "ro" => &READ_ONLY[..4],
-            native if is_native(native) => &[native],
-            _ => &[name.trim()],
-        };
-        for tool in meant {
+        let native = native_tools(name);
+        for tool in if native.is_empty() {
+            vec![name.trim()]
+        } else {
+            native
+        } {
             if !tools.iter().any(|known| known == tool) {
-                tools.push((*tool).to_owned());
+                tools.push(tool.to_owned());
             }
         }
     }
@@ -45,23 +81,14 @@ pub fn can_write(tool: &str) -> bool {
     !READ_ONLY.contains(&tool)
 }
 
-/// Refuses names that no child could have. With extensions, only loading them can tell.
-pub fn check_known(tools: &[String], has_extensions: bool) -> Ruling<()> {
+/// Whether a tool starts agents. No child gets one.
+pub(crate) fn is_launcher(tool: &str) -> bool {
+    LAUNCHERS.contains(&tool)
+}
+
+/// Whether an extension that the child loads could have a tool of this name.
+pub(crate) fn may_come_from_extension(name: &str) -> bool {
     // Pi would read `*`, `+` and `-` in a name as a pattern or a modifier.
-    let may_exist = |tool: &str| {
-        has_extensions && tool != "delegate" && !tool.contains('*') && !tool.starts_with(['+', '-'])
-    };
-    match tools
-        .iter()
-        .find(|tool| !is_native(tool) && !may_exist(tool))
-    {
-        Some(unknown) => {
-            refuse!(
-                DeniedRequiredTool,
-                "Unknown tool '{unknown}'. There are: {}, * and ro",
-                NATIVE[..7].join(", ")
-            )
-        }
-        None => Ok(()),
-    }
+    let is_plain = !name.contains(['*', '(', ':']) && !name.starts_with(['+', '-']);
+    is_plain && !is_launcher(name) && !CLAUDE_ONLY.contains(&name)
 }

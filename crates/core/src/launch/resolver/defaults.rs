@@ -11,8 +11,8 @@ use crate::digest;
 use crate::launch::agents::AgentDefinition;
 use crate::launch::config::find;
 use crate::launch::profile::{
-    AcceptanceRequest, AgentIdentity, AgentOverride, AgentSource, ExternalRunner, Launch,
-    RefusalCode, Ruling, ThinkingLevel, WorkspaceKind, refuse, tools,
+    AcceptanceRequest, AgentIdentity, AgentOverride, AgentRules, AgentSource, ContextMode,
+    ExternalRunner, Launch, RefusalCode, Ruling, ThinkingLevel, WorkspaceKind, refuse, tools,
 };
 
 pub struct Profile {
@@ -26,6 +26,9 @@ pub struct Profile {
     pub runner: Option<ExternalRunner>,
     pub acceptance: Option<AcceptanceRequest>,
     pub output_schema: Option<Value>,
+    pub context: Option<ContextMode>,
+    pub deadline_ms: Option<f64>,
+    pub rules: AgentRules,
 }
 
 impl Profile {
@@ -39,7 +42,18 @@ impl Profile {
         };
         let definition_digest =
             digest::of_record(&agent).map_err(|error| RefusalCode::MissingAgent.because(error))?;
-        let settings = settings(&agent, host);
+        let overrides = overrides(&agent, host);
+        let mut rules = agent.rules.clone().unwrap_or_default();
+        // The user's own list of tools outranks the agent's file, denials included.
+        if overrides.tools.is_some() {
+            (rules.denied_tools, rules.only_reads) = (None, None);
+        }
+        // A task or a file may give the built-in reviewer `edit`, which makes it a writer.
+        let is_strict = !agent.is_builtin() || overrides.read_only.is_some();
+        let settings = settings(&agent, overrides, host);
+        if is_strict && settings.read_only == Some(true) && agent.runner.is_none() {
+            rules.deny(tools::FILE_WRITERS);
+        }
         let inherited_thinking = host.parent_thinking.filter(|_| agent.is_builtin());
         Ok(Self {
             agent: AgentIdentity {
@@ -57,6 +71,9 @@ impl Profile {
             runner: agent.runner,
             acceptance: agent.acceptance,
             output_schema: agent.output_schema,
+            context: agent.context,
+            deadline_ms: agent.deadline_ms,
+            rules,
         })
     }
 
@@ -66,6 +83,7 @@ impl Profile {
             .model_candidates
             .iter()
             .map(|model| format!("{}:{}", model.name(), json::name(model.thinking)));
+        let limits = run.limits.unwrap_or_default();
         Self {
             settings: AgentOverride {
                 model: models.next(),
@@ -74,6 +92,10 @@ impl Profile {
                 tools: Some(run.tools),
                 fast: run.fast,
                 completion_guard: Some(run.completion_guard),
+                read_only: run.read_only,
+                max_turns: limits.max_turns,
+                max_tokens: limits.max_tokens,
+                max_cost: limits.max_cost,
             },
             default_thinking: run
                 .model_candidates
@@ -86,32 +108,49 @@ impl Profile {
             runner: run.runner,
             acceptance: run.acceptance.map(AcceptanceRequest::from),
             output_schema: run.output_schema,
+            context: None,
+            deadline_ms: None,
+            rules: run.rules.unwrap_or_default(),
         }
     }
 }
 
 /// The agent of that name, and the files that it hides.
 fn find_agent(name: &str, host: &LaunchHost) -> Ruling<(AgentDefinition, Vec<String>)> {
-    let mut named = host
-        .catalog
-        .agents
-        .iter()
-        .filter(|agent| agent.name == name);
-    let Some(agent) = named.next() else {
-        let mut names: Vec<&str> = host
-            .catalog
-            .agents
-            .iter()
-            .map(|agent| agent.name.as_str())
-            .collect();
+    let catalog = &host.catalog;
+    if let Some(agent) = catalog.unavailable(name) {
+        match &agent.problem {
+            Some(problem) => refuse!(
+                MissingAgent,
+                "The agent '{name}' cannot run. {}: {problem}",
+                agent.path
+            ),
+            None => refuse!(
+                MissingAgent,
+                "The agent '{name}' is switched off by {}",
+                agent.path
+            ),
+        }
+    }
+    let found = (catalog.offered().find(|agent| agent.name == name)).or_else(|| {
+        catalog
+            .offered()
+            .find(|agent| agent.aliases.iter().flatten().any(|alias| alias == name))
+    });
+    let Some(agent) = found else {
+        let mut names = Vec::from_iter(catalog.offered().map(|agent| agent.name.as_str()));
         names.sort_unstable();
-        names.dedup();
         refuse!(
             MissingAgent,
             "Unknown agent '{name}'. There are: {}",
             some_of(&names, 50)
         );
     };
+    let named = catalog
+        .agents
+        .iter()
+        .filter(|other| other.name == agent.name)
+        .skip(1);
     let hidden: Vec<String> = named.filter_map(|other| other.path.clone()).collect();
     if let Some(file) = &agent.path
         && let Some(twin) = hidden
@@ -126,44 +165,48 @@ fn find_agent(name: &str, host: &LaunchHost) -> Ruling<(AgentDefinition, Vec<Str
     Ok((agent.clone(), hidden))
 }
 
-/// `agentOverridesByParentModel`, then `agentOverrides`, then the agent's own, then the older `agent` map.
-fn settings(agent: &AgentDefinition, host: &LaunchHost) -> AgentOverride {
-    let (config, own) = (&host.config, agent.settings.clone());
-    let legacy = |name: &str| config.agent.get(name).cloned().flatten();
-    if agent.name == "default" {
-        let tools = host.parent_tools.as_ref().map(|tools| {
-            tools
-                .iter()
-                .filter(|tool| tools::is_native(tool))
-                .cloned()
-                .collect()
-        });
-        return own.or(AgentOverride {
-            model: legacy("default"),
-            tools,
-            ..AgentOverride::default()
-        });
-    }
+/// What `agentOverridesByParentModel`, and then `agentOverrides`, set for an agent. `default` skips both.
+fn overrides(agent: &AgentDefinition, host: &LaunchHost) -> AgentOverride {
+    let config = &host.config;
     let by_parent = host
         .parent_model
         .as_ref()
         .and_then(|model| find(&config.agent_overrides_by_parent_model, &model.name()));
-    let maps = by_parent.into_iter().chain([&config.agent_overrides]);
-    let overrides = maps
-        .filter_map(|map| map.get(&agent.name).cloned())
-        .fold(AgentOverride::default(), AgentOverride::or);
-    if agent.is_builtin() {
-        return overrides.or(own);
+    let maps = by_parent
+        .into_iter()
+        .chain([&config.agent_overrides])
+        .filter(|_| agent.name != "default");
+    maps.filter_map(|map| map.get(&agent.name).cloned())
+        .fold(AgentOverride::default(), AgentOverride::or)
+}
+
+/// The overrides, then the older `agent` map of models, then the agent's own settings, then the default limits.
+fn settings(
+    agent: &AgentDefinition,
+    mut overrides: AgentOverride,
+    host: &LaunchHost,
+) -> AgentOverride {
+    let config = &host.config;
+    let mut defaults = AgentOverride {
+        max_turns: config.max_turns,
+        max_tokens: config.max_tokens,
+        max_cost: config.max_cost,
+        ..AgentOverride::default()
+    };
+    if agent.name == "default" {
+        defaults.tools = host.parent_tools.as_ref().map(|active| {
+            let native = active.iter().filter(|tool| tools::is_native(tool)).cloned();
+            native.chain(config.granted_to("default")).collect()
+        });
     }
-    // A custom agent's own `fast` stands: an override only fills it.
-    let (fast, model) = (
-        own.fast.or(overrides.fast),
-        legacy(&agent.name)
-            .or(own.model.clone())
-            .or(legacy("default")),
-    );
-    AgentOverride {
-        fast,
-        ..overrides.or(AgentOverride { model, ..own })
+    if agent.name == "default" || !agent.is_builtin() {
+        let legacy = |name: &str| config.agent.get(name).cloned().flatten();
+        overrides.model = overrides
+            .model
+            .or(legacy(&agent.name))
+            .or(legacy("default"));
+        // A custom agent's own `fast` stands: an override only fills it.
+        overrides.fast = agent.settings.fast.or(overrides.fast);
     }
+    overrides.or(agent.settings.clone()).or(defaults)
 }

@@ -1,30 +1,36 @@
 //! The resolver. Its checks run in the order of [`RefusalCode`].
 
+mod authority;
+mod candidates;
+mod checks;
 mod defaults;
 mod exclusions;
 mod host;
 mod pool;
+mod toolset;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+pub use authority::{ParentTool, ToolAuthority};
 pub use exclusions::exclude_model;
 pub use host::LaunchHost;
 pub use pool::check_pool_reuse;
 
+use self::candidates::Candidates;
+use self::checks::{check_commands, check_mode, check_restrictions_readable};
 use self::defaults::Profile;
+use self::toolset::ToolRequest;
 use crate::base::json::{self, apply, record};
 use crate::base::path;
 use crate::coordination::scope::WriteScope;
 use crate::digest;
 use crate::launch::call::DelegateTask;
-use crate::launch::config::find;
-use crate::launch::profile::tools::{self, expand_tools};
 use crate::launch::profile::{
-    AcceptancePlan, AcceptanceRequest, AgentOverride, ContextMode, Launch, ModelCandidate, Refusal,
-    RefusalCode, Ruling, SystemPromptMode, ThinkingLevel, WorkspaceKind, check_capabilities,
-    check_fast, check_thinking, refuse, resolve_model,
+    AcceptancePlan, AcceptanceRequest, AgentOverride, Launch, ModelCandidate, Refusal, RefusalCode,
+    Ruling, SystemPromptMode, TaskLimits, WorkspaceKind, check_capabilities, check_fast, refuse,
+    tools,
 };
 
 const CONTINUE: &str = "Continue the task from where you stopped. Check the state of the files first: the work was cut off.";
@@ -103,6 +109,7 @@ pub fn resolve(
         .and_then(|run| run.extension_bindings.as_ref()));
     let extension_bindings = bindings.map(canonical_bindings).transpose()?;
     let ceiling = host.config.capability_ceiling.clone().unwrap_or_default();
+    check_restrictions_readable(&profile.agent.name, host)?;
     ceiling.check_agent(&profile.agent.name)?;
 
     let settings = AgentOverride {
@@ -112,31 +119,61 @@ pub fn resolve(
         tools: task.tools.clone(),
         fast: task.fast.or(host.fast),
         completion_guard: task.completion_guard,
+        ..AgentOverride::default()
     }
     .or(profile.settings.clone());
     let is_external = profile.runner.is_some();
+    let mut notices = Vec::new();
+    let Candidates {
+        models: model_candidates,
+        inherited,
+    } = if is_external {
+        Candidates {
+            inherited: settings.model.is_none(),
+            ..Candidates::default()
+        }
+    } else {
+        candidates::decide(
+            task,
+            &settings,
+            profile.default_thinking,
+            host,
+            &mut notices,
+        )?
+    };
     let model_inherited = task.model.is_none()
         && earlier
             .as_ref()
-            .map_or(settings.model.is_none(), |run| run.model_inherited);
-    let model_candidates = if is_external {
-        Vec::new()
-    } else {
-        candidates(&settings, profile.default_thinking, host)?
-    };
-    check_exclusions(&model_candidates, task.model.is_some(), host)?;
+            .map_or(inherited, |run| run.model_inherited);
 
-    let tools = if is_external {
-        Vec::new()
-    } else {
-        expand_tools(settings.tools.as_deref().unwrap_or(&["*".into()]))
-    };
+    let authority = host.authority(&profile.agent.name);
     let has_extensions = !profile.extensions.is_empty()
         || model_candidates
             .iter()
             .any(|model| !model.extensions.is_empty());
-    let is_fast = settings.fast == Some(true);
-    tools::check_known(&tools, has_extensions)?;
+    let (is_fast, completion_guard) = (
+        settings.fast == Some(true),
+        settings.completion_guard == Some(true),
+    );
+    let default_tools = [if profile.rules.only_reads == Some(true) {
+        "ro"
+    } else {
+        "*"
+    }
+    .to_owned()];
+    let request = ToolRequest {
+        agent: &profile.agent.name,
+        selectors: settings.tools.as_deref().unwrap_or(&default_tools),
+        from_task: task.tools.is_some(),
+        rules: &profile.rules,
+        has_extensions,
+        must_write: completion_guard,
+    };
+    let tools = if is_external {
+        Vec::new()
+    } else {
+        toolset::decide(&request, &authority, &mut notices)?
+    };
     // A program can do all that a shell can.
     let powers = if is_external {
         vec!["bash".to_owned()]
@@ -147,7 +184,7 @@ pub fn resolve(
         &ceiling,
         &profile.agent.name,
         &powers,
-        has_extensions || is_fast,
+        has_extensions || is_fast || !tools.iter().all(|tool| tools::is_native(tool)),
     )?;
     if is_fast {
         check_fast(
@@ -158,16 +195,37 @@ pub fn resolve(
             &host.config.fast_models,
         )?;
     }
-    let (can_write, completion_guard) = (
-        powers.iter().any(|tool| tools::can_write(tool)),
-        settings.completion_guard == Some(true),
-    );
+    let can_write = powers.iter().any(|tool| tools::can_write(tool));
     if completion_guard && !can_write {
         refuse!(
             DeniedRequiredTool,
             "completionGuard needs the task to change files, but it has no tool that can write. Give it one, or set completionGuard to false"
         );
     }
+
+    let acceptance = AcceptancePlan::decide(
+        asked,
+        profile.acceptance,
+        can_write,
+        &host.config.acceptance.verify,
+    )
+    .map_err(unsupported)?;
+    check_commands(
+        &profile.agent.name,
+        is_external,
+        acceptance.as_ref(),
+        &authority,
+    )?;
+    // A task that is set up to change files is a writer, whatever its agent usually is.
+    let means_to_write = completion_guard
+        || writes.is_some()
+        || workspace == WorkspaceKind::Isolated
+        || tools
+            .iter()
+            .any(|tool| tools::FILE_WRITERS.contains(&tool.as_str()));
+    let read_only = settings
+        .read_only
+        .filter(|read_only| *read_only && !means_to_write);
 
     let prompt = task.prompt.clone().unwrap_or_else(|| {
         if task.resume_from.is_some() {
@@ -183,8 +241,12 @@ pub fn resolve(
         task: earlier.map_or_else(|| prompt.clone(), |run| run.task),
         prompt,
         cwd: path::text(&cwd),
-        context: task.context.unwrap_or_default(),
-        system_prompt_mode: if system_prompt.is_some() {
+        context: task
+            .context
+            .or(profile.context.filter(|_| !is_external))
+            .unwrap_or_default(),
+        system_prompt_mode: if system_prompt.is_some() && profile.rules.append_prompt != Some(true)
+        {
             SystemPromptMode::Replace
         } else {
             SystemPromptMode::Append
@@ -205,21 +267,29 @@ pub fn resolve(
         writes,
         session_id: task.session_id.clone(),
         resume_from: task.resume_from.clone(),
-        deadline_ms: task.deadline_ms,
+        deadline_ms: task.deadline_ms.or(profile.deadline_ms),
         completion_guard,
         output_schema: task.output_schema.clone().or(profile.output_schema),
-        acceptance: AcceptancePlan::decide(
-            asked,
-            profile.acceptance,
-            can_write,
-            &host.config.acceptance.verify,
-        )
-        .map_err(unsupported)?,
+        acceptance,
+        read_only,
+        limits: limits(&settings).filter(|_| !is_external),
+        rules: profile.rules.if_any(),
+        notices: Some(notices).filter(|notices| !notices.is_empty()),
         runner: profile.runner,
         launch_contract_digest: String::new(),
     };
     launch.launch_contract_digest = contract_digest(&launch).map_err(unsupported)?;
     Ok(launch)
+}
+
+/// The limits that are set. Zero lifts a limit that would otherwise apply by default.
+fn limits(settings: &AgentOverride) -> Option<TaskLimits> {
+    let limits = TaskLimits {
+        max_turns: settings.max_turns.filter(|limit| *limit > 0),
+        max_tokens: settings.max_tokens.filter(|limit| *limit > 0),
+        max_cost: settings.max_cost.filter(|limit| *limit > 0.0),
+    };
+    (limits != TaskLimits::default()).then_some(limits)
 }
 
 /// The launch that wrote `transcript`, if it was one of ours.
@@ -278,139 +348,10 @@ fn resolve_cwd(cwd: Option<&str>, host: &LaunchHost) -> Ruling<PathBuf> {
     }
 }
 
-fn check_mode(task: &DelegateTask, profile: &Profile, workspace: WorkspaceKind) -> Ruling<()> {
-    if workspace != WorkspaceKind::Shared
-        && (task.session_id.is_some() || task.resume_from.is_some())
-    {
-        refuse!(
-            UnsupportedMode,
-            "A {} workspace lasts for one task, so it cannot go with sessionId or resumeFrom",
-            json::name(workspace)
-        );
-    }
-    let needs_pi = [
-        (
-            "model",
-            task.model.is_some() || task.fallback_models.is_some(),
-        ),
-        ("thinking", task.thinking.is_some()),
-        ("tools", task.tools.is_some()),
-        ("extensionBindings", task.extension_bindings.is_some()),
-        ("extensions", !profile.extensions.is_empty()),
-        (
-            "outputSchema",
-            task.output_schema.is_some() || profile.output_schema.is_some(),
-        ),
-        (
-            "acceptance",
-            task.acceptance
-                .as_ref()
-                .is_some_and(|level| level != false && level != "none")
-                || profile.acceptance.is_some(),
-        ),
-        (
-            "context",
-            task.context == Some(ContextMode::WithParentTranscript),
-        ),
-        ("sessionId", task.session_id.is_some()),
-        ("resumeFrom", task.resume_from.is_some()),
-    ];
-    let given: Vec<&str> = needs_pi
-        .iter()
-        .filter(|(_, given)| *given)
-        .map(|(field, _)| *field)
-        .collect();
-    if profile.runner.is_some() && !given.is_empty() {
-        refuse!(
-            UnsupportedMode,
-            "The agent '{}' is an external runner, which does not support: {}",
-            profile.agent.name,
-            given.join(", ")
-        );
-    }
-    Ok(())
-}
-
 fn canonical_bindings(bindings: &Value) -> Ruling<Value> {
     let canonical = digest::canonical_bindings(json::text(bindings).as_bytes())
         .and_then(|text| json::parse(&text));
     canonical.map_err(|error| RefusalCode::InvalidExtensionBindings.because(error))
-}
-
-/// The model and then its fallbacks, each once, each within the thinking ceiling.
-fn candidates(
-    settings: &AgentOverride,
-    default_thinking: ThinkingLevel,
-    host: &LaunchHost,
-) -> Ruling<Vec<ModelCandidate>> {
-    let config = &host.config;
-    let providers: Vec<&str> = config
-        .default_provider
-        .iter()
-        .chain(host.parent_model.iter().map(|model| &model.provider))
-        .map(String::as_str)
-        .collect();
-    let inherited = host
-        .parent_model
-        .clone()
-        .filter(|_| settings.model.is_none())
-        .map(|model| Ok((model, None)));
-    let named = settings
-        .model
-        .iter()
-        .chain(settings.fallback_models.iter().flatten());
-    let excluded = exclusions::excluded_models(Path::new(&host.agent_dir));
-
-    let mut candidates: Vec<ModelCandidate> = Vec::new();
-    for found in inherited
-        .into_iter()
-        .chain(named.map(|name| resolve_model(name, host.available_models.as_deref(), &providers)))
-    {
-        let (model, suffix) = found?;
-        let (name, thinking) = (
-            model.name(),
-            settings.thinking.or(suffix).unwrap_or(default_thinking),
-        );
-        check_thinking(thinking, config.max_thinking)?;
-        if candidates.iter().all(|known| known.name() != name) {
-            candidates.push(ModelCandidate {
-                thinking,
-                extensions: find(&config.provider_extensions, &model.provider)
-                    .cloned()
-                    .unwrap_or_default(),
-                concurrency: config.concurrency.of(&model.provider, &name).get(),
-                excluded: config.model_exclusion_ms > 0 && excluded.contains(&name.to_lowercase()),
-                provider: model.provider,
-                id: model.id,
-            });
-        }
-    }
-    if candidates.is_empty() {
-        check_thinking(
-            settings.thinking.unwrap_or(default_thinking),
-            config.max_thinking,
-        )?;
-    }
-    Ok(candidates)
-}
-
-fn check_exclusions(
-    candidates: &[ModelCandidate],
-    is_explicit: bool,
-    host: &LaunchHost,
-) -> Ruling<()> {
-    match candidates.first() {
-        Some(model) if is_explicit && model.excluded => {
-            let file = exclusions::file(Path::new(&host.agent_dir));
-            refuse!(
-                UnavailableModel,
-                "Model '{}' is excluded, because it failed lately. Name another, or delete {}",
-                model.name(),
-                file.display()
-            )
-        }
-        _ => Ok(()),
-    }
 }
 
 /// Binds what the child is given. Exclusions are left out, so that all attempts share one digest.

@@ -24,6 +24,10 @@ pub fn check_pool_reuse(pooled: &Launch, launch: &Launch) -> Ruling<()> {
             "extensionBindings",
             pooled.extension_bindings != launch.extension_bindings,
         ),
+        (
+            "agent",
+            pooled.rules != launch.rules && launch.rules.is_some(),
+        ),
         ("outputSchema", pooled.output_schema != launch.output_schema),
         ("resumeFrom", launch.resume_from.is_some()),
     ];

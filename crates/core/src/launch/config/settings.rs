@@ -1,18 +1,14 @@
-//! `delegate.json`, in Pi's agent folder.
+//! The settings, and their defaults.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
 
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::base::json::{self, apply, kebab_choice, record};
-use crate::launch::profile::{
-    AgentOverride, CapabilityCeiling, ThinkingLevel, fast_allowlist, names,
-};
-use crate::launch::typed_file;
+use crate::base::json::{apply, kebab_choice, record};
+use crate::launch::profile::{AgentOverride, CapabilityCeiling, ThinkingLevel, dollars, names};
 use crate::receipt::ReceiptLimits;
-use crate::{Code, Result};
 
 /// When the `delegate` tool is offered to the model.
 #[apply(kebab_choice)]
@@ -48,11 +44,64 @@ pub struct DelegateConfig {
     pub model_response_aliases: BTreeMap<String, Vec<String>>,
     pub max_thinking: Option<ThinkingLevel>,
     pub capability_ceiling: Option<CapabilityCeiling>,
+    #[serde(deserialize_with = "grants")]
+    #[ts(type = "Record<string, string[]>", optional)]
+    pub grant_tools: Option<BTreeMap<String, Vec<String>>>,
+    pub max_turns: Option<u32>,
+    pub max_tokens: Option<u64>,
+    #[serde(deserialize_with = "dollars")]
+    #[ts(type = "number", optional)]
+    pub max_cost: Option<f64>,
     pub fast_models: Vec<String>,
     pub acceptance: AcceptanceCommands,
     pub workflow: WorkflowLimits,
     pub receipts: ReceiptSettings,
     pub runs: RunLimits,
+    /// Set by the reader, never by the file. Launches are refused while one applies to them.
+    pub unreadable_restrictions: Option<Vec<UnreadableRestriction>>,
+}
+
+/// A value of `delegate.json` that would hold children back, but cannot be read.
+#[apply(record)]
+pub struct UnreadableRestriction {
+    /// The one agent that it is for. Unset if it may be for any.
+    pub agent: Option<String>,
+    /// What is wrong with it.
+    pub cause: String,
+}
+
+/// Reads `grantTools`: tools by agent, or a list of tools for every agent.
+fn grants<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<BTreeMap<String, Vec<String>>>, D::Error> {
+    let by_agent = match Value::deserialize(deserializer)? {
+        Value::Object(by_agent) => by_agent,
+        tools => [("*".to_owned(), tools)].into_iter().collect(),
+    };
+    let read = |(agent, tools)| {
+        Ok((
+            agent,
+            names::tools(tools)
+                .map_err(serde::de::Error::custom)?
+                .unwrap_or_default(),
+        ))
+    };
+    by_agent
+        .into_iter()
+        .map(read)
+        .collect::<Result<_, _>>()
+        .map(Some)
+}
+
+impl DelegateConfig {
+    /// The tools that the user grants to an agent beyond the parent's.
+    pub fn granted_to(&self, agent: &str) -> Vec<String> {
+        let grants = self.grant_tools.iter().flatten();
+        grants
+            .filter(|(name, _)| *name == agent || *name == "*")
+            .flat_map(|(_, tools)| tools.clone())
+            .collect()
+    }
 }
 
 /// How many tasks of one batch may use a model at once: by `provider/id`, else by provider, else `default`.
@@ -186,11 +235,16 @@ impl Default for DelegateConfig {
             model_response_aliases: BTreeMap::new(),
             max_thinking: None,
             capability_ceiling: None,
+            grant_tools: None,
+            max_turns: None,
+            max_tokens: None,
+            max_cost: None,
             fast_models: vec!["openai-codex/*".into()],
             acceptance: AcceptanceCommands::default(),
             workflow: WorkflowLimits::default(),
             receipts: ReceiptSettings::default(),
             runs: RunLimits::default(),
+            unreadable_restrictions: None,
         }
     }
 }
@@ -258,77 +312,4 @@ pub(crate) fn find<'a, T>(map: &'a BTreeMap<String, T>, name: &str) -> Option<&'
     map.iter()
         .find(|(key, _)| key.eq_ignore_ascii_case(name))
         .map(|(_, value)| value)
-}
-
-/// The configuration in force, and what is wrong with its file.
-#[apply(record)]
-pub struct LoadedConfig {
-    /// The settings.
-    pub config: DelegateConfig,
-    /// Each names the file and a cause.
-    pub warnings: Vec<String>,
-}
-
-/// Reads `delegate.json`. A missing file gives the defaults; a bad one gives `last_good` and a warning.
-pub fn load(agent_dir: &Path, last_good: Option<DelegateConfig>) -> LoadedConfig {
-    let path = agent_dir.join("delegate.json");
-    let (config, problems) = match typed_file::read(&path).and_then(|bytes| parse(&bytes)) {
-        Ok((config, unknown)) => (
-            config,
-            unknown
-                .iter()
-                .map(|key| format!("the key '{key}' is unknown, and is ignored"))
-                .collect(),
-        ),
-        Err(error) if error.code == Code::NotFound => (DelegateConfig::default(), Vec::new()),
-        Err(error) => {
-            let kept = if last_good.is_some() {
-                "last good"
-            } else {
-                "default"
-            };
-            (
-                last_good.unwrap_or_default(),
-                vec![format!("{error}. The {kept} settings stay in force")],
-            )
-        }
-    };
-    LoadedConfig {
-        config,
-        warnings: problems
-            .iter()
-            .map(|problem| format!("{}: {problem}.", path.display()))
-            .collect(),
-    }
-}
-
-/// Reads the bytes of a `delegate.json`, and names the keys that mean nothing.
-pub fn parse(bytes: &[u8]) -> Result<(DelegateConfig, Vec<String>)> {
-    let text = typed_file::decode(bytes)?;
-    let mut settings: serde_json::Map<String, Value> =
-        json::parse(if text.trim().is_empty() { "{}" } else { &text })?;
-    // There is no telemetry; the key is accepted so that a file written for pi-delegate loads in silence.
-    settings.retain(|key, _| key != "telemetry" && key != "$schema");
-    normalise(&mut settings);
-    let mut unknown = Vec::new();
-    let config: DelegateConfig =
-        json::convert(serde_ignored::Deserializer::new(settings, &mut |key| {
-            unknown.push(key.to_string())
-        }))?;
-    fast_allowlist(&config.fast_models)?;
-    if config.receipts.max_age_days <= 0.0 {
-        return Err(Code::Invalid.error("receipts.maxAgeDays must be above zero"));
-    }
-    Ok((config, unknown))
-}
-
-/// Makes `null` mean unset at any depth, and `4.0` the whole number that it is to JavaScript.
-fn normalise(settings: &mut serde_json::Map<String, Value>) {
-    settings.retain(|_, value| !value.is_null());
-    for value in settings.values_mut() {
-        match value.as_f64().filter(|_| value.is_f64()) {
-            Some(number) if number == number as u64 as f64 => *value = (number as u64).into(),
-            _ => value.as_object_mut().into_iter().for_each(normalise),
-        }
-    }
 }
