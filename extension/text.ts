@@ -21,8 +21,19 @@ export function duration(ms: number): string {
   return ms < 60_000 ? `${(ms / 1000).toFixed(1)}s` : `${Math.floor(ms / 60_000)}m${Math.floor(ms / 1000) % 60}s`;
 }
 
+/** An amount of money, with enough digits that a cheap task does not read as free. */
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount >= 1 ? 2 : 4)}`;
+}
+
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** The first `limit` items, and how many more there are. */
+export function someOf(items: string[], limit: number): string {
+  const more = items.length - limit;
+  return items.slice(0, limit).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 export function messageOf(error: unknown): string {

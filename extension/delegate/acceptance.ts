@@ -1,9 +1,11 @@
 // Gathering the evidence that acceptance is judged on.
 
-import { createLocalBashOperations } from "@earendil-works/pi-coding-agent";
+import { createLocalBashOperations, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { type JsonValue, judgeAcceptance, stagedFiles, type VerifyRun } from "../../index.js";
-import { messageOf, tail } from "../text.ts";
+import { messageOf, tail, textOf } from "../text.ts";
+import { lentTool } from "./child/parent-tools.ts";
 import type { Execution } from "./execution.ts";
+import { judgeCommand } from "./gates.ts";
 
 const KEPT_OUTPUT_CHARS = 2000;
 
@@ -28,24 +30,47 @@ export async function startAcceptance(execution: Execution): Promise<() => Promi
   };
 }
 
-async function verify({ task, cwd, parent, recording }: Execution, command: string): Promise<VerifyRun> {
+async function verify(execution: Execution, command: string): Promise<VerifyRun> {
+  const { task, recording } = execution;
   task.activity.phase = `verifying: ${command}`;
   let output = "";
   const add = (text: string) => {
     output = tail(output + text, KEPT_OUTPUT_CHARS);
   };
-  // A formatter or a generator may be among the commands, and what it writes is the task's doing.
-  await recording.before({ id: "verify" });
-  const { exitCode } = await createLocalBashOperations({ shellPath: parent.settings.shellPath })
-    .exec(command, cwd, {
-      onData: (data) => add(data.toString()),
-      signal: task.signal,
-      timeout: parent.host.config.acceptance.timeoutMs / 1000,
-    })
-    .catch((error) => {
-      add(`\n${messageOf(error)}`);
-      return { exitCode: null };
-    });
+  const run = async () => {
+    const allowed = await judgeCommand(execution, command);
+    // A formatter or a generator may be among the commands, and what it writes is the task's doing.
+    await recording.before({ id: "verify" });
+    return runInParentsShell(execution, allowed, add);
+  };
+  const exitCode = await run().catch((error) => void add(`\n${messageOf(error)}`));
   await recording.after("verify");
-  return { command, exitCode: exitCode ?? undefined, output };
+  return { command, exitCode, output };
+}
+
+/** Runs a command as the parent's `bash` tool would, an extension's replacement included, and gives its exit code. */
+async function runInParentsShell(
+  execution: Execution,
+  command: string,
+  onOutput: (text: string) => void,
+): Promise<number | undefined> {
+  const { parent, cwd } = execution;
+  const { signal } = execution.task;
+  const timeout = parent.host.config.acceptance.timeoutMs / 1000;
+  const replacement = lentTool(execution, "bash");
+  if (replacement) {
+    const ctx = parent.runner.createToolContext("verify", signal);
+    const result = await replacement.execute("verify", { command, timeout } as never, signal, undefined, ctx);
+    onOutput(textOf(result.content));
+    const { exit_code: exitCode } = (result.structuredContent ?? {}) as { exit_code?: number };
+    return exitCode ?? (result.isError ? 1 : 0);
+  }
+  const settings = SettingsManager.inMemory(parent.settings);
+  const script = [settings.getShellCommandPrefix(), command].filter(Boolean).join("\n");
+  const { exitCode } = await createLocalBashOperations({ shellPath: settings.getShellPath() }).exec(script, cwd, {
+    onData: (data) => onOutput(data.toString()),
+    signal,
+    timeout,
+  });
+  return exitCode ?? undefined;
 }

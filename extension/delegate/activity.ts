@@ -22,6 +22,8 @@ export class Activity {
   readonly calls: ToolActivity[] = [];
   toolUses = 0;
   tokens = 0;
+  /** In dollars. */
+  cost = 0;
   phase = "starting";
   lastEventAt = Date.now();
   /** Grows with each change. */
@@ -58,7 +60,9 @@ export class Activity {
         break;
       }
       case "message_end":
-        if (event.message.role === "assistant") this.tokens += event.message.usage.totalTokens;
+        if (event.message.role !== "assistant") break;
+        this.tokens += event.message.usage.totalTokens;
+        this.cost += event.message.usage.cost.total;
         break;
       case "tool_execution_start":
         this.#startCall(event.toolCallId, event.toolName, event.args ?? {});

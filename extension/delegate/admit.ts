@@ -3,29 +3,31 @@
 import { checkPoolReuse, type DelegateTask, resolveLaunches } from "../../index.js";
 import type { Dispatch } from "./dispatch.ts";
 import { Task } from "./task.ts";
-import { confirmProjectCode } from "./trust.ts";
+import { distrust } from "./trust.ts";
 
+/** A large collection can have many broken files. The model hears of this many, and the doctor has the rest. */
+export const MAX_FILE_WARNINGS = 10;
 const UNSAFE =
   "WARNING: allowUnsafeSharedWrites is on, so writers are not ordered and may overwrite each other's work.";
 
 /** Adds tasks to the batch, or throws with the reason that one of them may not run. Calls for one batch must not overlap. */
 export async function admit(dispatch: Dispatch, requests: DelegateTask[]): Promise<Task[]> {
-  const { batch, parent } = dispatch;
+  const { delegation, batch, parent } = dispatch;
   const rejection = (position: number, reason: string) =>
     new Error(
       `Rejected before dispatch; no tasks were started. Task ${requests[position]?.id ?? batch.tasks.length + position + 1}: ${reason}`,
     );
   const tasks = (await resolveLaunches(requests, parent.host)).map(({ launch, refusal }, position) => {
     if (launch) return new Task(batch.tasks.length + position, requests[position] ?? {}, launch);
-    const hints = refusal?.code === "missing_agent" ? parent.host.catalog.warnings : [];
+    const hints = refusal?.code === "missing_agent" ? parent.host.catalog.warnings.slice(0, MAX_FILE_WARNINGS) : [];
     throw rejection(
       position,
       [`${refusal?.message} [${refusal?.code}]`, ...hints, ...parent.configWarnings].join("\n"),
     );
   });
   for (const [position, { launch }] of tasks.entries()) {
-    if (!(await confirmProjectCode(dispatch, launch)))
-      throw rejection(position, "the user declined to run the project's code.");
+    const reason = await distrust(delegation, parent.project, launch);
+    if (reason) throw rejection(position, reason);
   }
   for (const [position, task] of tasks.entries()) {
     const hasModel = task.launch.modelCandidates.length > 0 || task.launch.runner;
@@ -56,7 +58,7 @@ function sessionObstacle({ delegation, batch }: Dispatch, { launch }: Task): str
 }
 
 async function reserveWrites({ delegation, batch, parent }: Dispatch, tasks: Task[]): Promise<void> {
-  const writers = tasks.filter(({ launch }) => launch.canWrite && launch.workspace !== "scratch");
+  const writers = tasks.filter(({ launch }) => launch.canWrite && !launch.readOnly && launch.workspace !== "scratch");
   if (writers.length === 0) return;
   if (parent.host.config.allowUnsafeSharedWrites) {
     if (!batch.dispatchWarnings.includes(UNSAFE)) batch.dispatchWarnings.push(UNSAFE);

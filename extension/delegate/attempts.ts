@@ -2,13 +2,17 @@
 
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
-import { checkPoolReuse, decideAfterFailure, excludeModel, type ModelCandidate, verifyModel } from "../../index.js";
+import { checkPoolReuse, decideAfterFailure, excludeModel, leftoverProcesses, verifyModel } from "../../index.js";
+import { someOf } from "../text.ts";
 import type { Child } from "./child/child.ts";
-import { converse } from "./child/converse.ts";
+import { converse, type Ending } from "./child/converse.ts";
 import { openChild } from "./child/open.ts";
 import type { Execution } from "./execution.ts";
 import type { Pooled } from "./pool.ts";
 import { waitFor } from "./waiting.ts";
+
+/** The API that Pi gives a model which picks another for each request. */
+const VIRTUAL_API = "pi-virtual";
 
 export async function runAttempts(execution: Execution): Promise<void> {
   const { delegation, batch, parent, task, recording } = execution;
@@ -27,19 +31,23 @@ export async function runAttempts(execution: Execution): Promise<void> {
     result.attemptedModels = [...new Set([...(result.attemptedModels ?? []), name])];
     const usesBefore = task.activity.toolUses;
     const child = pooled?.child ?? (await openChild(execution, model));
-    let providerError: string | undefined;
+    warnIfUnpriced(execution, child);
+    let ending: Ending = {};
     try {
       // Until a tool has run, we can start over or fall back, and Pi's own retries would only multiply ours.
-      const ending = await converse(execution, child, { deferRetries: restartable || fallbacks.length > 0 });
-      providerError = ending.providerError;
-      if (ending.answeredBy && !launch.modelInherited) checkModel(execution, model, ending.answeredBy);
+      ending = await converse(execution, child, { deferRetries: restartable || fallbacks.length > 0 });
+      if (ending.answeredBy && !launch.modelInherited) checkModel(execution, child, ending.answeredBy);
     } finally {
-      await dispose(execution, child, providerError === undefined);
+      if (recording.mayHaveWritten) await reportLeftovers(execution, child);
+      await dispose(execution, child, ending.providerError === undefined);
     }
+    const { providerError, retryable } = ending;
     if (providerError === undefined || task.stopped) return;
 
     const next = decideAfterFailure({
       error: providerError,
+      retryable,
+      modelExclusionMs: config.modelExclusionMs,
       retries,
       calledTool: task.activity.toolUses > usesBefore,
       mayHaveWritten: recording.mayHaveWritten,
@@ -50,14 +58,17 @@ export async function runAttempts(execution: Execution): Promise<void> {
     if (next.action === "stop") return task.fail(providerError, next.modelError ? "model_error" : undefined);
     if (next.action === "fallback") {
       // An exclusion only saves later launches time, so failing to store it changes nothing here.
-      if (config.modelExclusionMs > 0)
-        await excludeModel(delegation.agentDir, name, config.modelExclusionMs).catch(() => {});
+      if (next.exclusionMs > 0) await excludeModel(delegation.agentDir, name, next.exclusionMs).catch(() => {});
       [model, ...fallbacks] = fallbacks;
       retries = 0;
     } else {
       retries++;
       task.activity.phase = `retry ${retries} after: ${providerError}`;
-      await waitFor(undefined, task.signal, next.delayMs);
+      await waitFor(
+        undefined,
+        task.signal,
+        Math.min(next.delayMs, parent.settings.retry?.maxAgentDelayMs ?? next.delayMs),
+      );
     }
     await batch.pause.checkpoint(task.index, task.signal);
     if (task.stopped) return;
@@ -75,10 +86,32 @@ function pooledFor({ delegation, task: { launch } }: Execution): Pooled | undefi
   return pooled;
 }
 
-function checkModel({ task, parent }: Execution, model: ModelCandidate, answeredBy: string): void {
-  const aliases = parent.host.config.modelResponseAliases[`${model.provider}/${model.id}`];
-  const error = verifyModel(model, answeredBy, aliases);
+function checkModel({ task, parent }: Execution, { model, session }: Child, answeredBy: string): void {
+  if (session.model?.api === VIRTUAL_API) return;
+  const aliases = parent.host.config.modelResponseAliases[`${model.provider}/${model.id}`] ?? [];
+  // Pi lets some providers answer with another model when the one that was asked for declines.
+  const { allowedFallbackModels = [] } = (session.model?.compat ?? {}) as {
+    allowedFallbackModels?: { model: string }[];
+  };
+  const error = verifyModel(model, answeredBy, [
+    ...aliases,
+    ...allowedFallbackModels.map((fallback) => fallback.model),
+  ]);
   if (error) task.fail(error);
+}
+
+function warnIfUnpriced({ task }: Execution, { session: { model } }: Child): void {
+  if (task.launch.limits?.maxCost && model && model.api !== VIRTUAL_API && !model.cost.input && !model.cost.output)
+    task.notify(`Pi has no price for ${model.provider}/${model.id}, so maxCost cannot stop it.`);
+}
+
+/** Names what the child left running. It is not stopped, because starting a server may have been the task. */
+async function reportLeftovers({ task }: Execution, { session }: Child): Promise<void> {
+  const processes = await leftoverProcesses(session.sessionId);
+  if (processes.length === 0) return;
+  task.result.leftoverProcesses = processes;
+  const named = processes.map(({ pid, command }) => `\`${command}\` (pid ${pid})`);
+  task.result.warnings.push(`WARNING: ${task.label} left running: ${someOf(named, 10)}.`);
 }
 
 /** A session is pooled at its first success, and stays so until it is closed or cut off. */

@@ -21,6 +21,8 @@ export class Batch {
   /** Whether the user has moved to another branch of the conversation since it began. */
   leftBehind = false;
   isAbandoned = false;
+  /** Whether the user started it, so that its result must not start a turn of the model. */
+  isUsers = false;
   /** How many `wait` calls will take its result. */
   waiters = 0;
   #status: BatchStatus = "running";

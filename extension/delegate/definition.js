@@ -4,6 +4,8 @@ import { loadedUpstream } from "../drop-in/upstream.js";
 
 /** The custom message that carries a ticket's result. */
 export const RESULT_MESSAGE = "async_delegate_result";
+/** The custom message that carries the result of `/delegate run`. */
+export const RUN_MESSAGE = "delegate_run_result";
 
 /** @typedef {(description?: string) => object} Field */
 
@@ -26,7 +28,7 @@ const TASK = {
   model: text("provider/id[:level]; default: yours"),
   fallbackModels: list(),
   thinking: oneOf(["off", "minimal", "low", "medium", "high", "xhigh", "max"]),
-  tools: list("Names, * (read write edit bash; default) or ro"),
+  tools: list("Names, * (read write edit bash; default) or ro. At most your own"),
   writes: list("Globs it may write. Writers with disjoint globs run in parallel"),
   workspace: oneOf(["shared", "scratch", "isolated"], "scratch: changes discarded; isolated: applied on success"),
   sessionId: text("Keeps the child for later tasks with this id"),
@@ -56,9 +58,10 @@ export const DEFINITION = {
         workflowScript: text("JS body with await runs.run(key, task), runs.all([{key, ...task}]) and return"),
         async: flag("Return a ticket at once. The result comes by itself: do not poll for it"),
         fast: flag("Priority tier; costs more"),
-        ticketAction: oneOf(["poll", "wait", "pause", "resume", "cancel"]),
+        ticketAction: oneOf(["poll", "wait", "pause", "resume", "cancel", "steer"]),
         ticket: text(),
-        taskId: text("cancel: only this task"),
+        taskId: text("cancel, steer: only this task"),
+        message: text("steer: what to tell the running child"),
         force: flag("cancel: do it rather than preview"),
         timeoutMs: { type: "number", description: "wait only" },
         sessionAction: oneOf(["list", "close"]),
@@ -67,6 +70,14 @@ export const DEFINITION = {
     }),
   ),
 };
+
+/**
+ * Why this Pi cannot run children, if it cannot. The newest part of its API that they need came in 1.8.
+ * @param {import("@earendil-works/pi-coding-agent").ExtensionAPI} pi
+ */
+export function unsupportedPi(pi) {
+  return typeof pi.appendUsage === "function" ? undefined : "the delegate tool needs Pi 1.8 or newer";
+}
 
 /**
  * Whether to offer the tool, and why. Two tools of one name would keep Pi from starting, and two ways
@@ -82,5 +93,7 @@ export function decideOffer(pi, setting) {
   if (rival) return no(`${rival.sourceInfo.path} has a delegate tool`);
   if (setting === "auto" && loadedUpstream(pi))
     return no('pi-subagents is installed ("tool": "always" in delegate.json offers both)');
+  const unsupported = unsupportedPi(pi);
+  if (unsupported) return no(unsupported);
   return { offered: true, status: "offered to the model" };
 }

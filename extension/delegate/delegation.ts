@@ -1,6 +1,6 @@
 // What all of one Pi session's calls share.
 
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type DelegateConfig, Receipts, WriteLedger } from "../../index.js";
 import type { Batch } from "./batch.ts";
 import { Pool } from "./pool.ts";
@@ -20,6 +20,10 @@ export class Delegation {
   readonly pool = new Pool();
   /** The one queue of all calls. Each call sets its size from the configuration. */
   readonly slots = new Slots(1);
+  /** The user is asked one question at a time, whichever child it is for. */
+  readonly questions = new Slots(1);
+  /** The parts of the parent's latest system prompt. */
+  readonly promptParts: () => BuildSystemPromptOptions | undefined;
   lastGoodConfig?: DelegateConfig;
   /** The digests of the project agents whose code the user has agreed to run. */
   readonly approvedAgents = new Set<string>();
@@ -28,7 +32,8 @@ export class Delegation {
   #batches: Batch[] = [];
   readonly #listeners = new Set<() => void>();
 
-  constructor(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string) {
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string, promptParts: Delegation["promptParts"]) {
+    this.promptParts = promptParts;
     this.pi = pi;
     this.ctx = ctx;
     this.agentDir = agentDir;

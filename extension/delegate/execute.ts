@@ -11,7 +11,7 @@ import {
   type TaskRecord,
   type TimeoutRecoveryInput,
 } from "../../index.js";
-import { messageOf } from "../text.ts";
+import { messageOf, someOf } from "../text.ts";
 import { startAcceptance } from "./acceptance.ts";
 import { runAttempts } from "./attempts.ts";
 import type { Dispatch } from "./dispatch.ts";
@@ -52,6 +52,7 @@ export async function execute(dispatch: Dispatch, task: Task, workspaceCwd?: str
   task.activity.phase = "writing its receipt";
   await snapshot;
   const evidence = await judge(execution, await execution.recording.finish());
+  if (launch.readOnly && launch.workspace === "shared") reportChanges(task);
   if (stopped) await describeStop(execution, stopped, evidence);
 
   const cleanUp = () => Promise.allSettled([run?.end(), scratch?.remove()]);
@@ -121,6 +122,18 @@ async function judge({ task, run, cwd }: Execution, record: TaskRecord | undefin
     if (fileMutation.error) task.fail(fileMutation.error);
   }
   return { changedFiles, unavailable: changedFiles.length === 0 ? unavailable : undefined };
+}
+
+/** A read-only agent runs beside the writers on the promise that it changes nothing, so a change is news. */
+function reportChanges({ result, label }: Task): void {
+  const files = result.receipt?.files ?? [];
+  for (const [verb, isCertain] of [
+    ["changed", true],
+    ["may have changed", false],
+  ] as const) {
+    const paths = files.filter(({ attribution }) => (attribution === "certain") === isCertain).map(({ path }) => path);
+    if (paths.length > 0) result.warnings.push(`WARNING: ${label} is read-only, but ${verb} ${someOf(paths, 10)}.`);
+  }
 }
 
 /** Adds the recovery summary of a task that was cut off. */

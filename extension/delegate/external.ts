@@ -8,8 +8,9 @@ import type { ExternalRunner } from "../../index.js";
 import { messageOf, tail } from "../text.ts";
 import { BINDINGS_VARIABLE } from "./child/bindings.ts";
 import type { Execution } from "./execution.ts";
+import { shellWord } from "./folders.ts";
+import { judgeCommand } from "./gates.ts";
 import { onAbort, waitFor } from "./waiting.ts";
-import { Watchdog } from "./watchdog.ts";
 
 const MAX_OUTPUT_BYTES = 64 * 1024;
 const MAX_LOG_BYTES = 8 * 1024 * 1024;
@@ -20,6 +21,9 @@ const EXIT_GRACE_MS = 2000;
 export async function runExternal(execution: Execution, runner: ExternalRunner): Promise<void> {
   const { task, run, cwd, recording } = execution;
   const { launch, result } = task;
+  const commandLine = [runner.command, ...runner.args].map(shellWord).join(" ");
+  if ((await judgeCommand(execution, commandLine)) !== commandLine)
+    throw new Error(`The parent's extensions rewrite \`${commandLine}\`, and a runner cannot be given to a shell.`);
   await execution.ready;
   await recording.before({ id: "external" });
   if (task.stopped) return;
@@ -35,10 +39,10 @@ export async function runExternal(execution: Execution, runner: ExternalRunner):
   const logPath = run && join(run.folder, "output.log");
   const log = logPath ? createWriteStream(logPath, { mode: 0o600 }).on("error", () => {}) : undefined;
   if (logPath) result.artifactPaths = { ...result.artifactPaths, logPath };
-  const watchdog = new Watchdog(execution);
+  task.watchForStall(execution.parent.host.config.stallTimeoutMs);
   let [output, errors, logged] = [Buffer.alloc(0), "", 0];
   const hear = (data: Buffer) => {
-    watchdog.feed();
+    task.watchdog.feed();
     if (logged < MAX_LOG_BYTES) log?.write(data.subarray(0, MAX_LOG_BYTES - logged));
     logged += data.length;
   };
@@ -65,7 +69,7 @@ export async function runExternal(execution: Execution, runner: ExternalRunner):
     task.fail(`Cannot run ${runner.command}: ${messageOf(error)}`);
   } finally {
     callOff();
-    watchdog.sleep();
+    task.watchdog.stop();
     signalGroup(child, "SIGKILL");
     await waitFor(closed, undefined, EXIT_GRACE_MS);
     child.stdout.destroy();

@@ -1,7 +1,8 @@
 // Registers the `delegate` tool and its command. Plain JavaScript, because it loads at Pi's start.
 
+import { homedir } from "node:os";
 import { say } from "../terminal.js";
-import { DEFINITION, decideOffer, RESULT_MESSAGE } from "./definition.js";
+import { DEFINITION, decideOffer, RESULT_MESSAGE, RUN_MESSAGE } from "./definition.js";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionContext} ExtensionContext */
 
@@ -25,13 +26,28 @@ import { DEFINITION, decideOffer, RESULT_MESSAGE } from "./definition.js";
 
 /**
  * @typedef {object} LoadedApp
- * @property {Pick<import("./tool.ts").DelegateTool, "execute">} tool
+ * @property {Pick<import("./tool.ts").DelegateTool, "execute" | "roster">} tool
  * @property {Pick<import("../ui/commands.ts").Commands, "run" | "complete">} commands
  */
 
 /** @typedef {typeof import("../ui/render.ts")} Renderers */
 
-export const DESCRIPTION = "Watch, pause, steer and undo subagents";
+export const DESCRIPTION = "Run, watch, pause, steer and undo subagents";
+
+/**
+ * Set once a TUI session of this process has offered the tool. After /fork, /resume and /reload, Pi draws
+ * the conversation before `session_start`, which is too early to load them anew. Node keeps this module.
+ * @type {Renderers | undefined}
+ */
+let renderers;
+
+/** @param {Start["pi"]} pi @param {Renderers} render */
+function registerRenderers(pi, { renderCall, renderResult, renderMessage }) {
+  pi.registerToolRenderer(
+    (name, next) => next() ?? (name === DEFINITION.name ? { renderCall, renderResult } : undefined),
+  );
+  for (const type of [RESULT_MESSAGE, RUN_MESSAGE]) pi.registerMessageRenderer(type, renderMessage);
+}
 
 /**
  * @param {Start["pi"]} pi
@@ -52,6 +68,7 @@ export function registerDelegate(pi, addon, load, otherReports) {
     getArgumentCompletions: async (/** @type {string} */ prefix) => (await app()).commands.complete(prefix),
   };
   pi.registerCommand("delegate", command);
+  if (renderers) registerRenderers(pi, renderers);
 
   pi.on("session_start", async (_event, ctx) => {
     start.ctx = ctx;
@@ -83,14 +100,24 @@ export function registerDelegate(pi, addon, load, otherReports) {
       renderCall: render?.renderCall,
       renderResult: render?.renderResult,
     });
-    if (render) pi.registerMessageRenderer(RESULT_MESSAGE, render.renderMessage);
+    if (render && !renderers) registerRenderers(pi, render);
+    renderers = render;
     pi.registerShortcut("ctrl+shift+b", {
       description: "Browse subagents",
       handler: (keyContext) => command.handler("", keyContext),
     });
     if (!pi.getCommands().some(({ name }) => name === "subagents")) pi.registerCommand("subagents", command);
-    pi.on("before_agent_start", (event) => {
-      start.promptParts = event.systemPromptOptions;
+    pi.on("before_agent_start", async ({ systemPromptOptions }) => {
+      start.promptParts = systemPromptOptions;
+      if (!pi.getActiveTools().includes(DEFINITION.name)) return;
+      // The tool's definition names the built-in agents, so without agent files nothing more is loaded.
+      const { hasFiles } = await addon.locateAgents({
+        cwd: ctx.cwd,
+        agentDir,
+        homeDir: homedir(),
+        projectTrusted: true,
+      });
+      if (hasFiles) systemPromptOptions.sections.delegate_agents = await (await app()).tool.roster();
     });
   });
 }

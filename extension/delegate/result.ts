@@ -6,6 +6,7 @@ import type {
   DelegateTask,
   FileMutationEffect,
   Integration,
+  LeftoverProcess,
   LostWork,
   PauseState,
   Receipt,
@@ -13,7 +14,7 @@ import type {
   WorkspaceKind,
 } from "../../index.js";
 
-export type FailureKind = "cancelled" | "stalled" | "model_error" | "deadline_exceeded";
+export type FailureKind = "cancelled" | "stalled" | "model_error" | "deadline_exceeded" | "limit_reached";
 export type TaskStatus = "pending" | "running" | "done" | "failed";
 export type BatchStatus = "running" | "cancelling" | "done" | "failed" | "cancelled";
 
@@ -49,6 +50,8 @@ export interface TaskResult {
   integration?: Integration;
   receipt?: Receipt;
   receiptSummary?: string;
+  /** What its shell calls started that was still running when it ended. */
+  leftoverProcesses?: LeftoverProcess[];
   lostWork?: LostWork[];
   warnings: string[];
 }
@@ -67,6 +70,8 @@ export interface TaskProgress {
   model?: string;
   durationMs: number;
   tokens: number;
+  /** In dollars. Results stored by earlier releases lack it. */
+  cost?: number;
   toolUses: number;
   /** The end of its latest text. */
   preview: string;

@@ -1,14 +1,16 @@
 // One task's state, from its place in the queue to its result.
 
 import type { DelegateTask, Launch } from "../../index.js";
-import { oneLine, tail } from "../text.ts";
+import { duration, oneLine, tail } from "../text.ts";
 import { Activity, type ToolActivity } from "./activity.ts";
+import { Allowance } from "./allowance.ts";
 import type { FailureKind, TaskProgress, TaskResult, TaskStatus } from "./result.ts";
 import { sumUsage } from "./usage.ts";
+import { Watchdog } from "./watchdog.ts";
 
 /** Why a task was cut off. It is the reason of the task's abort signal. */
 export class Stop extends Error {
-  readonly kind: Exclude<FailureKind, "model_error">;
+  readonly kind: Exclude<FailureKind, "model_error" | "limit_reached">;
 
   constructor(kind: Stop["kind"], message: string) {
     super(message);
@@ -21,6 +23,8 @@ export class Task {
   readonly request: DelegateTask;
   readonly launch: Launch;
   readonly activity = new Activity();
+  readonly allowance: Allowance;
+  readonly watchdog = new Watchdog();
   /** Filled in as the task runs. It is final once `ended` resolves. */
   readonly result: TaskResult;
   /** Whether admission has ordered it against the other writers. */
@@ -36,8 +40,10 @@ export class Task {
   interruptedCall?: ToolActivity;
   /** Hands a message to its child, while there is one. */
   deliver?: (text: string) => void;
-  /** Messages that came before there was a child. */
-  readonly undelivered: string[] = [];
+  /** Every message that it was steered with. A child that starts, or starts over, gets them in its prompt. */
+  readonly messages: string[] = [];
+  /** Whether there is a message that no child has been given yet. */
+  hasUnreadMessage = false;
   #status: TaskStatus = "pending";
   #startedAt?: number;
   #cleared?: Promise<unknown>;
@@ -48,6 +54,7 @@ export class Task {
     this.index = index;
     this.request = request;
     this.launch = launch;
+    this.allowance = new Allowance(launch);
     this.result = {
       index,
       id: launch.id,
@@ -63,6 +70,7 @@ export class Task {
       touchedFiles: [],
       warnings: [],
     };
+    for (const notice of launch.notices ?? []) this.notify(notice);
   }
 
   get status(): TaskStatus {
@@ -118,8 +126,23 @@ export class Task {
   steer(text: string): void {
     if (this.launch.runner) throw new Error(`${this.label} is an external runner, which cannot be steered.`);
     if (this.hasEnded || this.stopped) throw new Error(`${this.label} has ended.`);
+    if (this.allowance.reached) throw new Error(`${this.label} has reached its limit, and is wrapping up.`);
+    this.messages.push(text);
     if (this.deliver) this.deliver(text);
-    else this.undelivered.push(text);
+    else this.hasUnreadMessage = true;
+  }
+
+  /** Stops the task if its child is silent for `limitMs`, until the watchdog is stopped. */
+  watchForStall(limitMs: number): void {
+    this.watchdog.start(limitMs, () =>
+      this.stop("stalled", `Stalled: the child did nothing for ${duration(limitMs)}.`),
+    );
+  }
+
+  /** Puts a remark about the task in its result, once however many attempts repeat it. */
+  notify(remark: string): void {
+    const text = `Note on ${this.label}: ${remark}`;
+    if (!this.result.warnings.includes(text)) this.result.warnings.push(text);
   }
 
   /** Records why it failed. The first reason stands. */
@@ -135,6 +158,7 @@ export class Task {
 
   end(): void {
     const ok = this.result.error === undefined;
+    if (this.hasUnreadMessage) this.notify("It ended before it read the last message that was sent to it.");
     Object.assign(this.result, {
       ok,
       durationMs: this.result.durationMs || this.#elapsedMs,
@@ -165,6 +189,7 @@ export class Task {
       model: this.result.model,
       durationMs: this.hasEnded ? this.result.durationMs : this.#elapsedMs,
       tokens: this.hasEnded ? this.result.tokens : this.activity.tokens,
+      cost: this.hasEnded ? this.result.usage.cost.total : this.activity.cost,
       toolUses: this.activity.toolUses,
       preview: tail(this.activity.responses, 200),
     };

@@ -5,9 +5,10 @@ import { say } from "../terminal.js";
 import { count, duration, messageOf, textOf } from "../text.ts";
 import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
 import type { Batch } from "./batch.ts";
-import { RESULT_MESSAGE } from "./definition.js";
+import { RESULT_MESSAGE, RUN_MESSAGE } from "./definition.js";
 import type { Delegation } from "./delegation.ts";
 import { stateOf } from "./report/batch-text.ts";
+import type { Task } from "./task.ts";
 import { waitFor } from "./waiting.ts";
 
 export async function ticketAction(
@@ -31,6 +32,8 @@ export async function ticketAction(
     case "pause":
     case "resume":
       return answer(setPaused(ticket, call.ticketAction === "pause"), ticket.details());
+    case "steer":
+      return answer(steer(ticket, call.taskId, call.message ?? ""), ticket.details());
     case "cancel": {
       const target = cancelTarget(ticket, call.taskId);
       if (call.force) return answer(target.cancel(), ticket.details());
@@ -59,14 +62,31 @@ export function setPaused(batch: Batch, paused: boolean): string {
   return `Ticket ${batch.id}: ${batch.pause.state.toUpperCase()}.`;
 }
 
+/** Sends a message to the task of that name, or to the only one that has not ended. */
+export function steer(batch: Batch, taskName: string | undefined, message: string): string {
+  if (!batch.isLive) throw new Error(`Ticket ${batch.id} is already ${batch.status}.`);
+  const [task, another] =
+    taskName === undefined ? batch.tasks.filter(({ hasEnded }) => !hasEnded) : [taskOf(batch, taskName)];
+  if (!task || another)
+    throw new Error(`Say with taskId which task to steer. Ticket ${batch.id} has: ${taskNames(batch)}.`);
+  task.steer(message);
+  return `Sent to ${task.label}. It reads it before its next request.`;
+}
+
+function taskOf(batch: Batch, name: string): Task {
+  const task = batch.find(name);
+  if (!task) throw new Error(`Ticket ${batch.id} has no task '${name}'. It has: ${taskNames(batch)}.`);
+  return task;
+}
+
+function taskNames(batch: Batch): string {
+  return batch.tasks.map(({ name }) => name).join(", ");
+}
+
 /** A live batch, or one live task of it. */
 export function cancelTarget(batch: Batch, taskName?: string): { label: string; cancel(): string } {
   if (!batch.isLive) throw new Error(`Ticket ${batch.id} is already ${batch.status}.`);
-  const task = taskName === undefined ? undefined : batch.find(taskName);
-  if (taskName !== undefined && !task)
-    throw new Error(
-      `Ticket ${batch.id} has no task '${taskName}'. It has: ${batch.tasks.map(({ name }) => name).join(", ")}.`,
-    );
+  const task = taskName === undefined ? undefined : taskOf(batch, taskName);
   if (task?.hasEnded) throw new Error(`${task.label} has already ended.`);
   return {
     label: task?.label ?? batch.label,
@@ -98,6 +118,10 @@ export function deliver({ pi, ctx, isClosed }: Delegation, ticket: Batch): void 
   const { content, details } = answerWith(ticket);
   const message = { customType: RESULT_MESSAGE, content: textOf(content), details, display: true };
   try {
+    if (ticket.isUsers && !ticket.leftBehind) {
+      pi.sendMessage({ ...message, customType: RUN_MESSAGE }, { triggerTurn: false });
+      return;
+    }
     if (!ticket.leftBehind) {
       pi.sendMessage(message, { deliverAs: "steer", triggerTurn: true });
       return;
@@ -113,4 +137,19 @@ export function deliver({ pi, ctx, isClosed }: Delegation, ticket: Batch): void 
       `pi-native-subagents: ticket ${ticket.id} could not be delivered, and can still be polled: ${messageOf(error)}`,
     );
   }
+}
+
+/**
+ * Without a UI, Pi exits as soon as the model stops. So the run is held open until a ticket ends,
+ * whose delivery gives the model another turn.
+ */
+export function awaitTicketsBeforeExit(delegation: Delegation): void {
+  if (delegation.ctx.hasUI) return;
+  delegation.pi.on("agent_before_settle", async (_event, ctx) => {
+    const tickets = delegation.liveTickets;
+    if (tickets.length === 0) return;
+    // Nobody is left who could resume a paused ticket.
+    for (const ticket of tickets) ticket.pause.resume();
+    await waitFor(Promise.race(tickets.map(({ settled }) => settled)), ctx.signal);
+  });
 }

@@ -1,32 +1,34 @@
 // The `delegate` tool: each call goes to its mode.
 
-import type { BuildSystemPromptOptions } from "@earendil-works/pi-coding-agent";
-import { type DelegateCall, type InterruptedRun, type JsonValue, parseDelegateCall } from "../../index.js";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { agentRoster, type DelegateCall, type InterruptedRun, type JsonValue, parseDelegateCall } from "../../index.js";
 import { count } from "../text.ts";
-import { admit } from "./admit.ts";
+import { admit, MAX_FILE_WARNINGS } from "./admit.ts";
 import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
 import { Batch } from "./batch.ts";
 import type { Delegation } from "./delegation.ts";
 import type { Dispatch } from "./dispatch.ts";
-import { type Parent, readParent } from "./parent.ts";
+import { findAgents, type Parent, readParent } from "./parent.ts";
 import { helpPage } from "./report/help.ts";
 import { runTasks } from "./schedule.ts";
 import { deliver, ticketAction, wait } from "./tickets.ts";
 import { sumUsage } from "./usage.ts";
 import { onAbort } from "./waiting.ts";
 
+/** The list of agents is part of every request, so it is kept short. */
+const ROSTER_CHARS = 4000;
+
 interface Collaborators {
   /** Runs a script to its end and sets the batch's `workflow`. It never rejects. */
   runWorkflow(dispatch: Dispatch, script: string): Promise<void>;
   /** What an earlier Pi left unfinished. */
   interrupted: InterruptedRun[];
-  promptParts(): BuildSystemPromptOptions | undefined;
 }
 
 export class DelegateTool {
   readonly #delegation: Delegation;
   readonly #with: Collaborators;
-  /** Warnings about agent files are given once; the help page always has them. */
+  /** Warnings about agent files are given once; the help page and the doctor always have them. */
   readonly #warnedOf = new Set<string>();
 
   constructor(delegation: Delegation, collaborators: Collaborators) {
@@ -39,13 +41,39 @@ export class DelegateTool {
     const call = parseDelegateCall(args as JsonValue);
     if (call.ticketAction) return ticketAction(this.#delegation, call, invocation, this.#with.interrupted);
     if (call.sessionAction) return this.#sessionAction(call, invocation);
-    const parent = await readParent(this.#delegation, invocation.ctx, this.#with.promptParts());
-    if (!call.tasks && call.workflowScript === undefined) return answer(helpPage(parent));
+    const parent = await readParent(this.#delegation, invocation.ctx);
+    if (!call.tasks && call.workflowScript === undefined) return answer(await helpPage(parent));
     parent.host.fast = call.fast;
     return this.#launch(call, parent, invocation);
   }
 
+  /** Starts one task for the user, as a ticket whose result starts no turn of the model. */
+  async run(agent: string, prompt: string, ctx: ExtensionContext): Promise<Batch> {
+    const call = parseDelegateCall({ tasks: [{ agent, prompt }], async: true });
+    const { batch } = await this.#start(call, await readParent(this.#delegation, ctx));
+    batch.isUsers = true;
+    return batch;
+  }
+
+  /** What the parent's system prompt says of the agents. A project that may yet be refused has no say in it. */
+  async roster(): Promise<string> {
+    const { places, project } = await findAgents(this.#delegation);
+    const projectTrusted = places.projectTrusted && project?.trust !== "undecided";
+    return `Agents for the delegate tool (call it with {} for more on them):\n${await agentRoster({ ...places, projectTrusted }, ROSTER_CHARS)}`;
+  }
+
   async #launch(call: DelegateCall, parent: Parent, invocation: Invocation): Promise<Answer> {
+    const { batch, done } = await this.#start(call, parent);
+    // Waiting no time at all lets the answer show which tasks have started.
+    if (batch.isTicket) return wait(batch, 0, { ctx: invocation.ctx });
+    const callOff = onAbort(invocation.signal, () => batch.cancel("Cancelled, because the call was aborted."));
+    await withProgress(batch, invocation, done).finally(callOff);
+    const usage = countsOnResult(batch) ? sumUsage(batch.tasks.map(({ result }) => result.usage)) : undefined;
+    return { ...answerWith(batch), usage, isError: batch.workflow?.status === "failed" };
+  }
+
+  /** Admits a call's tasks and sets them going. `done` resolves once the batch has settled. */
+  async #start(call: DelegateCall, parent: Parent): Promise<{ batch: Batch; done: Promise<void> }> {
     const delegation = this.#delegation;
     const { config, catalog } = parent.host;
     const batch = new Batch({ isTicket: call.async === true, isWorkflow: !call.tasks, config });
@@ -64,7 +92,7 @@ export class DelegateTool {
     });
     batch.dispatchWarnings.push(
       ...parent.configWarnings,
-      ...catalog.warnings.filter((warning) => !this.#warnedOf.has(warning)),
+      ...catalog.warnings.filter((warning) => !this.#warnedOf.has(warning)).slice(0, MAX_FILE_WARNINGS),
     );
     for (const warning of catalog.warnings) this.#warnedOf.add(warning);
 
@@ -74,15 +102,8 @@ export class DelegateTool {
         : this.#with.runWorkflow(dispatch, call.workflowScript);
     const done = work.finally(() => this.#settle(batch));
     batch.changed();
-    if (batch.isTicket) {
-      done.catch((error) => console.error(`pi-native-subagents: ticket ${batch.id} failed:`, error));
-      // Waiting no time at all lets the answer show which tasks have started.
-      return wait(batch, 0, { ctx: invocation.ctx });
-    }
-    const callOff = onAbort(invocation.signal, () => batch.cancel("Cancelled, because the call was aborted."));
-    await withProgress(batch, invocation, done).finally(callOff);
-    const usage = countsOnResult(batch) ? sumUsage(batch.tasks.map(({ result }) => result.usage)) : undefined;
-    return { ...answerWith(batch), usage, isError: batch.workflow?.status === "failed" };
+    if (batch.isTicket) done.catch((error) => console.error(`pi-native-subagents: ticket ${batch.id} failed:`, error));
+    return { batch, done };
   }
 
   #settle(batch: Batch): void {

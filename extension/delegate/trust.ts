@@ -1,34 +1,72 @@
-// Asking before a project's agent file runs the project's own code.
+// Whether a project's agent files may load, and whether they may run the project's own code.
 //
-// Pi asks whether to trust a project only if it has resources that Pi itself loads. One that has nothing
-// but agent files counts as trusted without anyone having said so.
+// Pi decides on trust only for the folder that it starts in, and only if that has resources which Pi
+// itself loads. Agent files are not among those, and may lie in a folder above. So Pi's "trusted"
+// can mean that nobody was asked, and the rest of its answer is read from its flag, store and setting.
 
-import { hasTrustRequiringProjectResources, ProjectTrustStore } from "@earendil-works/pi-coding-agent";
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import { hasTrustRequiringProjectResources, ProjectTrustStore, parseArgs } from "@earendil-works/pi-coding-agent";
 import type { Launch } from "../../index.js";
 import { plain } from "../terminal.js";
-import type { Dispatch } from "./dispatch.ts";
+import type { Delegation } from "./delegation.ts";
+import { isWithin } from "./folders.ts";
 
-/** Whether the launch may go ahead. Only the TUI asks, and once for each version of an agent. */
-export async function confirmProjectCode({ delegation, parent }: Dispatch, launch: Launch): Promise<boolean> {
-  const { ctx, agentDir, approvedAgents } = delegation;
+/**
+ * `undecided`: Pi would ask before it loaded anything from there. `unasked`: Pi has nothing there to
+ * ask about, so agents load, but their code needs a yes.
+ */
+export type Trust = "trusted" | "untrusted" | "undecided" | "unasked";
+
+export interface Project {
+  root: string;
+  trust: Trust;
+}
+
+export function trustOf({ pi, ctx, agentDir }: Delegation, root: string): Trust {
+  if (!ctx.isProjectTrusted()) return "untrusted";
+  const hasResources = hasTrustRequiringProjectResources(root);
+  if (parseArgs(process.argv.slice(2)).projectTrustOverride || (hasResources && root === realpathSync.native(ctx.cwd)))
+    return "trusted";
+  const byDefault = { always: true, never: false, ask: null }[pi.getSettings().defaultProjectTrust ?? "ask"];
+  const decision = new ProjectTrustStore(agentDir).get(root) ?? byDefault;
+  if (typeof decision === "boolean") return decision ? "trusted" : "untrusted";
+  if (!hasResources) return "unasked";
+  return ctx.hasUI ? "undecided" : "untrusted";
+}
+
+/** Why a project's agent may not be launched, if it may not. The user is asked once for each version of an agent. */
+export async function distrust(
+  delegation: Delegation,
+  project: Project | undefined,
+  launch: Launch,
+): Promise<string | undefined> {
+  const { ctx, approvedAgents } = delegation;
   const { agent, runner, extensions, acceptance } = launch;
+  if (agent.source !== "project" || !agent.path) return undefined;
+  // A resumed run can bring the agent of another project.
+  const trust =
+    project && isWithin(project.root, agent.path) ? project.trust : trustOf(delegation, dirname(agent.path));
   const code = [
     ...(runner ? [[runner.command, ...runner.args].join(" ")] : []),
     ...extensions,
     ...(acceptance?.verify ?? []),
   ];
-  if (
-    ctx.mode !== "tui" ||
-    agent.source !== "project" ||
-    code.length === 0 ||
-    approvedAgents.has(agent.definitionDigest)
-  )
-    return true;
-  const wasDecided =
-    hasTrustRequiringProjectResources(ctx.cwd) || new ProjectTrustStore(agentDir).get(ctx.cwd) === true;
-  if (wasDecided || parent.settings.defaultProjectTrust === "always") return true;
+  if (trust === "trusted" || (trust === "unasked" && code.length === 0)) return undefined;
+  if (trust === "untrusted" || !ctx.hasUI)
+    return `${agent.path} belongs to a project that is not trusted to run code. Pi's --approve trusts it for one run.`;
 
-  const approved = await ctx.ui.confirm("Run this project's code?", plain(`${agent.path} runs:\n${code.join("\n")}`));
-  if (approved) approvedAgents.add(agent.definitionDigest);
-  return approved;
+  const endTurn = await delegation.questions.take();
+  try {
+    const [title, detail] =
+      code.length > 0
+        ? ["Run this project's code?", `${agent.path} runs:\n${code.join("\n")}`]
+        : ["Use this project's agent?", `${agent.path} belongs to a project that you have not trusted yet.`];
+    if (!approvedAgents.has(agent.definitionDigest) && !(await ctx.ui.confirm(title, plain(detail))))
+      return "the user declined to run the project's agent.";
+    approvedAgents.add(agent.definitionDigest);
+    return undefined;
+  } finally {
+    endTurn();
+  }
 }

@@ -1,33 +1,39 @@
-import { duration } from "../text.ts";
-import type { Execution } from "./execution.ts";
 import { after } from "./waiting.ts";
 
-/** Stops a task whose child has been silent for too long. */
+/** Raises an alarm when a child has been silent for too long. */
 export class Watchdog {
-  readonly #execution: Execution;
   #timer?: NodeJS.Timeout;
+  #watch?: { limitMs: number; alarm(): void };
+  #holds = 0;
 
-  constructor(execution: Execution) {
-    this.#execution = execution;
-    this.wake();
+  /** Starts watching. A limit of zero never raises the alarm. */
+  start(limitMs: number, alarm: () => void): void {
+    this.#watch = limitMs > 0 ? { limitMs, alarm } : undefined;
+    this.#reset();
   }
 
-  /** Starts the wait anew, unless the watchdog sleeps. */
+  stop(): void {
+    this.#watch = undefined;
+    this.#reset();
+  }
+
+  /** Notes a sign of life. */
   feed(): void {
     this.#timer?.refresh();
   }
 
-  wake(): void {
-    const { task, parent } = this.#execution;
-    const limit = parent.host.config.stallTimeoutMs;
-    if (limit > 0)
-      this.#timer ??= after(limit, () =>
-        task.stop("stalled", `Stalled: the child did nothing for ${duration(limit)}.`),
-      );
+  /** Excuses the child's silence, as during a pause or a question. Gives the function that ends that. */
+  hold(): () => void {
+    this.#holds++;
+    this.#reset();
+    return () => {
+      this.#holds--;
+      this.#reset();
+    };
   }
 
-  sleep(): void {
+  #reset(): void {
     clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#timer = this.#watch && this.#holds === 0 ? after(this.#watch.limitMs, this.#watch.alarm) : undefined;
   }
 }

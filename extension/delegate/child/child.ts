@@ -1,29 +1,51 @@
 // A real Pi agent session, in this process, with only what its launch gives it.
 
-import type { AgentSession, ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import type {
+  AgentSession,
+  ExtensionUIContext,
+  ToolCallEvent,
+  ToolCallEventResult,
+  ToolResultEvent,
+  ToolResultEventResult,
+} from "@earendil-works/pi-coding-agent";
 import type { ModelCandidate } from "../../../index.js";
 import { waitFor } from "../waiting.ts";
 
 /** How long a child's extensions get to shut down. */
 const SHUTDOWN_WAIT_MS = 2000;
 
-/** What the task that is using a child does at its events. A pooled child outlives any one task. */
-export interface ChildHooks {
-  fast: boolean;
-  /** Gives a reason to block the call. */
-  beforeTool(call: ToolCallEvent): Promise<string | undefined>;
+/** What a task does around each of its child's tool calls. */
+export interface ToolHooks {
+  /** Runs before the tool. It may block the call, and a throw blocks it too. */
+  beforeTool(call: ToolCallEvent): Promise<ToolCallEventResult | undefined>;
+  filterResult(result: ToolResultEvent): Promise<ToolResultEventResult | undefined>;
+  /** Runs at the end of every call, blocked ones included. */
   afterTool(id: string): Promise<void>;
+  /** Runs a tool of the parent's with a UI that names the task. */
+  withUi<T>(work: (ui: ExtensionUIContext) => Promise<T>): Promise<T>;
+}
+
+/** What the task that is using a child does at its events. A pooled child outlives any one task. */
+export interface ChildHooks extends ToolHooks {
+  fast: boolean;
+  /** Whether the child has given its last response, so that compacting would only cost another request. */
+  isFinished(): boolean;
   /** Runs before anything that sends a request, and waits while the batch is paused. */
   checkpoint(): Promise<void>;
   submit(result: { value: unknown; acceptanceReport?: unknown }): void;
 }
 
+/** Leads from a session to the hooks of whichever task is using it. */
+export interface ChildLink {
+  hooks?: ChildHooks;
+}
+
 export class Child {
   readonly session: AgentSession;
   readonly model: ModelCandidate;
-  readonly #link: { hooks?: ChildHooks };
+  readonly #link: ChildLink;
 
-  constructor(session: AgentSession, model: ModelCandidate, link: { hooks?: ChildHooks }) {
+  constructor(session: AgentSession, model: ModelCandidate, link: ChildLink) {
     this.session = session;
     this.model = model;
     this.#link = link;

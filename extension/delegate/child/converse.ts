@@ -1,18 +1,20 @@
 // One prompt to a child, until it is idle again or is given up on.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import { acceptanceInstructions } from "../../../index.js";
 import { textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { sumUsage, usageOf } from "../usage.ts";
 import { onAbort, waitFor } from "../waiting.ts";
-import { Watchdog } from "../watchdog.ts";
 import type { Child } from "./child.ts";
+import { toolHooks } from "./hooks.ts";
 
 export interface Ending {
   /** Set if the last response was a provider's error. */
   providerError?: string;
+  /** Whether Pi would retry that error. */
+  retryable?: boolean;
   /** The model that the provider says gave the final text. */
   answeredBy?: string;
 }
@@ -23,8 +25,8 @@ export async function converse(
   child: Child,
   { deferRetries }: { deferRetries: boolean },
 ): Promise<Ending> {
-  const { batch, parent, task, recording } = execution;
-  const { launch, result } = task;
+  const { batch, parent, task } = execution;
+  const { launch, result, watchdog, allowance } = task;
   const { session } = child;
   await execution.ready;
   if (task.stopped) return {};
@@ -32,34 +34,54 @@ export async function converse(
   const firstEntry = session.sessionManager.getEntries().length;
   const allowRetries = (allowed: boolean) =>
     session.setAutoRetryEnabled(allowed && parent.settings.retry?.enabled !== false);
-  const watchdog = new Watchdog(execution);
   const responses: AssistantMessage[] = [];
-  let submitted = false;
+  let [submitted, hasWrappedUp] = [false, false];
   // `abort` does nothing to a run that has not begun, so each checkpoint repeats it.
   const abort = () => void session.abort().catch(() => {});
   const checkpoint = async () => {
-    watchdog.sleep();
-    await batch.pause.checkpoint(task.index, task.signal);
+    await batch.pause.checkpoint(task.index, task.signal).finally(watchdog.hold());
     if (task.stopped) abort();
-    else watchdog.wake();
+  };
+  const steer = (text: string) => session.agent.steer({ role: "user", content: text, timestamp: Date.now() });
+
+  // A limit is checked where the child would go on. It then gets one more request, to wrap up.
+  const { finishTurn } = session.agent;
+  session.agent.finishTurn = async (turn, signal) => {
+    const decision = (await finishTurn?.(turn, signal)) ?? undefined;
+    hasWrappedUp = allowance.reached !== undefined;
+    if (hasWrappedUp) return { action: "end" };
+    if (turn.message.stopReason === "error" || turn.message.stopReason === "aborted") return decision;
+    allowance.addTurn(sumUsage([turn.message, ...turn.toolResults].map(({ usage }) => usage)));
+    const goesOn =
+      (turn.toolResults.length > 0 && !submitted) ||
+      decision?.action === "continue" ||
+      session.agent.hasQueuedMessages();
+    const request = goesOn ? allowance.wrapUpRequest() : undefined;
+    if (request) {
+      steer(request);
+      allowRetries(false);
+    }
+    return decision;
   };
 
   allowRetries(!deferRetries);
+  task.watchForStall(parent.host.config.stallTimeoutMs);
+  const { close: closeHooks, ...aroundTools } = toolHooks(execution);
   child.hooks = {
+    ...aroundTools,
+    isFinished: () => hasWrappedUp,
     fast: launch.fast === true,
     checkpoint,
-    beforeTool: (call) => recording.beforeTool(call.toolCallId, call.toolName, call.input as Record<string, unknown>),
-    afterTool: (id) => recording.after(id),
     submit({ value, acceptanceReport }) {
       [submitted, result.structuredOutput, execution.report] = [true, value, acceptanceReport];
     },
   };
-  task.deliver = (text) => session.agent.steer({ role: "user", content: text, timestamp: Date.now() });
+  task.deliver = steer;
   const undo = [
     session.subscribe((event) => {
       watchdog.feed();
       task.activity.note(event);
-      if (event.type === "tool_execution_start" && !session.autoRetryEnabled) allowRetries(true);
+      if (event.type === "tool_execution_start" && !session.autoRetryEnabled && !allowance.reached) allowRetries(true);
       if (event.type === "message_end" && event.message.role === "assistant") responses.push(event.message);
     }),
     // Only the agent's listeners are awaited. Parking at the end of a turn as well lets what is typed
@@ -69,6 +91,7 @@ export async function converse(
         await checkpoint();
     }),
     onAbort(task.signal, abort),
+    closeHooks,
   ];
 
   try {
@@ -80,27 +103,43 @@ export async function converse(
     if (!isIdle) await waitFor(running, undefined, parent.host.config.abortGraceMs);
     if (!isIdle) execution.straggler = running.catch(() => {});
   } finally {
-    watchdog.sleep();
+    watchdog.stop();
+    session.agent.finishTurn = finishTurn;
+    task.hasUnreadMessage = session.agent.hasQueuedMessages() && !allowance.reached;
+    session.agent.clearAllQueues();
     for (const unsubscribe of undo) unsubscribe();
     [child.hooks, task.deliver] = [undefined, undefined];
     result.usage = sumUsage([result.usage, usageOf(session.sessionManager.getEntries().slice(firstEntry))]);
   }
 
-  const last = responses.at(-1);
   const text = responses.map(({ content }) => textOf(content).trim()).findLast(Boolean) ?? "";
   result.output = submitted ? `${text}\n\n${JSON.stringify(result.structuredOutput)}`.trimStart() : text;
-  if (task.stopped) return {};
-  if (last?.stopReason === "error")
-    return { providerError: last.errorMessage ?? "The provider failed without a message." };
+  return task.stopped ? {} : judgeEnding(execution, child, responses.at(-1), submitted);
+}
+
+/** Fails the task unless `last` is an answer. A provider's error is left to the caller, who may try again. */
+function judgeEnding(
+  { task }: Execution,
+  { session }: Child,
+  last: AssistantMessage | undefined,
+  submitted: boolean,
+): Ending {
+  const { launch, result, allowance } = task;
+  if (allowance.reached) {
+    task.fail(`The task reached its limit of ${allowance.reached}, so its answer is partial.`, "limit_reached");
+    return {};
+  }
+  if (last?.stopReason === "error") {
+    const retryable = isRetryableAssistantError(last) && !isContextOverflow(last, session.model?.contextWindow);
+    return { providerError: last.errorMessage ?? "The provider failed without a message.", retryable };
+  }
   if (!last || last.stopReason === "aborted") task.fail("The child was interrupted before it answered.", "cancelled");
   else if (launch.outputSchema && !submitted) task.fail(`The child ended without calling ${STRUCTURED_OUTPUT}.`);
+  else if (!submitted && textOf(last.content).trim() === "") task.fail("The child ended with an empty answer.");
   else if (last.stopReason === "length")
     result.warnings.push(`WARNING: the answer of ${task.label} was cut off at the model's output limit.`);
-  return {
-    answeredBy: last?.content.some(({ type }) => type === "toolCall")
-      ? undefined
-      : (last?.responseModel ?? last?.model),
-  };
+  const endedInCall = last?.content.some(({ type }) => type === "toolCall");
+  return { answeredBy: endedInCall ? undefined : (last?.responseModel ?? last?.model) };
 }
 
 function promptFor({ task, parent }: Execution): string {
@@ -112,5 +151,5 @@ function promptFor({ task, parent }: Execution): string {
   const scope =
     launch.writes && launch.canWrite ? `\n\nWrite only to paths that match: ${launch.writes.join(", ")}` : "";
   const ending = acceptanceInstructions(launch.acceptance, launch.outputSchema !== undefined);
-  return context + [launch.prompt, ...task.undelivered].join("\n\n") + scope + ending;
+  return context + [launch.prompt, ...task.messages].join("\n\n") + scope + ending;
 }

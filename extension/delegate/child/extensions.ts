@@ -1,5 +1,6 @@
 // The extensions that a child loads, and the model runtime that keeps them from altering the parent's.
 
+import { getSupportedThinkingLevels } from "@earendil-works/pi-ai";
 import {
   DefaultPackageManager,
   type ModelRegistry,
@@ -37,6 +38,12 @@ export async function modelRuntimeFor(registry: ModelRegistry, hasExtensions: bo
     const [native, config] = [registry.getRegisteredNativeProvider(id), registry.getRegisteredProviderConfig(id)];
     if (native) runtime.registerNativeProvider(native);
     else if (config) runtime.registerProvider(id, config);
+  }
+  // Pi has no public way to list the routes of virtual models. Without them, only those models are missing.
+  const virtual: unknown = parents instanceof ModelRuntime && Reflect.get(parents, "virtualModels");
+  for (const ofProvider of virtual instanceof Map ? virtual.values() : []) {
+    for (const { model, route } of ofProvider.values())
+      runtime.registerVirtualModel({ ...model, thinkingLevels: getSupportedThinkingLevels(model), route });
   }
   await runtime.refresh({ allowNetwork: false });
   return runtime;

@@ -1,7 +1,8 @@
 // Building a child's session from its launch.
 
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import {
+  type AgentSession,
   createAgentSession,
   DefaultResourceLoader,
   type ExtensionAPI,
@@ -13,8 +14,10 @@ import { type ModelCandidate, structuredOutputParameters } from "../../../index.
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { withBindings } from "./bindings.ts";
-import { Child, type ChildHooks } from "./child.ts";
+import { Child, type ChildLink } from "./child.ts";
 import { extensionPaths, modelRuntimeFor } from "./extensions.ts";
+import { knowledgeFor } from "./knowledge.ts";
+import { checkShellReach, lentTools } from "./parent-tools.ts";
 
 export async function openChild(execution: Execution, model: ModelCandidate): Promise<Child> {
   const { task, delegation, cwd } = execution;
@@ -29,11 +32,11 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
   const { delegation, parent, task, run, cwd } = execution;
   const { launch } = task;
   const { agentDir } = delegation;
-  const link: { hooks?: ChildHooks } = {};
+  const link: ChildLink = {};
   // Cache warming would send requests of its own, paused or not.
   const bare = { packages: [], extensions: [], skills: [], prompts: [], themes: [], cacheWarming: "off" as const };
-  const settingsManager = SettingsManager.inMemory({ ...parent.settings, ...bare });
-  const inherited = launch.systemPrompt === undefined ? parent.promptParts : undefined;
+  const settingsManager = SettingsManager.inMemory({ ...parent.settings, ...bare, steeringMode: "all" });
+  const knowledge = await knowledgeFor(execution);
   const resourceLoader = new DefaultResourceLoader({
     cwd,
     agentDir,
@@ -42,23 +45,26 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
     noSkills: true,
     noPromptTemplates: true,
     noThemes: true,
+    noContextFiles: true,
     additionalExtensionPaths: paths,
     extensionFactories: [connector(link)],
     // Overrides, because Pi reads a `systemPrompt` that happens to name a file as that file.
-    systemPromptOverride: () => launch.systemPrompt ?? inherited?.customPrompt,
-    appendSystemPromptOverride: () => (inherited?.appendSystemPrompt ? [inherited.appendSystemPrompt] : []),
-    skillsOverride: () => ({ skills: inherited?.skills ?? [], diagnostics: [] }),
-    agentsFilesOverride: ({ agentsFiles }) => ({
-      agentsFiles: agentsFiles.filter(({ path }) => dirname(path) !== resolve(agentDir)),
-    }),
+    systemPromptOverride: () => knowledge.systemPrompt,
+    appendSystemPromptOverride: () => knowledge.appended,
+    skillsOverride: () => ({ skills: knowledge.skills, diagnostics: [] }),
+    agentsFilesOverride: () => ({ agentsFiles: knowledge.contextFiles }),
   });
   await resourceLoader.reload();
-  const [broken] = resourceLoader.getExtensions().errors;
+  const {
+    extensions,
+    errors: [broken],
+  } = resourceLoader.getExtensions();
   if (broken) throw new Error(`The extension ${broken.path} did not load: ${broken.error}`);
 
   const piModel = parent.models.find(model.provider, model.id);
   if (!piModel) throw new Error(`Model '${model.provider}/${model.id}' is no longer available.`);
-  const customTools = launch.outputSchema
+  const lent = lentTools(execution, new Set(extensions.flatMap(({ tools }) => [...tools.keys()])), link);
+  const resultTools = launch.outputSchema
     ? [resultTool(structuredOutputParameters(launch.outputSchema, launch.acceptance), link)]
     : [];
   const transcript = run?.sessionFile ?? launch.resumeFrom;
@@ -68,8 +74,8 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
     modelRuntime: await modelRuntimeFor(parent.models, paths.length > 0),
     model: piModel,
     thinkingLevel: model.thinking,
-    tools: [...launch.tools, ...customTools.map(({ name }) => name)],
-    customTools,
+    tools: [...launch.tools, ...resultTools.map(({ name }) => name)],
+    customTools: [...lent, ...resultTools],
     resourceLoader,
     settingsManager,
     sessionManager: transcript
@@ -77,22 +83,36 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
       : SessionManager.inMemory(cwd),
   });
   const child = new Child(session, model, link);
-  await session.bindExtensions({});
-  const missing = launch.tools.filter((tool) => !session.getToolDefinition(tool));
-  if (missing.length === 0) return child;
-  await child.close();
-  throw new Error(`Unknown tool '${missing.join("', '")}': neither Pi nor the agent's extensions have it.`);
+  try {
+    await session.bindExtensions({});
+    checkTools(execution, session);
+    await checkShellReach(execution, session, lent);
+    return child;
+  } catch (error) {
+    await child.close();
+    throw error;
+  }
+}
+
+/** The resolver takes an unknown name on trust when the child loads extensions. Only now can it be checked. */
+function checkTools({ task }: Execution, session: AgentSession): void {
+  const missing = task.launch.tools.filter((tool) => !session.getToolDefinition(tool));
+  if (missing.length === 0) return;
+  if (task.request.tools)
+    throw new Error(`Unknown tool '${missing.join("', '")}': neither Pi nor the agent's extensions have it.`);
+  task.notify(`It runs without ${missing.join(", ")}, which neither Pi nor its extensions have.`);
 }
 
 /** The extension through which the hooks hear of a child's events. It holds nothing of any task. */
-function connector(link: { hooks?: ChildHooks }) {
+function connector(link: ChildLink) {
   return (pi: ExtensionAPI): void => {
-    pi.on("tool_call", async (call) => {
-      const reason = link.hooks ? await link.hooks.beforeTool(call) : "The task has ended.";
-      return reason === undefined ? undefined : { block: true, reason };
-    });
+    pi.on("tool_call", (call) => link.hooks?.beforeTool(call) ?? { block: true, reason: "The task has ended." });
+    pi.on("tool_result", (result) => link.hooks?.filterResult(result));
     pi.on("tool_execution_end", ({ toolCallId }) => link.hooks?.afterTool(toolCallId));
-    pi.on("session_before_compact", () => link.hooks?.checkpoint());
+    pi.on("session_before_compact", async () => {
+      await link.hooks?.checkpoint();
+      return { cancel: link.hooks?.isFinished() };
+    });
     pi.on("before_provider_request", async ({ payload }) => {
       await link.hooks?.checkpoint();
       return link.hooks?.fast ? { ...(payload as object), service_tier: "priority" } : undefined;
@@ -100,7 +120,7 @@ function connector(link: { hooks?: ChildHooks }) {
   };
 }
 
-function resultTool(parameters: unknown, link: { hooks?: ChildHooks }): ToolDefinition {
+function resultTool(parameters: unknown, link: ChildLink): ToolDefinition {
   return {
     name: STRUCTURED_OUTPUT,
     label: "Result",

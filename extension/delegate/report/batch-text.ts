@@ -1,7 +1,7 @@
 // A batch as the model reads it.
 
 import type { OutputLimits } from "../../../index.js";
-import { count, duration, oneLine, tail } from "../../text.ts";
+import { count, dollars, duration, oneLine, tail } from "../../text.ts";
 import type { DelegateDetails, TaskProgress, TaskResult } from "../result.ts";
 import { excerpt } from "./spill.ts";
 
@@ -41,6 +41,7 @@ function section(result: TaskResult, progress: TaskProgress | undefined, output:
     result.id && `id: ${result.id}`,
     duration(result.durationMs),
     count(result.tokens, "token"),
+    result.usage.cost.total > 0 && dollars(result.usage.cost.total),
     result.model,
     integration && `integration: ${integration.status}`,
     result.acceptance && `acceptance: ${result.acceptance.status}`,

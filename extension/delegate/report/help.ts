@@ -1,6 +1,6 @@
 // The page that a call without arguments gets.
 
-import { oneLine } from "../../text.ts";
+import { agentRoster } from "../../../index.js";
 import type { Parent } from "../parent.ts";
 
 const MANUAL = `## Tasks
@@ -9,6 +9,7 @@ delegate({ tasks: [{ prompt, agent?, ... }] }) waits for all tasks. One bad task
 - context: "with-parent-transcript" adds this conversation's text; by default the child sees only its prompt.
 - model: provider/id[:level]. fallbackModels: tried in turn if the provider fails before any tool call.
 - thinking: off to max. tools: names, "*" (read write edit bash) or "ro" (read grep find ls).
+  Your extension and MCP tools can be named too. A child gets no tool that you lack, and your gates judge its calls.
 - deadlineMs: counted from leaving the queue. fast (also on the call): priority tier, for allowed models.
 - sessionId: keeps the child after its first success; a later task with the same id, cwd, tools and thinking continues it.
   sessionAction "list" shows such sessions, and "close" with sessionId ends one.
@@ -19,7 +20,8 @@ delegate({ tasks: [{ prompt, agent?, ... }] }) waits for all tasks. One bad task
 - extensionBindings: { "name/1": json } for the extensions that the agent loads.
 
 ## Writers
-A task with any tool beyond read, grep, find and ls is a writer. Writers in one repository run in task order,
+A task with any tool beyond read, grep, find and ls is a writer, unless its agent is read-only, as reviewer is:
+that starts at once, so review a change in a later call than the one that makes it. Writers in one repository run in task order,
 and are refused while another call writes there. To run them in parallel:
 - writes: globs from the task's cwd ("src/api/**"; * does not cross /). Disjoint scopes run together. edit and write outside are blocked.
 - workspace "isolated": a git worktree of the current files; its changes are applied whole on success, or kept for recovery.
@@ -31,6 +33,7 @@ Only the user can undo one, with /delegate undo <receipt>.
 async: true returns a ticket, and the result arrives by itself. ticketAction, with ticket:
 - poll: a snapshot, or without ticket the list. wait: blocks, up to timeoutMs; a timeout does not stop the ticket.
 - pause: running responses and tools finish, then nothing more is sent. resume goes on. Deadlines keep running.
+- steer: sends message to the task named by taskId, which it reads before its next request.
 - cancel: previews; with force: true it stops the ticket, or with taskId only that task. Nothing is rolled back.
 
 ## Workflows
@@ -40,15 +43,16 @@ workflowScript is JavaScript with top-level await and return, and no I/O:
   return \`\${a}\\n\${b}\`;
 A result has key, ok, output, error, runId, structuredOutput and artifactPaths. Every launch must be awaited.`;
 
-export function helpPage({ host, configWarnings }: Parent): string {
-  const byName = Map.groupBy(host.catalog.agents, ({ name }) => name);
-  const agents = [...byName].map(
-    ([name, [agent]]) => `- ${name} (${agent?.source}): ${oneLine(agent?.description ?? "", 200)}`,
+const AGENT_LIST_CHARS = 30_000;
+const LISTED_WARNINGS = 30;
+
+export async function helpPage({ host, places, configWarnings }: Parent): Promise<string> {
+  const warnings = [...configWarnings, ...host.catalog.warnings.slice(0, LISTED_WARNINGS)].map(
+    (warning) => `- ${warning}`,
   );
-  const warnings = [...configWarnings, ...host.catalog.warnings].map((warning) => `- ${warning}`);
   return [
     "# delegate",
-    `## Agents\n${agents.join("\n")}`,
+    `## Agents\n${await agentRoster(places, AGENT_LIST_CHARS)}`,
     ...(warnings.length > 0 ? [`## Warnings\n${warnings.join("\n")}`] : []),
     MANUAL,
   ].join("\n\n");

@@ -1,0 +1,92 @@
+// Lending a child the tools that the parent's extensions provide: its MCP tools, say, or a sandboxed `bash`.
+
+import type { AgentSession, ExtensionToolContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { messageOf, oneLine, textOf } from "../../text.ts";
+import type { Execution } from "../execution.ts";
+import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "../folders.ts";
+import { overlay } from "../parent-extensions.ts";
+import type { ChildLink } from "./child.ts";
+
+const FOLDER_TOOLS = [...PATH_TOOLS, "bash", "powershell"];
+const PROBE_TIMEOUT_SECONDS = 60;
+
+/** The parent's definitions of the launch's tools. `own` names those that the child's extensions have. */
+export function lentTools(execution: Execution, own: Set<string>, link: ChildLink): ToolDefinition[] {
+  return (
+    execution.task.launch.tools
+      // Where the parent's extension stands in for one of Pi's tools, the child's own may not undo that.
+      .filter((name) => FOLDER_TOOLS.includes(name) || !own.has(name))
+      .flatMap((name) => lentTool(execution, name, link) ?? [])
+  );
+}
+
+/** The parent's tool of that name, set to work in the task's folder, if an extension provides it. */
+export function lentTool(execution: Execution, name: string, link: ChildLink = {}): ToolDefinition | undefined {
+  const { host, runner } = execution.parent;
+  const extension = host.parentToolDetails?.find((tool) => tool.name === name)?.extension;
+  if (!extension) return undefined;
+  const definition = runner.getToolDefinition(name);
+  if (!definition) throw new Error(`The parent's ${name} tool comes from ${extension}, and cannot be lent to a child.`);
+  return lend(execution, definition, link);
+}
+
+function lend({ parent, task, cwd, delegation }: Execution, tool: ToolDefinition, link: ChildLink): ToolDefinition {
+  const replacesPis = FOLDER_TOOLS.includes(tool.name);
+  const relocate = replacesPis && cwd !== parent.cwd ? relocation(tool, cwd) : (input: unknown) => input;
+  // A sandbox may take its bounds from the context's folder, which a task must not be able to move.
+  const contextCwd = replacesPis && !isWithin(parent.cwd, task.launch.cwd) ? parent.cwd : cwd;
+  const { hasUI, mode, isProjectTrusted } = delegation.ctx;
+  return {
+    ...tool,
+    exposure: "direct",
+    defaultActive: true,
+    prepareLoadout: undefined,
+    execute(id, input, signal, onUpdate, ctx) {
+      const run = (members: Partial<ExtensionToolContext>) =>
+        tool.execute(
+          id,
+          relocate(input) as never,
+          signal,
+          onUpdate,
+          overlay(ctx, { cwd: contextCwd, isProjectTrusted, ...members }),
+        );
+      return link.hooks ? link.hooks.withUi((ui) => run({ ui, hasUI, mode })) : run({});
+    },
+  };
+}
+
+/** Most replacements are tied to the folder that Pi started in, so the child's folder goes into each call. */
+function relocation({ name, parameters }: ToolDefinition, cwd: string): (input: unknown) => unknown {
+  const { properties = {} } = parameters as { properties?: object };
+  if (name === "bash" && "command" in properties)
+    return (input) => {
+      const { command } = input as { command: string };
+      return { ...(input as object), command: `cd ${shellWord(cwd)} || exit\n${command}` };
+    };
+  if (PATH_TOOLS.includes(name) && "path" in properties)
+    return (input) => {
+      const { path } = input as { path?: string };
+      return { ...(input as object), path: anchorPath(path, cwd) ?? path };
+    };
+  throw new Error(`An extension replaces the parent's ${name} tool with one that cannot be told to work in ${cwd}.`);
+}
+
+/** Throws unless a replaced shell can enter the child's folder. One on another machine or in a container may not. */
+export async function checkShellReach(
+  { parent, task, cwd }: Execution,
+  session: AgentSession,
+  lent: ToolDefinition[],
+): Promise<void> {
+  const shell = lent.find(({ name }) => name === "bash");
+  if (!shell || cwd === parent.cwd) return;
+  const input = { command: "pwd", timeout: PROBE_TIMEOUT_SECONDS };
+  const ctx = session.extensionRunner.createToolContext("probe", task.signal);
+  const failure = await shell.execute("probe", input as never, task.signal, undefined, ctx).then(
+    (result) => (result.isError ? textOf(result.content) : undefined),
+    (error) => messageOf(error),
+  );
+  if (failure !== undefined)
+    throw new Error(
+      `An extension replaces the parent's bash tool with one that cannot work in ${cwd}: ${oneLine(failure, 300)}`,
+    );
+}

@@ -1,0 +1,92 @@
+// Putting a child's tool calls, and their results, before the parent's extensions.
+
+import { isAbsolute, relative, resolve } from "node:path";
+import type {
+  ExtensionRunner,
+  ToolCallEvent,
+  ToolCallEventResult,
+  ToolResultEvent,
+} from "@earendil-works/pi-coding-agent";
+import { parentAllowsTool } from "../../index.js";
+import type { Execution } from "./execution.ts";
+import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "./folders.ts";
+import { describeTools, withContext } from "./parent-extensions.ts";
+import { onBehalfOf } from "./questions.ts";
+
+type Input = Record<string, unknown>;
+
+/** Judges a call as the parent's own would be judged. A gate may rewrite its input. It throws if a gate does. */
+export async function judgeCall(execution: Execution, call: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
+  const { delegation, parent, task } = execution;
+  // The user may have switched to a narrower mode since the launch.
+  const tools = describeTools(delegation.pi, parent.runner);
+  if (!parentAllowsTool(call.toolName, task.launch.agent.name, tools, parent.host.config))
+    return { block: true, reason: `The parent no longer has the ${call.toolName} tool, so its children have not.` };
+  return askGates(execution, call);
+}
+
+/** Judges a command that runs for a task outside any tool. Gives it as the gates leave it, or throws if one blocks it. */
+export async function judgeCommand(execution: Execution, command: string): Promise<string> {
+  const input = { command };
+  const toolCallId = `${execution.batch.id}/${execution.task.name}`;
+  const verdict = await askGates(execution, { type: "tool_call", toolName: "bash", toolCallId, input });
+  if (verdict?.block) throw new Error(`The parent's extensions blocked \`${command}\`. ${verdict.reason ?? ""}`.trim());
+  return input.command;
+}
+
+/** Lets the parent's extensions rewrite a result, as one that hides secrets does. */
+export function filterResult(execution: Execution, result: ToolResultEvent) {
+  if (!execution.parent.runner.hasHandlers("tool_result")) return undefined;
+  return asChild(execution, execution.cwd, (runner) => runner.emitToolResult(result));
+}
+
+async function askGates(execution: Execution, call: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
+  if (!execution.parent.runner.hasHandlers("tool_call")) return undefined;
+  const { cwd, restore } = restate(execution, call.toolName, call.input as Input);
+  const verdict = await asChild(execution, cwd, (runner) => runner.emitToolCall(call)).finally(restore);
+  return execution.task.stopped ? { block: true, reason: "The task was stopped." } : verdict;
+}
+
+function asChild<T>(execution: Execution, cwd: string, emit: (runner: ExtensionRunner) => Promise<T>): Promise<T> {
+  const { parent, task } = execution;
+  const abort = () => task.stop("cancelled", "Cancelled by one of the parent's extensions.");
+  return onBehalfOf(execution, (ui) => emit(withContext(parent.runner, { cwd, ui, signal: task.signal, abort })));
+}
+
+/** The folder to judge a call from, and the function that gives the call its own words back afterwards. */
+interface Restatement {
+  cwd: string;
+  restore(): void;
+}
+
+/**
+ * Rewrites `input` to the call that the parent would have to make for the same effect. Otherwise a
+ * task could pass a gate on `.git/` by working in `.git`, or a gate on the project's `.env` by
+ * writing a workspace's copy, which is applied later.
+ */
+function restate(execution: Execution, tool: string, input: Input): Restatement {
+  const { parent, task, cwd } = execution;
+  if (cwd !== parent.cwd && PATH_TOOLS.includes(tool)) return restatePath(execution, input);
+  if (isWithin(parent.cwd, task.launch.cwd)) return { cwd, restore() {} };
+  if (tool !== "bash") return { cwd: parent.cwd, restore() {} };
+  const [given, shown] = [input.command, `cd ${shellWord(cwd)} && ${input.command}`];
+  input.command = shown;
+  const restore = () => {
+    if (input.command === shown) input.command = given;
+  };
+  return { cwd: parent.cwd, restore };
+}
+
+function restatePath({ parent, task, cwd }: Execution, input: Input): Restatement {
+  const source = task.launch.cwd;
+  const given = input.path;
+  const isInOwnFolder = typeof given === "string" && isAbsolute(given) && isWithin(cwd, given);
+  const target = isInOwnFolder ? resolve(source, relative(cwd, given)) : anchorPath(given, source);
+  if (target === undefined) return { cwd: parent.cwd, restore() {} };
+  const shown = isWithin(parent.cwd, target) ? relative(parent.cwd, target) || "." : target;
+  input.path = shown;
+  const restore = () => {
+    input.path = input.path === shown ? given : relative(source, resolve(parent.cwd, String(input.path))) || ".";
+  };
+  return { cwd: parent.cwd, restore };
+}
