@@ -2,7 +2,9 @@
 
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Delegation } from "./delegate/delegation.ts";
+import { readParent } from "./delegate/parent.ts";
 import type { Start } from "./delegate/register.js";
+import { awaitTicketsBeforeExit } from "./delegate/tickets.ts";
 import { DelegateTool } from "./delegate/tool.ts";
 import { doctorReport } from "./doctor.ts";
 import { ReceiptCommands } from "./receipts/ui/commands.ts";
@@ -18,11 +20,10 @@ export class App {
   constructor(start: Start) {
     const { pi, ctx } = start;
     if (!ctx) throw new Error("pi-native-subagents is not ready until the session has started.");
-    const delegation = new Delegation(pi, ctx, getAgentDir());
+    const delegation = new Delegation(pi, ctx, getAgentDir(), () => start.promptParts);
     this.tool = new DelegateTool(delegation, {
       runWorkflow,
       interrupted: start.interrupted,
-      promptParts: () => start.promptParts,
     });
     const receipts = new ReceiptCommands({
       pi,
@@ -30,7 +31,10 @@ export class App {
       receipts: delegation.receipts,
       queuedWriterIn: (root) => delegation.ledger.writerIn(root),
     });
-    this.commands = new Commands(delegation, receipts, () => doctorReport(start));
+    this.commands = new Commands(delegation, this.tool, receipts, () =>
+      doctorReport(start, readParent(delegation, ctx)),
+    );
+    awaitTicketsBeforeExit(delegation);
     showStatus(delegation);
     guardSession(delegation);
   }

@@ -10,24 +10,26 @@ import { setPaused } from "../delegate/tickets.ts";
 import { Scroller, type View } from "../overlay.ts";
 import { colourDiff, readDiff } from "../receipts/ui/diff.ts";
 import { plain } from "../terminal.js";
-import { count, duration, messageOf, oneLine } from "../text.ts";
+import { count, dollars, duration, messageOf, oneLine } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
 
 const LISTED_TASKS = 5;
 const PANES = ["tools", "responses", "diff"] as const;
-
-/** What the user asked for as they left the browser. */
-export interface RestoreWish {
-  direction: RestoreDirection;
-  receipt: string;
-}
+const KEY_HINTS = [
+  "↑↓ task · Tab pane · s steer · c cancel · p pause · d diff · u undo · r redo · Esc close",
+  "↑↓ Tab  s steer  c cancel  p pause  d diff  u undo  r redo  Esc close",
+  "↑↓ Tab s c p d u r Esc",
+];
 
 interface Entry {
   batch: Batch;
   task: Task;
 }
 
-export class Browser implements View<RestoreWish> {
+/** What the user asked for that needs a dialog, for which the browser closes. */
+export type BrowserRequest = { action: RestoreDirection; receipt: string } | ({ action: "steer" | "cancel" } & Entry);
+
+export class Browser implements View<BrowserRequest> {
   readonly #delegation: Delegation;
   #selected?: Task;
   #pane: (typeof PANES)[number] = "tools";
@@ -41,7 +43,12 @@ export class Browser implements View<RestoreWish> {
     this.#delegation = delegation;
   }
 
-  press(key: string): RestoreWish | undefined {
+  /** Shows `message` in place of the keys, until the next key. */
+  tell(message: string): void {
+    this.#message = plain(oneLine(message, 200));
+  }
+
+  press(key: string): BrowserRequest | undefined {
     const { entries, position } = this.#selection();
     const entry = entries[position];
     this.#message = "";
@@ -56,10 +63,13 @@ export class Browser implements View<RestoreWish> {
     } else if (matchesKey(key, "p")) {
       if (entry.batch.status === "running") setPaused(entry.batch, entry.batch.pause.state === "running");
       else this.#message = `This batch is ${entry.batch.status}.`;
+    } else if (matchesKey(key, "s") || matchesKey(key, "c")) {
+      if (!entry.task.hasEnded) return { action: matchesKey(key, "s") ? "steer" : "cancel", ...entry };
+      this.#message = "This task has ended.";
     } else if (matchesKey(key, "u") || matchesKey(key, "r")) {
       const { receipt } = entry.task.result;
       if (receipt && entry.task.hasEnded)
-        return { direction: matchesKey(key, "u") ? "undo" : "redo", receipt: receipt.id };
+        return { action: matchesKey(key, "u") ? "undo" : "redo", receipt: receipt.id };
       this.#message = "This task has no receipt.";
     } else {
       this.#scroller.press(key);
@@ -70,10 +80,9 @@ export class Browser implements View<RestoreWish> {
   draw(width: number, height: number, theme: Theme): string[] {
     const { entries, position } = this.#selection();
     const entry = entries[position];
-    const keys = "↑↓ task · Tab pane · p pause · d diff · u undo · r redo · Esc close";
     const foot = this.#message
       ? theme.fg("warning", this.#message)
-      : theme.fg("dim", width >= keys.length ? keys : "↑↓ Tab p d u r Esc");
+      : theme.fg("dim", KEY_HINTS.find((hint) => hint.length <= width) ?? "↑↓ s c p d u r Esc");
     if (!entry)
       return [...this.#scroller.window([theme.bold("Subagents"), "None has run in this session."], height - 1), foot];
 
@@ -83,13 +92,14 @@ export class Browser implements View<RestoreWish> {
     const rows = entries
       .slice(first, first + listed)
       .map((each) => `${each === entry ? theme.fg("accent", "›") : " "} ${taskRow(progress(each), theme)}`);
-    const { phase, durationMs, tokens, toolUses, model } = progress(entry);
+    const { phase, durationMs, tokens, cost, toolUses, model } = progress(entry);
     const { activity, launch, result, status } = entry.task;
     const age = status === "running" && `last event ${duration(Date.now() - activity.lastEventAt)} ago`;
     const facts = [
       oneLine(phase, 40),
       duration(durationMs),
       count(tokens, "token"),
+      cost && dollars(cost),
       count(toolUses, "tool"),
       model,
       age,

@@ -1,18 +1,26 @@
 // `/delegate` and its subcommands, which are for people.
 
+import { writeFileSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { inspectAgents } from "../../index.js";
+import { answerWith } from "../delegate/answer.ts";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
+import { readParent } from "../delegate/parent.ts";
+import { agentList } from "../delegate/report/agents.ts";
 import type { Task } from "../delegate/task.ts";
-import { cancelTarget, rosterLine, setPaused } from "../delegate/tickets.ts";
+import { cancelTarget, rosterLine, setPaused, steer } from "../delegate/tickets.ts";
+import type { DelegateTool } from "../delegate/tool.ts";
 import { showOverlay } from "../overlay.ts";
 import { RECEIPT_SUBCOMMANDS, type ReceiptCommands } from "../receipts/ui/commands.ts";
 import { plain, say } from "../terminal.js";
-import { messageOf, oneLine } from "../text.ts";
+import { messageOf, oneLine, textOf } from "../text.ts";
 import { Browser } from "./browser.ts";
 
 const SUBCOMMANDS = {
+  run: "<agent> <prompt>  Start a subagent yourself",
+  agents: "List the agents, with their sources and any problem",
   pause: "[ticket]  Let running responses finish, then send nothing more",
   resume: "[ticket]  Go on after a pause",
   cancel: "[ticket] [task]  Stop a ticket, or one task",
@@ -23,10 +31,12 @@ const SUBCOMMANDS = {
 
 export class Commands {
   readonly #delegation: Delegation;
+  readonly #tool: DelegateTool;
   readonly #receipts: ReceiptCommands;
-  readonly #doctor: () => string;
+  readonly #doctor: () => Promise<string>;
 
-  constructor(delegation: Delegation, receipts: ReceiptCommands, doctor: () => string) {
+  constructor(delegation: Delegation, tool: DelegateTool, receipts: ReceiptCommands, doctor: () => Promise<string>) {
+    this.#tool = tool;
     this.#delegation = delegation;
     this.#receipts = receipts;
     this.#doctor = doctor;
@@ -43,7 +53,9 @@ export class Commands {
 
   async complete(prefix: string): Promise<AutocompleteItem[] | null> {
     const [, name = "", space] = prefix.match(/^(\S*)(\s+)?/) ?? [];
-    const options: [string, string][] = space ? await this.#arguments(name) : Object.entries(SUBCOMMANDS);
+    const options: [string, string][] = space
+      ? await this.#arguments(name).catch(() => [])
+      : Object.entries(SUBCOMMANDS);
     const items = options.map(([word, description]) => ({
       value: space ? `${name} ${word}` : word,
       label: word,
@@ -57,6 +69,11 @@ export class Commands {
   async #arguments(name: string): Promise<[string, string][]> {
     if (["pause", "resume", "cancel"].includes(name))
       return this.#delegation.live.map((batch) => [batch.id, rosterLine(batch)]);
+    if (name === "run") {
+      const { host } = await readParent(this.#delegation, this.#delegation.ctx);
+      const byName = Map.groupBy(host.catalog.agents, (agent) => agent.name);
+      return [...byName].map(([agent, [first]]) => [agent, oneLine(first?.description ?? "", 60)]);
+    }
     if (name === "steer")
       return this.#liveTasks().map(({ task, reference }) => [reference, oneLine(task.launch.prompt, 60)]);
     return name in RECEIPT_SUBCOMMANDS ? this.#receipts.recent() : [];
@@ -69,6 +86,12 @@ export class Commands {
         return this.#browse(ctx);
       case "doctor":
         return this.#doctor();
+      case "agents": {
+        const { host } = await readParent(this.#delegation, ctx);
+        return agentList(await inspectAgents(host), host.catalog).join("\n");
+      }
+      case "run":
+        return this.#run(line, ctx);
       case "pause":
       case "resume":
         return setPaused(this.#batch(words[0]), name === "pause");
@@ -93,8 +116,7 @@ export class Commands {
                 .join(", ") || "none"
             }.`,
           );
-        found.task.steer(text);
-        return `Sent to ${found.task.label}. It reads it before its next request.`;
+        return steer(found.batch, found.task.name, text);
       }
       case "diff":
       case "undo":
@@ -113,8 +135,25 @@ export class Commands {
   async #browse(ctx: ExtensionContext): Promise<string | undefined> {
     if (ctx.mode !== "tui")
       return this.#delegation.batches.map(rosterLine).join("\n") || "No subagent has run in this session.";
-    const wish = await showOverlay(ctx, new Browser(this.#delegation));
-    if (wish) return this.#receipts.run(`${wish.direction} ${wish.receipt}`, ctx);
+    const browser = new Browser(this.#delegation);
+    for (;;) {
+      const request = await showOverlay(ctx, browser);
+      if (!request) return undefined;
+      if ("receipt" in request) return this.#receipts.run(`${request.action} ${request.receipt}`, ctx);
+      browser.tell(await direct(request.action, request.batch, request.task, ctx).catch(messageOf));
+    }
+  }
+
+  async #run(line: string, ctx: ExtensionContext): Promise<string | undefined> {
+    // An agent's name may hold spaces, and is then quoted.
+    const [, quoted, bare, prompt] = line.match(/^run\s+(?:"([^"]+)"|(\S+))\s+(.+)$/s) ?? [];
+    const agent = quoted ?? bare;
+    if (!agent || !prompt) throw new Error(`Usage: /delegate run ${SUBCOMMANDS.run}`);
+    const ticket = await this.#tool.run(agent, prompt, ctx);
+    if (ctx.hasUI) return `Started ${agent} as ticket ${ticket.id}. Its result will appear here.`;
+    // Without a UI, Pi exits when the command returns. It keeps `process.stdout` for the model's answer.
+    await ticket.settled;
+    if (ctx.mode === "print") writeFileSync(1, `${plain(textOf(answerWith(ticket).content))}\n`);
     return undefined;
   }
 
@@ -145,4 +184,14 @@ export class Commands {
       ({ batch, task, reference }) => name === reference || name === `${batch.id}/${task.name}`,
     );
   }
+}
+
+/** Asks for the message to steer a task with, or for a yes to cancel it. Gives what came of that. */
+async function direct(action: "steer" | "cancel", batch: Batch, task: Task, { ui }: ExtensionContext): Promise<string> {
+  if (action === "steer") {
+    const message = (await ui.input(plain(`Message for ${task.label}`)))?.trim();
+    return message ? steer(batch, task.name, message) : "";
+  }
+  const agreed = await ui.confirm(plain(`Cancel ${task.label}?`), "Changes that it has made stay, and can be undone.");
+  return agreed ? cancelTarget(batch, task.name).cancel() : "";
 }

@@ -3,7 +3,7 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { DelegateDetails, TaskProgress, TaskStatus } from "../delegate/result.ts";
 import { plain } from "../terminal.js";
-import { count, duration } from "../text.ts";
+import { count, dollars, duration } from "../text.ts";
 
 const MARKS: Record<TaskStatus, [string, ThemeColor]> = {
   done: ["✓", "success"],
@@ -21,6 +21,7 @@ export function header({ progress, ticketId, status, pauseState, elapsedMs }: De
     queued: total((task) => task.status === "pending"),
     failed: total((task) => task.status === "failed"),
   };
+  const cost = progress.reduce((sum, task) => sum + (task.cost ?? 0), 0);
   const state =
     status === "cancelling" || status === "cancelled"
       ? `■ ${status}`
@@ -31,6 +32,7 @@ export function header({ progress, ticketId, status, pauseState, elapsedMs }: De
     ticketId && `ticket ${ticketId}`,
     ...Object.entries(counts).map(([name, number]) => number > 0 && `${number} ${name}`),
     duration(elapsedMs ?? 0),
+    progress.length > 1 && cost > 0 && dollars(cost),
   ];
   return (state && `${theme.fg("warning", state)} `) + theme.fg("muted", facts.filter(Boolean).join(" · "));
 }
@@ -40,7 +42,7 @@ export function taskRow(task: TaskProgress, theme: Theme): string {
   const isLive = task.status === "running" || task.status === "pending";
   const state = isLive
     ? plain(task.phase).replaceAll("\n", " ")
-    : `${duration(task.durationMs)} · ${count(task.tokens, "token")}`;
+    : `${duration(task.durationMs)} · ${count(task.tokens, "token")}${task.cost ? ` · ${dollars(task.cost)}` : ""}`;
   const name = plain(`${task.id ?? task.index + 1} ${task.agent}`);
   return `${theme.fg(colour, mark)} ${theme.bold(name)} ${theme.fg(task.paused ? "warning" : "muted", state)} ${theme.fg("dim", `· ${plain(task.task)}`)}`;
 }
