@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { agentFile, OURS, SUBAGENTS } from "../support/home.js";
+import { agentFile, OLD_PI, OURS, SUBAGENTS } from "../support/home.js";
 import { startPi } from "../support/pi.js";
 import { repository, sh } from "../support/repo.js";
 
@@ -11,7 +11,7 @@ const lastRequest = async (pi, task) => {
   return { model: body.model, effort: body.reasoning_effort, tools: tools.sort().join(), system, body };
 };
 
-test("built-in agents have their tools, and children get nothing else of the parent's", async (t) => {
+test("built-in agents have their tools, and no extension tool or conversation unasked", async (t) => {
   const extra =
     'export default (pi) => pi.registerTool({ name: "extra", label: "", description: "", parameters: { type: "object" }, execute() {} });';
   const files = { "AGENTS.md": "GLOBAL RULES", "APPEND_SYSTEM.md": "APPENDED", "extensions/extra.js": extra };
@@ -27,7 +27,7 @@ test("built-in agents have their tools, and children get nothing else of the par
     assert.equal(request.tools, expected);
     assert.deepEqual(
       ["PROJECT RULES", "GLOBAL RULES", "APPENDED"].map((part) => request.system.includes(part)),
-      [true, false, agent === "default"],
+      [true, true, agent === "default"],
     );
   }
   assert.match((await lastRequest(pi, { systemPrompt: "AGENTS.md" })).system, /^AGENTS.md\n/);
@@ -58,6 +58,9 @@ test("each field comes from the task, then the overrides, then the file, then th
   assert.equal(await seen({ model: "LOCAL/Thinker", thinking: "medium", tools: ["find"] }), "thinker medium find");
   pi.configure({ agent: { own: "other/spare" } });
   assert.equal(await seen(), "spare undefined read");
+  pi.configure({ agent: { default: "local/spare" } });
+  assert.match(await seen(), /^spare/);
+  assert.match(await seen({ agent: "scout" }), /^main/);
 });
 
 test("the first folder wins, Claude's files are translated, and a file overrides only what it sets of a built-in", async (t) => {
@@ -98,21 +101,16 @@ test("a broken agent file is named with its cause, and the others still load", a
   assert.match(await pi.refusal([{ agent: "bad", prompt: "go" }]), /bad\.md: its frontmatter is not valid YAML/);
 });
 
-test("delegate.json is read at each call; a bad one warns and the last good values stay", async (t) => {
+test("delegate.json is read at each call; one that is not JSON warns, and the last good values stay", async (t) => {
   const pi = await startPi(t);
   pi.configure(
     `\ufeff{\r\n"telemetry": { "enabled": true, "dbPath": "x.db" },\r\n"agentOverrides": { "scout": { "model": "local/spare" } }\r\n}`,
   );
   assert.doesNotMatch((await pi.task({ agent: "scout", prompt: "go" })).text, /delegate\.json/);
-  for (const [bad, cause] of [
-    ["{ oops", /delegate\.json: .*line 1.*last good/],
-    [{ maxConcurrent: 0 }, /delegate\.json: maxConcurrent: .*last good/],
-  ]) {
-    pi.configure(bad);
-    const { text, model } = await pi.task({ agent: "scout", prompt: "go" });
-    assert.match(text, cause);
-    assert.equal(model, "local/spare");
-  }
+  pi.configure("{ oops");
+  const { text, model } = await pi.task({ agent: "scout", prompt: "go" });
+  assert.match(text, /delegate\.json: .*line 1.*last good/);
+  assert.equal(model, "local/spare");
   assert.doesNotMatch(sh(pi.agentDir, "find ."), /\.db/);
 });
 
@@ -143,6 +141,7 @@ for (const [name, options, offered, status] of [
     false,
     /rival\.js has a delegate tool/,
   ],
+  ["in a Pi before 1.8", { cli: OLD_PI }, false, /not offered .*needs Pi 1\.8 or newer/],
   ['with "never"', { config: { tool: "never" } }, false, /not offered .*never/],
 ]) {
   test(`${name}, the tool is ${offered ? "" : "not "}offered`, async (t) => {

@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { agentFile } from "../support/home.js";
-import { bash, hang, writeFile } from "../support/model.js";
+import { agentFile, examples } from "../support/home.js";
+import { bash, gate, hang, writeFile } from "../support/model.js";
 import { until } from "../support/pi.js";
 import { latch, read, repository } from "../support/repo.js";
 import { startTui } from "../support/tmux.js";
@@ -54,7 +54,7 @@ test("the browser shows live work safely at any size, pauses with p, and keeps t
   speaking.resolve();
   await tui.shows(/Ⅱ paused.*1 paused · 1 finished.*◐ build inline paused between turns.*✓ look/s);
   tui.resize(40, 14);
-  assertFramed(await tui.shows(/↑↓ Tab p d u r Esc/));
+  assertFramed(await tui.shows(/↑↓ Tab s c p d u r Esc/));
   tui.resize(24, 10);
   await tui.shows(/Too small/);
   tui.resize(80, 24);
@@ -137,4 +137,50 @@ test("an agent file of a project that Pi never asked about runs no code without 
     await until(() => tui.model.parentRequests.length === (ran ? 4 : 2));
     assert.equal(existsSync(join(tui.cwd, "ran")), ran);
   }
+});
+
+test("the browser steers and cancels the selected task, and a gate's question can be answered over it", async (t) => {
+  const tui = await startTui(t, { args: examples("permission-gate.ts") });
+  const [first, second] = [gate(bash("rm -rf b.txt")), gate("never")];
+  await tui.enter(`/delegate run coder ${tui.model.script("a", first, second)}`);
+  await tui.shows(/Started coder/);
+  await tui.enter("/subagents");
+  await tui.shows(/s steer/);
+  tui.keys("s");
+  await tui.shows(/Message for task 1 \(coder\)/);
+  await tui.enter("Mind the tests");
+  await tui.shows(/Sent to task 1/);
+
+  first.open();
+  await tui.shows(/Subagent task 1 \(coder\) of ticket \w+: .*rm -rf b\.txt.*Allow\?.*Yes/s);
+  tui.keys("Enter");
+  await second.reached;
+  assert.match(JSON.stringify(tui.model.requests.at(-1).body.messages.at(-1)), /Mind the tests/);
+  await tui.shows(/110 tokens · \$0\.0001.*DONE bash rm/s);
+  tui.keys("c");
+  await tui.shows(/Cancel task 1 \(coder\)\?/);
+  tui.keys("Enter");
+  await tui.shows(/› ✗ 1 coder.*Cancelled on request/s);
+});
+
+test("a result is drawn as before after /reload, /fork and /resume", async (t) => {
+  const tui = await startTui(t);
+  tui.resize(100, 50);
+  const drawn = /delegate 1 task.*1 finished.*✓ look scout/s;
+  await tui.delegate({ tasks: [{ id: "look", agent: "scout", prompt: "go" }] });
+  await tui.shows(/✓ look scout.*\n ok\b/s);
+  await tui.enter("parent: again");
+  await tui.shows(/parent: again.*\n ok\b/s);
+  await tui.enter("/reload");
+  assert.match(await tui.shows(/Reloaded/), drawn);
+
+  await tui.enter("/fork");
+  await tui.shows(/Fork from/i);
+  tui.keys("Enter");
+  assert.match(await tui.shows(/Forked to/), drawn);
+  tui.keys("C-u");
+  await tui.enter("/resume");
+  await tui.shows(/Resume Session.*parent: go/is);
+  tui.keys("Enter");
+  assert.match(await tui.shows(/Resumed session/), drawn);
 });

@@ -10,6 +10,9 @@ const cli = (folder) => join(folder, "node_modules/@earendil-works/pi-coding-age
 
 export const OURS = ROOT;
 export const PI = cli(ROOT);
+/** The arguments that load some of the example extensions which Pi ships. */
+export const examples = (...names) =>
+  names.flatMap((name) => ["--extension", join(PI, "../../../examples/extensions", name)]);
 export const OLD_PI = cli(join(PEERS, "pi-0.85"));
 export const SUBAGENTS = join(PEERS, "subagents-0.88/node_modules/pi-subagents");
 export const OLD_SUBAGENTS = join(PEERS, "subagents-0.67/node_modules/pi-subagents");

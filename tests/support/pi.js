@@ -1,11 +1,12 @@
 // @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // Drives a real Pi through its RPC mode.
 
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { createHome, PI } from "./home.js";
 import { Model, PATIENCE_MS, textOf, tool } from "./model.js";
 import { repository } from "./repo.js";
@@ -19,10 +20,12 @@ export async function until(look, describe = () => "") {
   throw new Error(`Timed out waiting for ${look}\n${describe()}`);
 }
 
+const isQuestion = ({ type, method }) => type === "extension_ui_request" && ["confirm", "select"].includes(method);
+
 export class Pi {
   events = [];
   stderr = "";
-  /** Answers to Pi's dialogs, taken in turn: a boolean to confirm, or the text to select. */
+  /** Answers to Pi's dialogs, taken in turn: a boolean to confirm, the text to select, or a promise of one. */
   answers = [];
   #requests = 0;
 
@@ -53,10 +56,10 @@ export class Pi {
     });
   }
 
-  #receive(event) {
+  async #receive(event) {
     this.events.push({ ...event, at: performance.now() });
-    if (event.type !== "extension_ui_request" || !["confirm", "select"].includes(event.method)) return;
-    const answer = this.answers.shift();
+    if (!isQuestion(event)) return;
+    const answer = await this.answers.shift();
     this.#write({ type: "extension_ui_response", id: event.id, confirmed: answer === true, value: answer });
   }
 
@@ -151,6 +154,20 @@ export class Pi {
     return this.events.slice(from).flatMap((event) => (event.method === "notify" ? [event.message] : []));
   }
 
+  /** The titles of the dialogs so far. */
+  questions() {
+    return this.events.filter(isQuestion).map(({ title }) => title);
+  }
+
+  /** Runs a child that takes `steps`, and gives its result with its `tools`, its `system` prompt and its calls' `outputs`. */
+  async play(task, ...steps) {
+    const name = `play${++this.#requests}`;
+    const result = await this.task({ prompt: this.model.script(name, ...steps), ...task });
+    const { tools, system, body } = this.model.requestsOf(name).at(-1) ?? {};
+    const outputs = body?.messages.filter(({ role }) => role === "tool").map(textOf);
+    return { ...result, tools: tools?.toSorted().join(), system, outputs };
+  }
+
   /** The custom messages of a type that reached the conversation. */
   messages(customType) {
     return this.events.flatMap(({ type, message }) =>
@@ -184,4 +201,11 @@ export async function startPi(t, options = {}) {
     return pi;
   };
   return start();
+}
+
+/** Runs `pi -p` to its end in the home of a started Pi, and gives its `stdout` and `stderr`. */
+export function printMode({ cwd, env }, ...args) {
+  const running = promisify(execFile)(process.execPath, [PI, "-p", ...args], { cwd, env, timeout: PATIENCE_MS });
+  running.child.stdin.end();
+  return running;
 }

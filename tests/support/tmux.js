@@ -7,7 +7,7 @@ import { Model, tool } from "./model.js";
 import { until } from "./pi.js";
 import { repository, scratch, write } from "./repo.js";
 
-export async function startTui(t, { cwd = repository(), ...options } = {}) {
+export async function startTui(t, { cwd = repository(), args = [], ...options } = {}) {
   const model = await Model.start();
   const { env } = createHome(model, { ...options, settings: { quietStartup: true } });
   const folder = write(scratch(), {
@@ -18,7 +18,7 @@ export async function startTui(t, { cwd = repository(), ...options } = {}) {
       env,
       encoding: "utf8",
     });
-  tmux("new-session", "-d", "-x", "80", "-y", "24", "-c", cwd, process.execPath, PI);
+  tmux("new-session", "-d", "-x", "80", "-y", "24", "-c", cwd, process.execPath, PI, ...args);
   t.after(() => {
     // Left to the hang-up, Pi would still be writing to its folder while that is removed.
     const [dead, pid] = tmux("display-message", "-p", "#{pane_dead} #{pane_pid}").split(" ").map(Number);

@@ -10,7 +10,7 @@ use serde_json::json;
 use subagents_core::coordination::admission::{Ledger, WriterClaim};
 use subagents_core::coordination::scope::WriteScope;
 use subagents_core::launch::agents::parse_agent_file;
-use subagents_core::launch::config::{self, RetryLimits};
+use subagents_core::launch::config::{self, DelegateConfig, RecordedWork, RetryLimits};
 use subagents_core::launch::outcome::{FailedAttempt, after_failure, structured_output_parameters};
 use subagents_core::launch::profile::{AgentSource, tools::expand_tools};
 use support::{Repo, seeded};
@@ -128,8 +128,9 @@ fn admission_groups_nested_folders_and_orders_only_what_may_collide() {
 #[test]
 fn agent_files_read_the_same_however_they_are_written() {
     let read = |bytes: &[u8]| {
-        let agent =
-            parse_agent_file(bytes, Path::new("/a/helper.md"), AgentSource::User, false).unwrap();
+        let agent = parse_agent_file(bytes, Path::new("/a/helper.md"), AgentSource::User)
+            .unwrap()
+            .unwrap();
         let tools = expand_tools(&agent.settings.tools.unwrap()).join(" ");
         format!(
             "{} | {} | {tools} | {:?} | {}",
@@ -153,6 +154,9 @@ fn agent_files_read_the_same_however_they_are_written() {
         usual.replace(tools, "[*]").replace('"', ""),
         usual.replace(tools, "\n  - *"),
         usual.replace(tools, "Read, write,edit , bash"),
+        usual.replace(tools, "Read Write MultiEdit Bash"),
+        usual.replace("thinking: off", "Thinking : OFF "),
+        usual.replace("\"Use when: é\"", "Use when:\né"),
         usual.replace(tools, "\n  - read\n  - write\n  - edit\n  - bash"),
     ] {
         assert_eq!(read(text.as_bytes()), expected, "{text}");
@@ -170,76 +174,81 @@ fn agent_files_read_the_same_however_they_are_written() {
 #[test]
 fn a_broken_agent_file_gets_its_cause() {
     let bomb: String = (1..30)
-        .map(|level| format!("k{level}: &k{level} [*k{0}, *k{0}, *k{0}]\n", level - 1))
+        .map(|level| format!("  k{level}: &k{level} [*k{0}, *k{0}, *k{0}]\n", level - 1))
         .collect();
     for (text, cause) in [
         ("Just text".to_owned(), "does not start with frontmatter"),
         ("---\nname: a\n".into(), "no closing"),
-        ("---\nname: a\n---\n".into(), "no description"),
+        ("---\n---\ntools: read\n---\n".into(), "nothing between"),
         (
             "---\ndescription: a\nthinking: hard\n---\n".into(),
             "thinking: unknown variant `hard`",
         ),
         (
-            "---\ndescription: a\nfast: yes\n---\n".into(),
+            "---\ndescription: a\nfast: maybe\n---\n".into(),
             "fast: invalid type",
         ),
         (
             "---\ndescription: a\nrunner: { type: other, command: x }\n---\n".into(),
             "external-cli",
         ),
-        ("---\nname: a\ndescription: \"open\n---\n".into(), "line 3"),
-        (format!("---\nk0: &k0 x\n{bomb}---\n"), "not valid YAML"),
+        ("---\nname: a\ntools: \"open\n---\n".into(), "line 3"),
         (
-            format!("---\nk: {}\n---\n", "[".repeat(100_000)),
+            format!("---\noutputSchema:\n  k0: &k0 x\n{bomb}---\n"),
+            "not valid YAML",
+        ),
+        (
+            format!("---\ntools: {}\n---\n", "[".repeat(100_000)),
             "not valid YAML",
         ),
     ] {
-        let error = parse_agent_file(text.as_bytes(), Path::new("a.md"), AgentSource::User, false)
+        let error = parse_agent_file(text.as_bytes(), Path::new("a.md"), AgentSource::User)
             .unwrap_err()
             .message;
         assert!(error.contains(cause), "{cause}: {error}");
     }
 }
 
+fn settings(text: &str) -> (DelegateConfig, Vec<String>) {
+    config::parse(text, &RetryLimits::default()).unwrap()
+}
+
 #[test]
-fn the_configuration_names_unknown_keys_and_bad_values() {
-    let (config, unknown) = config::parse(
-        br#"{"maxConcurent": 1, "retry": {"wholeTaskMaxRetries": 0, "x": 1}, "maxThinking": null}"#,
-    )
-    .unwrap();
-    assert_eq!(
-        (
-            config.retry.whole_task_max_retries,
-            config.retry.whole_task_base_delay_ms
-        ),
-        (0, 1000)
+fn the_configuration_reads_as_it_was_meant() {
+    let clean = settings(
+        r#"{"maxConcurrent": 4, "maxThinking": "high", "receipts": {"record": ["prompts"]}}"#,
     );
-    assert_eq!(unknown, ["maxConcurent", "retry.x"]);
-    assert_eq!(
-        config::parse(
-            br#"{"maxConcurrent": 4.0, "receipts": {"maxTotalBytes": 5e9, "maxAgeDays": null}}"#
-        )
-        .unwrap(),
-        config::parse(br#"{"maxConcurrent": 4, "receipts": {"maxTotalBytes": 5000000000}}"#)
-            .unwrap()
-    );
-    for (text, cause) in [
-        ("[]", "expected an object"),
-        (
-            r#"{"maxConcurrent": 1.5}"#,
-            "maxConcurrent: invalid type: floating point `1.5`, expected a whole number above zero",
-        ),
-        (r#"{"stallTimeoutMs": -1}"#, "stallTimeoutMs"),
-        (r#"{"fastModels": ["["]}"#, "fastModels"),
+    assert_eq!(clean.0.receipts.record, [RecordedWork::Prompts]);
+    assert_eq!(clean.0.receipts.keep_ignored[0], ".env");
+    for typed in [
+        r#"{"maxConcurrent": 4.0, "maxThinking": "high", "receipts": {"record": "prompts", "maxAgeDays": null}}"#,
+        r#"{" maxConcurrent ": "4", "maxThinking": " HIGH ", "receipts": {"record": ["Prompts",],},}"#,
+        "// Mine.\n{max_concurrent: 4, /* so far */ 'MaxThinking': 'high', Receipts: {RECORD: ['prompts']}}",
     ] {
-        assert!(
-            config::parse(text.as_bytes())
-                .unwrap_err()
-                .message
-                .contains(cause),
-            "{text}"
-        );
+        assert_eq!(settings(typed), clean, "{typed}");
+    }
+    assert_eq!(settings(r#"{"retry": []}"#), settings("{}"));
+    let error = config::parse("[]", &RetryLimits::default()).unwrap_err();
+    assert_eq!(error.message, "expected an object");
+}
+
+#[test]
+fn a_bad_setting_costs_only_itself() {
+    let (rest, _) = settings(r#"{"abortGraceMs": 1}"#);
+    for (bad, cause) in [
+        (r#""maxConcurent": 1"#, "'maxConcurent' is unknown"),
+        (r#""retry": {"x": 1}"#, "'retry.x' is unknown"),
+        (r#""retry": "often""#, "retry: invalid type"),
+        (r#""acceptance": "make test""#, "acceptance: invalid type"),
+        (r#""maxConcurrent": 1.5"#, "a whole number above zero"),
+        (r#""stallTimeoutMs": -1"#, "stallTimeoutMs"),
+        (r#""fastModels": ["[", "openai-codex/*"]"#, "fastModels"),
+        (r#""receipts": {"maxAgeDays": 0}"#, "must be above zero"),
+        (r#""receipts": {"record": "nothing"}"#, "receipts.record"),
+    ] {
+        let (config, warnings) = settings(&format!(r#"{{{bad}, "abortGraceMs": 1}}"#));
+        assert_eq!(config, rest, "{bad}");
+        assert!(warnings.concat().contains(cause), "{bad}: {warnings:?}");
     }
 }
 
@@ -258,6 +267,8 @@ fn provider_errors_are_told_apart() {
             let limits = RetryLimits::default();
             after_failure(&FailedAttempt {
                 error: error.into(),
+                retryable: None,
+                model_exclusion_ms: None,
                 retries: 2,
                 called_tool: false,
                 may_have_written: false,

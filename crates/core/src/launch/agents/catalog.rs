@@ -5,11 +5,14 @@ use std::path::Path;
 
 use super::definition::{self, AgentDefinition};
 use super::folders::{self, AgentPlaces, MAX_FILES};
-use super::{file, frontmatter};
+use super::{file, frontmatter, keys};
 use crate::base::json::{apply, record};
 use crate::base::path;
 use crate::launch::profile::AgentSource;
 use crate::launch::typed_file;
+
+/// The usual names of Markdown files that describe a folder.
+const NOTES: [&str; 3] = ["readme", "agents", "claude"];
 
 /// Every agent that was found.
 #[apply(record)]
@@ -87,21 +90,18 @@ impl AgentCatalog {
 
     fn add_file(&mut self, file: &Path, source: AgentSource, is_nested: bool) {
         let bytes = typed_file::read(file);
-        let problem = match bytes
-            .as_ref()
-            .map_err(Clone::clone)
-            .and_then(|bytes| file::parse_agent_file(bytes, file, source))
-        {
+        let (text, _) = typed_file::decode_lossy(bytes.as_deref().unwrap_or_default());
+        // Collections keep notes and examples beside their agents.
+        let stem = file::name_of_file(file).to_lowercase();
+        let may_be_note = is_nested || NOTES.contains(&stem.as_str());
+        if may_be_note && bytes.is_ok() && !frontmatter::has_key(&text, keys::is_known) {
+            return;
+        }
+        let problem = match bytes.and_then(|bytes| file::parse_agent_file(&bytes, file, source)) {
             Ok(Some(agent)) => return self.add(agent),
             Ok(None) => None,
             Err(error) => Some(error.message),
         };
-        let bytes = bytes.unwrap_or_default();
-        let (text, _) = typed_file::decode_lossy(&bytes);
-        // Collections keep notes and examples in their sub-folders.
-        if is_nested && !text.is_empty() && !frontmatter::is_present(&text) {
-            return;
-        }
         self.warnings.extend(
             problem
                 .iter()

@@ -11,12 +11,24 @@ use super::restrictions::Restrictions;
 use super::{frontmatter, keys};
 use crate::base::error::fail;
 use crate::base::path;
+use crate::launch::lenient::{self, BadValue};
 use crate::launch::profile::{
     AcceptanceRequest, AgentOverride, AgentRules, AgentSource, ContextMode, ExternalRunner,
-    SystemPromptMode, WorkspaceKind, names,
+    SystemPromptMode, ThinkingLevel, WorkspaceKind, names,
 };
-use crate::launch::{lenient, typed_file};
-use crate::{Code, Result, digest};
+use crate::launch::typed_file;
+use crate::{Result, digest};
+
+/// The keys without which an agent can do no more than with them.
+const DISPENSABLE: [&str; 7] = [
+    "description",
+    "package",
+    "aliases",
+    "skills",
+    "systemPromptMode",
+    "defaultContext",
+    "inheritContext",
+];
 
 /// The fields beside those of [`AgentOverride`] and [`Restrictions`].
 #[derive(Deserialize, Default)]
@@ -65,7 +77,22 @@ pub fn parse_agent_file(
 ) -> Result<Option<AgentDefinition>> {
     let text = typed_file::decode(bytes)?;
     let (yaml, body) = frontmatter::split(&text)?;
-    let (mut values, mut notices) = keys::normalise(frontmatter::parse(yaml, keys::is_known)?)?;
+    if yaml.trim().is_empty() && !body.trim().is_empty() {
+        fail!(
+            Invalid,
+            "there is nothing between its first two `---` lines"
+        );
+    }
+    let entries = frontmatter::parse(yaml, keys::matters)?;
+    let has_blank_tools = entries
+        .iter()
+        .any(|(key, value)| key == "tools" && keys::is_blank(value));
+    let (mut values, mut notices) = keys::normalise(entries)?;
+    // Claude Code reads a blank list as every tool, and pi-subagents as none.
+    if has_blank_tools && !file.iter().any(|part| part == ".claude") {
+        values.entry("tools").or_insert(json!([]));
+        notices.push("`tools` is blank, so it has none. Remove the key for the usual ones.".into());
+    }
     // A schema is taken as it is written: `null` and spaces mean something in it.
     let output_schema = values.shift_remove("outputSchema");
     if output_schema
@@ -82,14 +109,17 @@ pub fn parse_agent_file(
             "`runner.adapter` has pi-subagents choose the program's arguments, those that confine it included. Give them in `runner.args` instead"
         );
     }
-    let mut fields: Fields = read(&values)?;
+    let mut fields: Fields = read(&values, &mut notices)?;
     if fields.disabled || fields.enabled == Some(false) {
         return Ok(None);
     }
-    let (mut settings, restrictions): (AgentOverride, Restrictions) =
-        (read(&values)?, read(&values)?);
+    let mut settings: AgentOverride = read(&values, &mut notices)?;
+    let restrictions: Restrictions = read(&values, &mut notices)?;
     if let Some(runner) = &mut fields.runner {
         check_runner(runner)?;
+        if settings.tools.is_some() {
+            notices.push("`tools` has no effect: a runner brings its own.".into());
+        }
         // Reading trims text, but a space in an argument is the program's business.
         runner.args =
             Vec::deserialize(&values["runner"]["args"]).unwrap_or(std::mem::take(&mut runner.args));
@@ -179,18 +209,23 @@ pub(super) fn name_of_file(file: &Path) -> String {
         .into_owned()
 }
 
-/// Unlike a setting, a value of an agent that cannot be read fails the whole agent, which would
-/// otherwise run as something that its author did not write.
-fn read<T: DeserializeOwned>(values: &Value) -> Result<T> {
+/// A value that cannot be read fails the whole agent, which would otherwise run as something that
+/// its author did not write. One of the [`DISPENSABLE`] keys only gives a notice.
+fn read<T: DeserializeOwned>(values: &Value, notices: &mut Vec<String>) -> Result<T> {
     let (record, bad) = lenient::read(&mut values.clone())?;
-    bad.into_iter()
-        .next()
-        .map_or(Ok(record), |value| Err(Code::Invalid.error(value.cause)))
+    for BadValue { path, cause } in bad {
+        if !DISPENSABLE.contains(&path[0].as_str()) {
+            fail!(Invalid, "{cause}");
+        }
+        notices.push(format!("{cause}, so it is ignored."));
+    }
+    Ok(record)
 }
 
 /// Rewrites the values that other tools give another shape than we do.
 fn translate_shapes(values: &mut Map<String, Value>) {
-    if let Some(effort) = values.shift_remove("effort").filter(Value::is_string) {
+    let is_level = |effort: &Value| ThinkingLevel::deserialize(effort).is_ok();
+    if let Some(effort) = values.shift_remove("effort").filter(is_level) {
         values.entry("thinking").or_insert(effort);
     }
     for (key, value) in values.clone() {

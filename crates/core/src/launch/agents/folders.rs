@@ -136,7 +136,5 @@ pub(super) fn agent_files(root: &Path) -> Vec<PathBuf> {
 }
 
 fn is_agent_file(name: &str) -> bool {
-    name.ends_with(".md")
-        && !name.ends_with(".chain.md")
-        && !["readme.md", "agents.md", "claude.md"].contains(&name)
+    name.ends_with(".md") && !name.ends_with(".chain.md")
 }

@@ -10,7 +10,7 @@ use crate::launch::lenient::fold;
 use crate::{Code, Result};
 
 /// Whether the text starts as an agent file does.
-pub fn is_present(text: &str) -> bool {
+fn is_present(text: &str) -> bool {
     text.trim_start().lines().next().is_some_and(is_fence)
 }
 
@@ -34,14 +34,26 @@ pub fn split(text: &str) -> Result<(&str, &str)> {
     }
 }
 
+/// The lines of the frontmatter, even if it never closes.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let text = if is_present(text) {
+        text.trim_start()
+    } else {
+        ""
+    };
+    text.lines().skip(1).take_while(|line| !is_fence(line))
+}
+
+/// Whether the text has frontmatter with a key that `is_known` accepts, even if the rest cannot be read.
+pub fn has_key(text: &str, is_known: impl Fn(&str) -> bool) -> bool {
+    lines(text)
+        .filter_map(|line| line.split_once(':'))
+        .any(|(key, _)| is_known(key.trim_matches(['"', '\''])))
+}
+
 /// The name that a file gives itself, even if the rest of it cannot be read.
 pub fn stated_name(text: &str) -> Option<&str> {
-    let mut lines = text
-        .trim_start()
-        .lines()
-        .skip(1)
-        .take_while(|line| !is_fence(line));
-    let name = lines.find_map(|line| line.strip_prefix("name:"))?;
+    let name = lines(text).find_map(|line| line.strip_prefix("name:"))?;
     Some(name.trim().trim_matches(['"', '\''])).filter(|name| !name.is_empty())
 }
 

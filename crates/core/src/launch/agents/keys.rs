@@ -121,13 +121,28 @@ pub fn is_known(key: &str) -> bool {
         || IGNORED.iter().any(|name| fold(name) == fold(key))
 }
 
-/// The values under their proper keys, and a notice for each key that grants something which we lack.
+/// Whether a key is known, or sounds as if it should be. Other keys are not worth a notice.
+pub fn matters(key: &str) -> bool {
+    is_known(key) || may_restrict(key)
+}
+
+/// Whether a key sounds like a restriction, as a misspelled `disallowedTools` does.
+fn may_restrict(key: &str) -> bool {
+    let key = fold(key);
+    ["tools", "permission", "sandbox"]
+        .iter()
+        .any(|word| key.contains(word))
+}
+
+/// Whether a key was written without a value.
+pub fn is_blank(value: &Value) -> bool {
+    value.is_null() || value == ""
+}
+
+/// The values under their proper keys, and a notice for each key that asks for something which we lack.
 pub fn normalise(entries: Vec<(String, Value)>) -> Result<(Map<String, Value>, Vec<String>)> {
     let (mut values, mut notices) = (Map::new(), Vec::new());
-    for (key, value) in entries
-        .into_iter()
-        .filter(|(_, value)| !value.is_null() && value != "")
-    {
+    for (key, value) in entries.into_iter().filter(|(_, value)| !is_blank(value)) {
         if let Some(proper) = proper_name(&key) {
             if values
                 .insert(proper.to_owned(), value.clone())
@@ -137,6 +152,10 @@ pub fn normalise(entries: Vec<(String, Value)>) -> Result<(Map<String, Value>, V
             }
         } else if let Some(why) = why_unsupported(&key).filter(|_| value != false) {
             notices.push(format!("`{key}` has no effect: {why}."));
+        } else if may_restrict(&key) && !is_known(&key) {
+            notices.push(format!(
+                "`{key}` is not a key that is read here, so it restricts nothing."
+            ));
         }
     }
     Ok((values, notices))

@@ -1,6 +1,7 @@
 //! The list of agents that the model is shown.
 
 use super::catalog::AgentCatalog;
+use crate::base::json;
 
 /// A description is never longer than this, and never cut shorter than [`SHORTEST_DESCRIPTION`].
 const LONGEST_DESCRIPTION: usize = 300;
@@ -8,20 +9,20 @@ const SHORTEST_DESCRIPTION: usize = 40;
 /// The room for the line that counts the agents which did not fit.
 const RESERVE: usize = 80;
 
-/// One line for each agent, with its description, in at most `budget` characters.
+/// One line for each agent, with its source and description, in at most `budget` characters.
 ///
 /// Descriptions are cut until all fit. If that is not enough only names are given, and then only the first of those.
 pub fn roster(catalog: &AgentCatalog, budget: usize) -> String {
-    let agents = Vec::from_iter(
-        catalog
-            .offered()
-            .map(|agent| (&agent.name, &agent.description)),
-    );
+    let agents = Vec::from_iter(catalog.offered());
     let length = |text: &str| text.chars().count();
     let listed = |width: usize| {
-        let lines = agents
-            .iter()
-            .map(|(name, description)| format!("- {name}: {}", summary(description, width)));
+        let lines = agents.iter().map(|agent| {
+            let (name, source) = (&agent.name, json::name(agent.source));
+            format!(
+                "- {name} ({source}): {}",
+                summary(&agent.description, width)
+            )
+        });
         Vec::from_iter(lines).join("\n")
     };
     let widths = (SHORTEST_DESCRIPTION..=LONGEST_DESCRIPTION)
@@ -39,7 +40,7 @@ pub fn roster(catalog: &AgentCatalog, budget: usize) -> String {
     let names = Vec::from_iter(
         agents
             .iter()
-            .map(|(name, _)| name.as_str())
+            .map(|agent| agent.name.as_str())
             .take_while(fits),
     );
     match agents.len() - names.len() {

@@ -216,6 +216,13 @@ pub fn resolve(
         acceptance.as_ref(),
         &authority,
     )?;
+    if is_external && limits(&settings).is_some() {
+        refuse!(
+            UnsupportedMode,
+            "The agent '{0}' is an external runner, whose turns, tokens and cost cannot be counted. The user can lift maxTurns, maxTokens and maxCost by setting them to 0 under agentOverrides.{0} in delegate.json",
+            profile.agent.name
+        );
+    }
     // A task that is set up to change files is a writer, whatever its agent usually is.
     let means_to_write = completion_guard
         || writes.is_some()
@@ -272,7 +279,7 @@ pub fn resolve(
         output_schema: task.output_schema.clone().or(profile.output_schema),
         acceptance,
         read_only,
-        limits: limits(&settings).filter(|_| !is_external),
+        limits: limits(&settings),
         rules: profile.rules.if_any(),
         notices: Some(notices).filter(|notices| !notices.is_empty()),
         runner: profile.runner,
