@@ -11,7 +11,7 @@ import { parentAllowsTool } from "../../index.js";
 import type { Execution } from "./execution.ts";
 import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "./folders.ts";
 import { describeTools, withContext } from "./parent-extensions.ts";
-import { onBehalfOf } from "./questions.ts";
+import { uiOnBehalfOf } from "./questions.ts";
 
 type Input = Record<string, unknown>;
 
@@ -37,20 +37,21 @@ export async function judgeCommand(execution: Execution, command: string): Promi
 /** Lets the parent's extensions rewrite a result, as one that hides secrets does. */
 export function filterResult(execution: Execution, result: ToolResultEvent) {
   if (!execution.parent.runner.hasHandlers("tool_result")) return undefined;
-  return asChild(execution, execution.cwd, (runner) => runner.emitToolResult(result));
+  return runnerFor(execution, execution.cwd).emitToolResult(result);
 }
 
 async function askGates(execution: Execution, call: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
   if (!execution.parent.runner.hasHandlers("tool_call")) return undefined;
   const { cwd, restore } = restate(execution, call.toolName, call.input as Input);
-  const verdict = await asChild(execution, cwd, (runner) => runner.emitToolCall(call)).finally(restore);
+  const verdict = await runnerFor(execution, cwd).emitToolCall(call).finally(restore);
   return execution.task.stopped ? { block: true, reason: "The task was stopped." } : verdict;
 }
 
-function asChild<T>(execution: Execution, cwd: string, emit: (runner: ExtensionRunner) => Promise<T>): Promise<T> {
+/** The parent's runner, whose handlers get the task's signal and UI, and `cwd` as their folder. */
+function runnerFor(execution: Execution, cwd: string): ExtensionRunner {
   const { parent, task } = execution;
   const abort = () => task.stop("cancelled", "Cancelled by one of the parent's extensions.");
-  return onBehalfOf(execution, (ui) => emit(withContext(parent.runner, { cwd, ui, signal: task.signal, abort })));
+  return withContext(parent.runner, { cwd, ui: uiOnBehalfOf(execution), signal: task.signal, abort });
 }
 
 /** The folder to judge a call from, and the function that gives the call its own words back afterwards. */

@@ -4,32 +4,21 @@ import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-wor
 import { plain } from "../terminal.js";
 import type { Execution } from "./execution.ts";
 
-/**
- * Runs `work` with the parent's UI, in which each dialog names the task. From its first dialog until it
- * ends, no other child may ask, and the task does not count as stalled.
- */
-export async function onBehalfOf<T>(execution: Execution, work: (ui: ExtensionUIContext) => Promise<T>): Promise<T> {
-  const { delegation, batch, task } = execution;
+/** The parent's UI, in which each dialog names the task and waits for its turn. Meanwhile the task does not stall. */
+export function uiOnBehalfOf({ delegation, batch, task }: Execution): ExtensionUIContext {
   const { ui } = delegation.ctx;
   const who = plain(`Subagent ${task.label}${batch.isTicket ? ` of ${batch.label}` : ""}`);
-  const releases: (() => void)[] = [];
-  let turn: Promise<unknown> | undefined;
-  let hasEnded = false;
 
-  const takeTurn = async () => {
-    const { phase } = task.activity;
-    task.activity.phase = "waiting for your answer";
-    batch.changed();
-    releases.push(task.watchdog.hold(), () => Object.assign(task.activity, { phase }));
-    const endTurn = await delegation.questions.take(task.signal);
-    if (hasEnded) endTurn();
-    else releases.push(endTurn);
-  };
   const ask = async <Answer>(show: () => Promise<Answer>) => {
-    // An extension may keep the context and ask later, when there is no call left to hold a turn for.
-    if (!hasEnded) turn ??= takeTurn();
-    await turn;
-    return show();
+    const endHold = task.watchdog.hold();
+    task.openQuestions++;
+    batch.changed();
+    try {
+      return await delegation.questions.run(show, task.signal);
+    } finally {
+      task.openQuestions--;
+      endHold();
+    }
   };
   const dismissible = (options?: ExtensionUIDialogOptions) => ({
     ...options,
@@ -38,23 +27,18 @@ export async function onBehalfOf<T>(execution: Execution, work: (ui: ExtensionUI
   // What a gate shows is usually the child's own command.
   const titled = (title: string) => `${who}: ${plain(title)}`;
 
-  try {
-    return await work({
-      ...ui,
-      select: (title, choices, options) => ask(() => ui.select(titled(title), choices, dismissible(options))),
-      confirm: (title, message, options) => ask(() => ui.confirm(titled(title), plain(message), dismissible(options))),
-      input: (title, hint, options) => ask(() => ui.input(titled(title), hint, dismissible(options))),
-      editor: (title, text) => ask(() => ui.editor(titled(title), text)),
-      custom: (factory, options) =>
-        ask(() => {
-          // A custom dialog has no title to put the name in.
-          ui.notify(`${who} is asking.`, "info");
-          return ui.custom(factory, options);
-        }),
-      notify: (message, level) => ui.notify(titled(message), level),
-    });
-  } finally {
-    hasEnded = true;
-    for (const release of releases) release();
-  }
+  return {
+    ...ui,
+    select: (title, choices, options) => ask(() => ui.select(titled(title), choices, dismissible(options))),
+    confirm: (title, message, options) => ask(() => ui.confirm(titled(title), plain(message), dismissible(options))),
+    input: (title, hint, options) => ask(() => ui.input(titled(title), hint, dismissible(options))),
+    editor: (title, text) => ask(() => ui.editor(titled(title), text)),
+    custom: (factory, options) =>
+      ask(() => {
+        // A custom dialog has no title to put the name in.
+        ui.notify(`${who} is asking.`, "info");
+        return ui.custom(factory, options);
+      }),
+    notify: (message, level) => ui.notify(titled(message), level),
+  };
 }

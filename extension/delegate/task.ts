@@ -44,6 +44,8 @@ export class Task {
   readonly messages: string[] = [];
   /** Whether there is a message that no child has been given yet. */
   hasUnreadMessage = false;
+  /** How many questions about it the user has yet to answer. */
+  openQuestions = 0;
   #status: TaskStatus = "pending";
   #startedAt?: number;
   #cleared?: Promise<unknown>;
@@ -170,13 +172,14 @@ export class Task {
 
   progress(paused: boolean): TaskProgress {
     const queued = `queued: waiting for ${paused ? "resume" : this.queuedFor}`;
+    const working = this.openQuestions > 0 ? "waiting for your answer" : this.activity.phase;
     const live = this.stopped
       ? "cancelling"
       : this.#status === "pending"
         ? queued
         : paused
           ? "paused between turns"
-          : this.activity.phase;
+          : working;
     return {
       index: this.index,
       id: this.launch.id,

@@ -56,17 +56,14 @@ export async function distrust(
   if (trust === "untrusted" || !ctx.hasUI)
     return `${agent.path} belongs to a project that is not trusted to run code. Pi's --approve trusts it for one run.`;
 
-  const endTurn = await delegation.questions.take();
-  try {
-    const [title, detail] =
-      code.length > 0
-        ? ["Run this project's code?", `${agent.path} runs:\n${code.join("\n")}`]
-        : ["Use this project's agent?", `${agent.path} belongs to a project that you have not trusted yet.`];
-    if (!approvedAgents.has(agent.definitionDigest) && !(await ctx.ui.confirm(title, plain(detail))))
-      return "the user declined to run the project's agent.";
-    approvedAgents.add(agent.definitionDigest);
-    return undefined;
-  } finally {
-    endTurn();
-  }
+  const [title, detail] =
+    code.length > 0
+      ? ["Run this project's code?", `${agent.path} runs:\n${code.join("\n")}`]
+      : ["Use this project's agent?", `${agent.path} belongs to a project that you have not trusted yet.`];
+  const isApproved = () => approvedAgents.has(agent.definitionDigest);
+  // Another call may get the same yes while this one waits for its turn.
+  const ask = async () => isApproved() || ctx.ui.confirm(title, plain(detail));
+  if (!isApproved() && !(await delegation.questions.run(ask))) return "the user declined to run the project's agent.";
+  approvedAgents.add(agent.definitionDigest);
+  return undefined;
 }

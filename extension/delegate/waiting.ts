@@ -66,6 +66,16 @@ export class Slots {
     });
   }
 
+  /** Does `work` in a slot. */
+  async run<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const free = await this.take(signal);
+    try {
+      return await work();
+    } finally {
+      free();
+    }
+  }
+
   #admit(): void {
     for (const grant of this.#queue) {
       if (this.#taken >= this.#limit) return;

@@ -80,8 +80,10 @@ export class Browser implements View<BrowserRequest> {
   draw(width: number, height: number, theme: Theme): string[] {
     const { entries, position } = this.#selection();
     const entry = entries[position];
-    const foot = this.#message
-      ? theme.fg("warning", this.#message)
+    const isAsked = entries.some(({ task }) => task.openQuestions > 0);
+    const message = isAsked ? "Press Esc to answer a subagent's question." : this.#message;
+    const foot = message
+      ? theme.fg("warning", message)
       : theme.fg("dim", KEY_HINTS.find((hint) => hint.length <= width) ?? "↑↓ s c p d u r Esc");
     if (!entry)
       return [...this.#scroller.window([theme.bold("Subagents"), "None has run in this session."], height - 1), foot];

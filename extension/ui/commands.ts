@@ -36,8 +36,8 @@ export class Commands {
   readonly #doctor: () => Promise<string>;
 
   constructor(delegation: Delegation, tool: DelegateTool, receipts: ReceiptCommands, doctor: () => Promise<string>) {
-    this.#tool = tool;
     this.#delegation = delegation;
+    this.#tool = tool;
     this.#receipts = receipts;
     this.#doctor = doctor;
   }
@@ -83,7 +83,7 @@ export class Commands {
     const [name, ...words] = line.split(/\s+/);
     switch (name) {
       case "":
-        return this.#browse(ctx);
+        return this.#holdingQuestions(ctx, () => this.#browse(ctx));
       case "doctor":
         return this.#doctor();
       case "agents": {
@@ -121,7 +121,7 @@ export class Commands {
       case "diff":
       case "undo":
       case "redo":
-        return this.#receipts.run(line, ctx);
+        return this.#holdingQuestions(ctx, () => this.#receipts.run(line, ctx));
       default:
         throw new Error(
           [
@@ -130,6 +130,11 @@ export class Commands {
           ].join("\n"),
         );
     }
+  }
+
+  /** A question that opened under an overlay would take the user's keys unseen, so it waits until `show` ends. */
+  #holdingQuestions<T>(ctx: ExtensionContext, show: () => Promise<T>): Promise<T> {
+    return ctx.mode === "tui" ? this.#delegation.questions.run(show) : show();
   }
 
   async #browse(ctx: ExtensionContext): Promise<string | undefined> {

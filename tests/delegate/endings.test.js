@@ -144,7 +144,10 @@ test("read-only agents run beside each other and beside a writer, and a change o
   const pi = await startPi(t, { files: { "agents/auditor.md": agentFile("auditor", "readOnly: true") } });
   const gates = [gate("one"), gate("two"), gate("three")];
   const ticket = await pi.ticket(
-    ["reviewer", "auditor", undefined].map((agent, index) => ({ agent, prompt: pi.model.script(`r${index}`, gates[index]) })),
+    ["reviewer", "auditor", undefined].map((agent, index) => ({
+      agent,
+      prompt: pi.model.script(`r${index}`, gates[index]),
+    })),
   );
   await Promise.all(gates.map(({ reached }) => reached));
   for (const { open } of gates) open();

@@ -139,7 +139,7 @@ test("an agent file of a project that Pi never asked about runs no code without 
   }
 });
 
-test("the browser steers and cancels the selected task, and a gate's question can be answered over it", async (t) => {
+test("the browser steers and cancels the selected task, and a gate's question waits until it closes", async (t) => {
   const tui = await startTui(t, { args: examples("permission-gate.ts") });
   const [first, second] = [gate(bash("rm -rf b.txt")), gate("never")];
   await tui.enter(`/delegate run coder ${tui.model.script("a", first, second)}`);
@@ -152,10 +152,13 @@ test("the browser steers and cancels the selected task, and a gate's question ca
   await tui.shows(/Sent to task 1/);
 
   first.open();
+  await tui.shows(/Press Esc to answer/);
+  tui.keys("Enter", "Escape");
   await tui.shows(/Subagent task 1 \(coder\) of ticket \w+: .*rm -rf b\.txt.*Allow\?.*Yes/s);
   tui.keys("Enter");
   await second.reached;
   assert.match(JSON.stringify(tui.model.requests.at(-1).body.messages.at(-1)), /Mind the tests/);
+  await tui.enter("/subagents");
   await tui.shows(/110 tokens · \$0\.0001.*DONE bash rm/s);
   tui.keys("c");
   await tui.shows(/Cancel task 1 \(coder\)\?/);

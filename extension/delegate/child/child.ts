@@ -21,8 +21,8 @@ export interface ToolHooks {
   filterResult(result: ToolResultEvent): Promise<ToolResultEventResult | undefined>;
   /** Runs at the end of every call, blocked ones included. */
   afterTool(id: string): Promise<void>;
-  /** Runs a tool of the parent's with a UI that names the task. */
-  withUi<T>(work: (ui: ExtensionUIContext) => Promise<T>): Promise<T>;
+  /** The UI that the parent's tools get, which names the task. */
+  ui: ExtensionUIContext;
 }
 
 /** What the task that is using a child does at its events. A pooled child outlives any one task. */

@@ -3,7 +3,7 @@
 import { duration } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { filterResult, judgeCall } from "../gates.ts";
-import { onBehalfOf } from "../questions.ts";
+import { uiOnBehalfOf } from "../questions.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { after } from "../waiting.ts";
 import type { ToolHooks } from "./child.ts";
@@ -39,7 +39,7 @@ export function toolHooks(execution: Execution): ToolHooks & { close(): void } {
       timers.delete(id);
       return recording.after(id);
     },
-    withUi: (work) => onBehalfOf(execution, work),
+    ui: uiOnBehalfOf(execution),
     close: () => timers.forEach(clearTimeout),
   };
 }

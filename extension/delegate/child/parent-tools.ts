@@ -1,6 +1,6 @@
 // Lending a child the tools that the parent's extensions provide: its MCP tools, say, or a sandboxed `bash`.
 
-import type { AgentSession, ExtensionToolContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { AgentSession, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { messageOf, oneLine, textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "../folders.ts";
@@ -42,15 +42,9 @@ function lend({ parent, task, cwd, delegation }: Execution, tool: ToolDefinition
     defaultActive: true,
     prepareLoadout: undefined,
     execute(id, input, signal, onUpdate, ctx) {
-      const run = (members: Partial<ExtensionToolContext>) =>
-        tool.execute(
-          id,
-          relocate(input) as never,
-          signal,
-          onUpdate,
-          overlay(ctx, { cwd: contextCwd, isProjectTrusted, ...members }),
-        );
-      return link.hooks ? link.hooks.withUi((ui) => run({ ui, hasUI, mode })) : run({});
+      const asking = link.hooks && { ui: link.hooks.ui, hasUI, mode };
+      const context = overlay(ctx, { cwd: contextCwd, isProjectTrusted, ...asking });
+      return tool.execute(id, relocate(input) as never, signal, onUpdate, context);
     },
   };
 }
