@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import * as sdk from "@earendil-works/pi-coding-agent";
 import type { Loaders } from "./delegate/register.js";
 
 // Node loads these itself, in one go. An `import` would take each through Pi's loader, and slow Pi's start.
@@ -10,6 +11,7 @@ const load = createRequire(import.meta.url);
 const { DESCRIPTION, registerDelegate }: typeof import("./delegate/register.js") = load("./delegate/register.js");
 const { dropInReport }: typeof import("./drop-in/doctor.js") = load("./drop-in/doctor.js");
 const { installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
+const { announceSdk }: typeof import("./drop-in/sdk-copies.js") = load("./drop-in/sdk-copies.js");
 const { say }: typeof import("./terminal.js") = load("./terminal.js");
 
 export default function piNativeSubagents(pi: ExtensionAPI): void {
@@ -28,6 +30,7 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
     return;
   }
 
+  announceSdk(sdk);
   const dropIn = installDropIn(addon);
   const loaders: Loaders = {
     app: async (start) => new (await import("./app.ts")).App(start),

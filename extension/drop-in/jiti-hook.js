@@ -5,6 +5,7 @@
 
 import { fileURLToPath } from "node:url";
 import vm from "node:vm";
+import { announceSdk } from "./sdk-copies.js";
 
 /** @typedef {import("./swapper.js").Module} Module */
 
@@ -22,6 +23,7 @@ export function hookJiti(swapper) {
       const [jitiImport, resolve] = args.slice(5);
       args[5] = async (/** @type {string} */ id, /** @type {unknown} */ importOptions) => {
         const imported = await jitiImport(id, importOptions);
+        announceSdk(imported);
         return overlay(imported, () => resolve(id), swapper).catch(() => imported);
       };
       return compiled(...args);

@@ -2,8 +2,8 @@
 
 import module from "node:module";
 import { fileURLToPath } from "node:url";
-import { FUNCTIONS } from "./swapper.js";
-import { exportsOf } from "./upstream.js";
+import { OVERLAID } from "./swapper.js";
+import { exportsOf, isInPi } from "./upstream.js";
 
 const SWAPPER = "pi-native-subagents.swapper";
 const OVERLAY = "data:text/javascript;pi-native-subagents,";
@@ -30,13 +30,29 @@ export function hookNode(swapper) {
           return resolved;
         }
         if (!overlays.has(url)) overlays.set(url, overlayFor(url, swapper));
-        const overlay = overlays.get(url);
+        const overlay = overlays.get(url) ?? sdkOverlay(specifier, url);
         return overlay ? { url: overlay, format: "module", shortCircuit: true } : resolved;
       } catch {
         return resolved;
       }
     },
   });
+}
+
+/**
+ * For an import of Pi's SDK from outside it, a module that exports the same and announces it. The importer is not
+ * checked, because jiti imports on pi-subagents' behalf.
+ * @param {string} specifier
+ * @param {string} url
+ */
+function sdkOverlay(specifier, url) {
+  if (specifier.startsWith(".") || !url.endsWith("/dist/index.js") || !isInPi(fileURLToPath(url))) return undefined;
+  const source = `
+    import * as sdk from ${JSON.stringify(url)};
+    import { announceSdk } from ${JSON.stringify(new URL("sdk-copies.js", import.meta.url))};
+    export * from ${JSON.stringify(url)};
+    announceSdk(sdk);`;
+  return OVERLAY + encodeURIComponent(source);
 }
 
 /**
@@ -47,7 +63,7 @@ export function hookNode(swapper) {
 function overlayFor(url, swapper) {
   const file = fileURLToPath(url);
   if (!/\.m?[jt]s$/.test(file) || !swapper.meets(file)) return undefined;
-  const { names, hasDefault } = exportsOf(file, FUNCTIONS);
+  const { names, hasDefault } = exportsOf(file, OVERLAID);
   if (names.length === 0) return undefined;
   const [from, path] = [JSON.stringify(url), JSON.stringify(file)];
   const source = `

@@ -2,6 +2,7 @@
 
 import { DIGESTS } from "./digest-contract.js";
 import { EVIDENCE } from "./evidence-contract.js";
+import { EXTERNAL_CLI, wrappable } from "./external-cli.js";
 import { Tally } from "./tally.js";
 import { contractHashes, upstreamOf } from "./upstream.js";
 
@@ -24,6 +25,8 @@ import { contractHashes, upstreamOf } from "./upstream.js";
 
 const CONTRACTS = [EVIDENCE, DIGESTS];
 export const FUNCTIONS = CONTRACTS.flatMap((contract) => contract.functions);
+/** The exports of pi-subagents that its own modules may get from us. */
+export const OVERLAID = [...FUNCTIONS, EXTERNAL_CLI];
 const PROBE_TIME_LIMIT_MS = 5000;
 
 export class Swapper {
@@ -62,7 +65,7 @@ export class Swapper {
    * @param {Module} module
    */
   targets(module) {
-    return FUNCTIONS.filter(
+    return OVERLAID.filter(
       (name) => name in module && typeof module[name] === "function" && !this.#ours.has(module[name]),
     );
   }
@@ -113,6 +116,10 @@ export class Swapper {
     /** @type {Module} */
     const overrides = {};
     const names = this.targets(module);
+    if (names.includes(EXTERNAL_CLI)) {
+      overrides[EXTERNAL_CLI] = wrappable(module[EXTERNAL_CLI]);
+      this.#ours.add(overrides[EXTERNAL_CLI]);
+    }
     for (const contract of contractsWith(names)) {
       try {
         const { found } = this.#lookUp(contract, file);

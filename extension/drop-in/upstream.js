@@ -1,29 +1,42 @@
-// Recognising the files of an installed pi-subagents.
+// Recognising the files of an installed pi-subagents, and of Pi.
 
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 
-/** @typedef {{ root: string, version: string }} Upstream */
+/** @typedef {{ name: string, root: string, version: string }} Package */
 
-/** @type {Map<string, Upstream | undefined>} */
+export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
+
+/** @type {Map<string, Package | undefined>} */
 const byFolder = new Map();
 
 /**
- * The pi-subagents package that holds `file`, if one does. Its folder may have any name.
+ * The package that holds `file`, if one does. Its folder may have any name.
  * @param {string} file
- * @returns {Upstream | undefined}
+ * @returns {Package | undefined}
  */
-export function upstreamOf(file) {
+export function packageOf(file) {
   const folder = dirname(file);
   if (folder === file || !isAbsolute(file)) return undefined;
   if (!byFolder.has(folder)) {
-    const manifest = readManifest(join(folder, "package.json"));
-    const found = manifest?.name === "pi-subagents" ? { root: folder, version: String(manifest.version) } : undefined;
-    byFolder.set(folder, manifest?.name ? found : upstreamOf(folder));
+    const { name, version } = readManifest(join(folder, "package.json")) ?? {};
+    byFolder.set(folder, name ? { name: String(name), root: folder, version: String(version) } : packageOf(folder));
   }
   return byFolder.get(folder);
 }
+
+/**
+ * The pi-subagents package that holds `file`, if one does.
+ * @param {string} file
+ */
+export function upstreamOf(file) {
+  const found = packageOf(file);
+  return found?.name === "pi-subagents" ? found : undefined;
+}
+
+/** @param {string} file */
+export const isInPi = (file) => packageOf(file)?.name === PI_PACKAGE;
 
 /**
  * The pi-subagents that this Pi has loaded, if any.
