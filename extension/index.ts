@@ -10,7 +10,7 @@ import type { Loaders } from "./delegate/register.js";
 const load = createRequire(import.meta.url);
 const { DESCRIPTION, registerDelegate }: typeof import("./delegate/register.js") = load("./delegate/register.js");
 const { dropInReport }: typeof import("./drop-in/doctor.js") = load("./drop-in/doctor.js");
-const { installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
+const { expectLaunches, installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
 const { announceSdk }: typeof import("./drop-in/sdk-copies.js") = load("./drop-in/sdk-copies.js");
 const { say }: typeof import("./terminal.js") = load("./terminal.js");
 
@@ -31,7 +31,8 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
   }
 
   announceSdk(sdk);
-  const dropIn = installDropIn(addon);
+  const dropIn = installDropIn(addon, { sdk });
+  expectLaunches(pi, dropIn);
   const loaders: Loaders = {
     app: async (start) => new (await import("./app.ts")).App(start),
     renderers: () => import("./ui/render.ts"),

@@ -8,7 +8,7 @@ import { loadedUpstream } from "./upstream.js";
  * @param {import("./install.js").DropIn} dropIn
  * @returns {string[]}
  */
-export function dropInReport(pi, { swapper, problems }) {
+export function dropInReport(pi, { swapper, spares, problems }) {
   const loaded = loadedUpstream(pi);
   const found = new Map([
     ...(swapper?.found ?? []),
@@ -19,7 +19,7 @@ export function dropInReport(pi, { swapper, problems }) {
       ? [...found].map(([root, version]) => `pi-subagents: ${version} at ${root}`)
       : ["pi-subagents: not found"]),
     ...problems.map((problem) => `Drop-in: ${problem}`),
-    ...(swapper && found.size > 0 ? functionLines(swapper) : []),
+    ...(swapper && found.size > 0 ? [...functionLines(swapper), ...shortcutLines(swapper.tally, spares?.())] : []),
   ];
 }
 
@@ -42,4 +42,23 @@ function functionLines(swapper) {
     );
   }
   return lines;
+}
+
+/**
+ * @param {import("./tally.js").Tally} tally
+ * @param {import("./spare/spares.js").Spares} [spares]
+ */
+function shortcutLines(tally, spares) {
+  const state = (/** @type {import("./tally.js").Shortcut} */ shortcut) => {
+    const note = tally.latestNote(shortcut);
+    if (!note) return "no launch has needed it";
+    return note.obstacle ? `not in use (${note.obstacle})` : "in use";
+  };
+  return [
+    "Launch shortcuts:",
+    `  One SDK in the foreground: ${state("hostSdk")}`,
+    `  Compile cache in runners: ${state("compileCache")}`,
+    `  Pi's bundle in runners: ${state("piBundle")}`,
+    ...(spares ? [`  Spare runner: ${spares.describe()}`] : []),
+  ];
 }

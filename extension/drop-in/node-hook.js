@@ -2,18 +2,19 @@
 
 import module from "node:module";
 import { fileURLToPath } from "node:url";
+import { expressionFor, isImport, isOverlay, overlayExporting, overlayOf } from "./overlay-module.js";
+import { announceSdk } from "./sdk-copies.js";
 import { OVERLAID } from "./swapper.js";
 import { exportsOf, isInPi } from "./upstream.js";
 
-const SWAPPER = "pi-native-subagents.swapper";
-const OVERLAY = "data:text/javascript;pi-native-subagents,";
-
-/** @param {import("./swapper.js").Swapper} swapper */
-export function hookNode(swapper) {
+/**
+ * @param {import("./swapper.js").Swapper} swapper
+ * @param {import("./host-sdk.js").HostSdk} [host]
+ */
+export function hookNode(swapper, host) {
   // Bun has no such hooks; the jiti hook covers it.
   if (process.versions.bun) return;
-  Reflect.set(globalThis, Symbol.for(SWAPPER), swapper);
-  /** @type {Map<string, string | undefined>} */
+  /** @type {Map<string, import("./overlay-module.js").Overlay | undefined>} */
   const overlays = new Map();
 
   module.registerHooks({
@@ -21,17 +22,13 @@ export function hookNode(swapper) {
       const resolved = next(specifier, context);
       const { url } = resolved;
       try {
-        // An overlay's own import gets the real module, and `require` cannot load an overlay.
-        if (
-          !url.startsWith("file:") ||
-          context.parentURL?.startsWith(OVERLAY) ||
-          ![...context.conditions].includes("import")
-        ) {
-          return resolved;
-        }
-        if (!overlays.has(url)) overlays.set(url, overlayFor(url, swapper));
-        const overlay = overlays.get(url) ?? sdkOverlay(specifier, url);
-        return overlay ? { url: overlay, format: "module", shortCircuit: true } : resolved;
+        // An overlay's own import gets the real module.
+        if (!url.startsWith("file:") || isOverlay(context.parentURL) || !isImport(context)) return resolved;
+        const isSdk = url.endsWith("/dist/index.js") && isInPi(fileURLToPath(url));
+        // Pi's own files import the SDK by a relative path, in a circle that an overlay must stay out of.
+        if (isSdk && specifier.startsWith(".")) return resolved;
+        if (!overlays.has(url)) overlays.set(url, isSdk ? sdkOverlay(url, host) : swapOverlay(url, swapper));
+        return overlays.get(url) ?? resolved;
       } catch {
         return resolved;
       }
@@ -40,19 +37,17 @@ export function hookNode(swapper) {
 }
 
 /**
- * For an import of Pi's SDK from outside it, a module that exports the same and announces it. The importer is not
- * checked, because jiti imports on pi-subagents' behalf.
- * @param {string} specifier
+ * The running Pi's SDK if it can stand in for the one at `url`, or else that one, announced.
  * @param {string} url
+ * @param {import("./host-sdk.js").HostSdk} [host]
  */
-function sdkOverlay(specifier, url) {
-  if (specifier.startsWith(".") || !url.endsWith("/dist/index.js") || !isInPi(fileURLToPath(url))) return undefined;
-  const source = `
+function sdkOverlay(url, host) {
+  const running = host?.insteadOf(fileURLToPath(url));
+  if (running) return overlayExporting(running);
+  return overlayOf(`
     import * as sdk from ${JSON.stringify(url)};
-    import { announceSdk } from ${JSON.stringify(new URL("sdk-copies.js", import.meta.url))};
     export * from ${JSON.stringify(url)};
-    announceSdk(sdk);`;
-  return OVERLAY + encodeURIComponent(source);
+    ${expressionFor(announceSdk)}(sdk);`);
 }
 
 /**
@@ -60,19 +55,18 @@ function sdkOverlay(specifier, url) {
  * @param {string} url
  * @param {import("./swapper.js").Swapper} swapper
  */
-function overlayFor(url, swapper) {
+function swapOverlay(url, swapper) {
   const file = fileURLToPath(url);
   if (!/\.m?[jt]s$/.test(file) || !swapper.meets(file)) return undefined;
   const { names, hasDefault } = exportsOf(file, OVERLAID);
   if (names.length === 0) return undefined;
   const [from, path] = [JSON.stringify(url), JSON.stringify(file)];
-  const source = `
+  return overlayOf(`
     import * as real from ${from};
     export * from ${from};
     ${hasDefault ? `export { default } from ${from};` : ""}
-    const swapper = globalThis[Symbol.for("${SWAPPER}")];
+    const swapper = ${expressionFor(swapper)};
     ${swapper.needsProbe(file, names) ? `await swapper.probe(real, ${path});` : ""}
     const ours = swapper.overrides(real, ${path});
-    ${names.map((name) => `export const ${name} = ours.${name} ?? real.${name};`).join("\n")}`;
-  return OVERLAY + encodeURIComponent(source);
+    ${names.map((name) => `export const ${name} = ours.${name} ?? real.${name};`).join("\n")}`);
 }

@@ -1,10 +1,17 @@
 // Runs first in pi-subagents' background runner: through `--import`, or `--extension` in a compiled Pi.
 
+import { takeShortcuts } from "./runner-shortcuts.js";
+import { Tally } from "./tally.js";
+
+const tally = new Tally(new URL(import.meta.url).searchParams.get("tally") ?? undefined);
+
 try {
   const [addon, { installDropIn }] = await Promise.all([import("../../index.js"), import("./install.js")]);
-  installDropIn(addon, new URL(import.meta.url).searchParams.get("tally") ?? undefined);
+  installDropIn(addon, { tally });
 } catch {
   // The runner then uses pi-subagents' own code. The Pi that started it reports a missing addon.
 }
+
+await takeShortcuts(tally);
 
 export default function preload() {}

@@ -1,43 +1,41 @@
-// Reaches pi-subagents' background runner, another process, by adding our preload to its command line.
+// Reaches pi-subagents' background runner, another process: it adds our preload to the runner's command line, or
+// hands the launch to a spare.
 
 import { ChildProcess } from "node:child_process";
-import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { addPreload, RUNNER, SPARE_FLAG } from "./runner-command.js";
 
-const RUNNER = /[\\/]runs[\\/]background[\\/](subagent-runner(-bootstrap)?|binary-bootstrap)\.[jt]s$/;
+/**
+ * What `child_process.spawn` makes of its arguments.
+ * @typedef {object} SpawnOptions
+ * @property {string} file
+ * @property {string[]} args The command line, program first.
+ * @property {string[]} envPairs
+ * @property {string} [cwd]
+ * @property {unknown} [stdio]
+ * @property {boolean} [detached]
+ * @property {number} [uid]
+ * @property {number} [gid]
+ */
 
-/** @param {import("./swapper.js").Swapper} swapper */
-export function hookRunner(swapper) {
+/**
+ * @param {import("./swapper.js").Swapper} swapper
+ * @param {() => import("./spare/spares.js").Spares} [spares]
+ */
+export function hookRunner(swapper, spares) {
   // Every `spawn` ends in this method, whichever way its caller imported the function.
-  const prototype = /** @type {{ spawn(options: { args?: string[] }): unknown }} */ (
+  const prototype = /** @type {{ spawn(this: ChildProcess, options: SpawnOptions): unknown }} */ (
     /** @type {unknown} */ (ChildProcess.prototype)
   );
   const { spawn } = prototype;
   prototype.spawn = function (options) {
     try {
-      if (options.args) addPreload(options.args, swapper);
+      if (options.args.some((arg) => RUNNER.test(arg) && swapper.meets(arg))) {
+        if (options.args.at(-1) !== SPARE_FLAG && spares?.().handOver(options, this)) return 0;
+        addPreload(options.args, swapper.tally);
+      }
     } catch {
       // The runner starts as pi-subagents meant it to.
     }
     return spawn.call(this, options);
   };
-}
-
-/**
- * @param {string[]} args The command line, program first. Changed in place.
- * @param {import("./swapper.js").Swapper} swapper
- */
-function addPreload(args, swapper) {
-  const runner = args.findIndex((arg) => RUNNER.test(arg) && swapper.meets(arg));
-  const preload = new URL("preload.js", import.meta.url);
-  // Our package may have been removed since Pi started.
-  if (runner < 0 || !existsSync(preload)) return;
-
-  // Any other first argument is a user's launcher's, which may run where our files are not.
-  if (args[1] === "--no-extensions" && args[runner - 1] === "--extension") {
-    args.splice(runner - 1, 0, "--extension", fileURLToPath(preload));
-  } else if (args[1] === "--import" || runner === 1) {
-    preload.searchParams.set("tally", swapper.tally.runnersFile());
-    args.splice(runner === 1 ? 1 : 3, 0, "--import", preload.href);
-  }
 }

@@ -3,11 +3,11 @@
 import { DIGESTS } from "./digest-contract.js";
 import { EVIDENCE } from "./evidence-contract.js";
 import { EXTERNAL_CLI, wrappable } from "./external-cli.js";
-import { Tally } from "./tally.js";
 import { contractHashes, upstreamOf } from "./upstream.js";
 
 /** @typedef {typeof import("../../index.js")} Addon */
 /** @typedef {import("../../index.js").ContractVerdict} Verdict */
+/** @typedef {import("./tally.js").Tally} Tally */
 /** @typedef {Record<string, any>} Module A module of pi-subagents. */
 
 /**
@@ -43,11 +43,11 @@ export class Swapper {
 
   /**
    * @param {Addon} addon
-   * @param {string} [tallyFile]
+   * @param {Tally} tally
    */
-  constructor(addon, tallyFile) {
+  constructor(addon, tally) {
     this.#addon = addon;
-    this.tally = new Tally(tallyFile);
+    this.tally = tally;
   }
 
   /**

@@ -51,13 +51,30 @@ export function loadedUpstream(pi) {
  * @param {string} path
  * @returns {{ name?: unknown, version?: unknown } | undefined}
  */
-function readManifest(path) {
+export function readManifest(path) {
   try {
     return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
   } catch {
     return undefined;
   }
 }
+
+/**
+ * The entries of a module's `export { … }` lists, such as `a` and `b as c`.
+ * @param {string} source
+ */
+function exportClauses(source) {
+  return [...source.matchAll(/^export \{([^}]*)\}/gm)]
+    .flatMap((found) => String(found[1]).split(","))
+    .map((clause) => clause.trim())
+    .filter(Boolean);
+}
+
+/**
+ * The names that a module's `export { … }` lists give its importers.
+ * @param {string} source
+ */
+export const listedExports = (source) => exportClauses(source).map((clause) => clause.replace(/^.* as /, ""));
 
 /**
  * Which of `names` a module both defines and exports, and whether it has a default export.
@@ -70,11 +87,7 @@ export function exportsOf(file, names) {
     String(found[1]),
   );
   if (defined.length === 0) return { names: [], hasDefault: false };
-  const listed = [...source.matchAll(/^export \{([^}]*)\}/gm)].flatMap((found) =>
-    String(found[1])
-      .split(",")
-      .map((name) => name.trim()),
-  );
+  const listed = exportClauses(source);
   const isExported = (/** @type {string} */ name) =>
     listed.includes(name) || new RegExp(`^export (async )?function ${name}\\(`, "m").test(source);
   return {
