@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import * as fc from "fast-check";
 import * as ours from "../index.js";
 import { SUBAGENTS } from "../tests/support/home.js";
 import { interleave, ms, repeated, table, times } from "./measure.js";
@@ -33,6 +34,31 @@ function contract(bytes) {
   };
 }
 
+/**
+ * Digests values of many shapes with both sides, as a long-lived Pi does. V8 then no longer has code that is
+ * specialised for one kind of string, array or object.
+ * @param {number} count
+ */
+function digestVariedValues(count) {
+  const text = fc.oneof(
+    fc.string(),
+    fc.string({ unit: "binary" }),
+    fc.string({ minLength: 40, maxLength: 200 }).map((long) => long.slice(3)),
+    fc.array(fc.string({ unit: "grapheme" })).map((parts) => parts.reduce((all, part) => all + part, "")),
+  );
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { depthSize: "small" },
+      fc.oneof(text, fc.double(), fc.integer(), fc.boolean(), fc.constant(null)),
+      fc.array(tie("value")),
+      fc.dictionary(text, tie("value")),
+    ),
+  }));
+  for (const sample of fc.sample(value, { numRuns: count, seed: 1 })) {
+    assert.equal(ours.stableJsonDigest(sample), theirs.stableJsonDigest(sample));
+  }
+}
+
 /** @type {typeof ours.findTouchedOverlaps} */
 function overlapsWithMap(results) {
   const [first, found] = [new Map(), new Set()];
@@ -61,9 +87,13 @@ export async function pure() {
   const prompt = Buffer.from(
     'Read the "notes" file first, then make the smallest change that fixes the fault.\n'.repeat(750),
   ).toString();
-  await compare("Digest, 2 KB object", contract(2048), ours.stableJsonDigest, theirs.stableJsonDigest, 500);
-  await compare("Digest, 60 KB string", prompt, ours.stableJsonDigest, theirs.stableJsonDigest, 100);
-  await compare("Digest, 1 MB object", contract(2 ** 20), ours.stableJsonDigest, theirs.stableJsonDigest, 2);
+  for (const [when, before] of Object.entries({ "a fresh process": 0, "after 20,000 varied values": 20_000 })) {
+    digestVariedValues(before);
+    const digests = /** @type {const} */ ([ours.stableJsonDigest, theirs.stableJsonDigest]);
+    await compare(`Digest, 2 KB object, ${when}`, contract(2048), ...digests, 500);
+    await compare(`Digest, 60 KB string, ${when}`, prompt, ...digests, 100);
+    await compare(`Digest, 1 MB object, ${when}`, contract(2 ** 20), ...digests, 2);
+  }
 
   // Each result shares a twentieth of its files with the next.
   /** @param {number} task */

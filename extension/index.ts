@@ -13,6 +13,7 @@ const { dropInReport }: typeof import("./drop-in/doctor.js") = load("./drop-in/d
 const { expectLaunches, installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
 const { announceSdk }: typeof import("./drop-in/sdk-copies.js") = load("./drop-in/sdk-copies.js");
 const { say }: typeof import("./terminal.js") = load("./terminal.js");
+const gentle = (): typeof import("./gentle-import.js") => load("./gentle-import.js");
 
 export default function piNativeSubagents(pi: ExtensionAPI): void {
   let addon: typeof import("../index.js");
@@ -34,8 +35,8 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
   const dropIn = installDropIn(addon, { sdk });
   expectLaunches(pi, dropIn);
   const loaders: Loaders = {
-    app: async (start) => new (await import("./app.ts")).App(start),
+    app: async (start) => new (await gentle().importGently(() => import("./app.ts"))).App(start),
     renderers: () => import("./ui/render.ts"),
   };
-  registerDelegate(pi, addon, loaders, () => dropInReport(pi, dropIn));
+  registerDelegate(pi, addon, loaders, () => [gentle().transpileReport(), ...dropInReport(pi, dropIn)]);
 }
