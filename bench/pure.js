@@ -39,22 +39,22 @@ function contract(bytes) {
  * specialised for one kind of string, array or object.
  * @param {number} count
  */
-function digestVariedValues(count) {
+async function digestVariedValues(count) {
   const text = fc.oneof(
     fc.string(),
     fc.string({ unit: "binary" }),
     fc.string({ minLength: 40, maxLength: 200 }).map((long) => long.slice(3)),
-    fc.array(fc.string({ unit: "grapheme" })).map((parts) => parts.reduce((all, part) => all + part, "")),
+    fc.array(fc.string(), { maxLength: 4 }).map((parts) => parts.reduce((all, part) => all + part, "")),
   );
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(
       { depthSize: "small" },
       fc.oneof(text, fc.double(), fc.integer(), fc.boolean(), fc.constant(null)),
       fc.array(tie("value")),
-      fc.dictionary(text, tie("value")),
+      fc.dictionary(fc.string(), tie("value")),
     ),
   }));
-  for (const sample of fc.sample(value, { numRuns: count, seed: 1 })) {
+  for (const sample of await fc.sample(value, { numRuns: count, seed: 1 })) {
     assert.equal(ours.stableJsonDigest(sample), theirs.stableJsonDigest(sample));
   }
 }
@@ -88,7 +88,7 @@ export async function pure() {
     'Read the "notes" file first, then make the smallest change that fixes the fault.\n'.repeat(750),
   ).toString();
   for (const [when, before] of Object.entries({ "a fresh process": 0, "after 20,000 varied values": 20_000 })) {
-    digestVariedValues(before);
+    await digestVariedValues(before);
     const digests = /** @type {const} */ ([ours.stableJsonDigest, theirs.stableJsonDigest]);
     await compare(`Digest, 2 KB object, ${when}`, contract(2048), ...digests, 500);
     await compare(`Digest, 60 KB string, ${when}`, prompt, ...digests, 100);

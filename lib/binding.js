@@ -10,8 +10,8 @@ import { loadAddon } from "./loader.js";
  * @property {new () => { cancel(): void }} Canceller
  * @property {(cwd: string, canceller: unknown) => Promise<import("../index.js").TrackedMutationSnapshot>} snapshotLater
  * @property {() => DigestRules} digestRules
- * @property {(buffer: Uint8Array, length: number) => string} digestJson
- * @property {(buffer: Uint8Array, length: number) => string} digestString
+ * @property {(buffer: Uint8Array, length: number) => void} sortJson
+ * @property {(buffer: Uint8Array, length: number) => number} quoteString
  * @property {(buffer: Uint8Array, length: number) => string} digestDefinition
  * @property {(buffer: Uint8Array, length: number) => string} digestBinding
  * @property {(json: string) => string} canonicalBindings

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { failure, raw } from "./binding.js";
 import { digestWritten } from "./json-text.js";
 
@@ -12,10 +13,30 @@ const { definitionFields, bindingFields } = raw.digestRules();
  */
 export function stableJsonDigest(value) {
   if (typeof value === "string" && value.isWellFormed())
-    return digestWritten(raw.digestString, (writer) => writer.text(value));
-  return digestWritten(raw.digestJson, (writer) => {
+    return digestWritten(digestString, (writer) => writer.text(value));
+  return digestWritten(digestJson, (writer) => {
     if (!writer.value(value, 0)) throw failure("ERR_INVALID_INPUT", `cannot digest a value of type ${typeof value}`);
   });
+}
+
+/**
+ * Node's OpenSSL does the hashing, because on a processor without SHA instructions it is three times as fast as `sha2`.
+ * @param {Uint8Array} buffer
+ * @param {number} length
+ */
+const sha256 = (buffer, length) => hash("sha256", new Uint8Array(buffer.buffer, buffer.byteOffset, length));
+
+/** @type {typeof sha256} */
+function digestJson(buffer, length) {
+  raw.sortJson(buffer, length);
+  return sha256(buffer, length);
+}
+
+/** @type {typeof sha256} */
+function digestString(buffer, length) {
+  const quotedLength = raw.quoteString(buffer, length);
+  if (quotedLength <= buffer.length) return sha256(buffer, quotedLength);
+  return digestString(Buffer.concat([buffer.subarray(0, length)], quotedLength), length);
 }
 
 /**

@@ -15,6 +15,11 @@ const [QUOTE, COMMA, COLON, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLO
   0x22, 0x2c, 0x3a, 0x5c, 0x5b, 0x5d, 0x7b, 0x7d,
 ]);
 
+// V8 has a hidden class for each way of storing a string (sliced, joined, one or two bytes wide, and so on). Once a
+// line has seen more than four of them, each `text.length` or `text.charCodeAt` on it is a slow lookup. So the loops
+// below read the length once, and call this function directly.
+const { charCodeAt } = String.prototype;
+
 /** Unset while it is in use, because a getter in the value may ask for a digest of its own. @type {Buffer | undefined} */
 let spare;
 
@@ -48,19 +53,21 @@ class Writer {
 
   /** @param {string} text ASCII, written as it is. */
   word(text) {
-    this.reserve(text.length);
-    for (let at = 0; at < text.length; at++) this.buffer[this.length++] = text.charCodeAt(at);
+    const units = text.length;
+    this.reserve(units);
+    for (let at = 0; at < units; at++) this.buffer[this.length++] = charCodeAt.call(text, at);
   }
 
   /** @param {string} text */
   string(text) {
-    if (text.length > SHORT_STRING) return this.text(JSON.stringify(text));
-    this.reserve(text.length + 2);
+    const units = text.length;
+    if (units > SHORT_STRING) return this.text(JSON.stringify(text));
+    this.reserve(units + 2);
     const { buffer } = this;
     let end = this.length;
     buffer[end++] = QUOTE;
-    for (let at = 0; at < text.length; at++) {
-      const unit = text.charCodeAt(at);
+    for (let at = 0; at < units; at++) {
+      const unit = charCodeAt.call(text, at);
       if (unit < 0x20 || unit > 0x7e || unit === QUOTE || unit === BACKSLASH) return this.text(JSON.stringify(text));
       buffer[end++] = unit;
     }

@@ -63,6 +63,13 @@ test("long strings digest alike, wherever their escapes fall", async () => {
   );
 });
 
+test("a string whose escapes outgrow the buffer digests alike", () => {
+  for (const length of [10_922, 10_923, 200_000]) {
+    const controls = "\u0001".repeat(length);
+    assert.equal(ours.stableJsonDigest(controls), theirs.stableJsonDigest(controls));
+  }
+});
+
 const recordOf = (names, fixed) =>
   fc.record({ ...Object.fromEntries(names.map((name) => [name, values()])), ...fixed }, { requiredKeys: [] });
 const fieldsRead = (project) => {

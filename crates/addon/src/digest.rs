@@ -1,5 +1,6 @@
 //! The raw halves of `lib/digest.js` and `lib/bindings.js`.
 
+use napi::bindgen_prelude::BufferSlice;
 use napi_derive::napi;
 use subagents_core::digest;
 
@@ -29,16 +30,28 @@ pub fn digest_rules() -> DigestRules {
     }
 }
 
-/// Digests the first `length` bytes of `buffer` as compact JSON.
+/// Sorts the keys of the compact JSON in the first `length` bytes of `buffer`, in place.
 #[napi(namespace = "raw")]
-pub fn digest_json(buffer: &[u8], length: u32) -> Result<String> {
-    catch_panic(|| digest::of_text(&buffer[..length as usize]))
+pub fn sort_json(mut buffer: BufferSlice, length: u32) -> Result<()> {
+    catch_panic(|| {
+        let json = &mut buffer[..length as usize];
+        let sorted = digest::sorted_text(json)?;
+        json.copy_from_slice(&sorted);
+        Ok(())
+    })
 }
 
-/// Digests the first `length` bytes of `buffer` as the UTF-8 of one string.
+/// Replaces the UTF-8 in the first `length` bytes of `buffer` by that string as JSON, and gives the new
+/// length. If that is more than the buffer holds, the buffer is left as it was.
 #[napi(namespace = "raw")]
-pub fn digest_string(buffer: &[u8], length: u32) -> Result<String> {
-    catch_panic(|| Ok(digest::of_string(&buffer[..length as usize])))
+pub fn quote_string(mut buffer: BufferSlice, length: u32) -> Result<f64> {
+    catch_panic(|| {
+        let quoted = digest::quoted_text(&buffer[..length as usize]);
+        if let Some(room) = buffer.get_mut(..quoted.len()) {
+            room.copy_from_slice(&quoted);
+        }
+        Ok(quoted.len() as f64)
+    })
 }
 
 /// Digests the first `length` bytes of `buffer` as the JSON of an agent definition.

@@ -29,9 +29,12 @@ pub const MAX_DEPTH: usize = 1000;
 
 /// The digest of a value, given as compact JSON text.
 pub fn of_text(json: &[u8]) -> Result<String> {
-    Ok(of_bytes(
-        &reorder::reorder::<collate::Locale>(json, MAX_DEPTH)?.text,
-    ))
+    Ok(of_bytes(&sorted_text(json)?))
+}
+
+/// The text that [`of_text`] hashes: `json` with its keys sorted, which has the same length.
+pub fn sorted_text(json: &[u8]) -> Result<Vec<u8>> {
+    Ok(reorder::reorder::<collate::Locale>(json, MAX_DEPTH)?.text)
 }
 
 /// The digest of a record.
@@ -39,16 +42,23 @@ pub fn of_record(record: &impl serde::Serialize) -> Result<String> {
     of_text(crate::base::json::text(record).as_bytes())
 }
 
-/// The digest of a string, without first writing it as JSON.
+/// The digest of a string.
 pub fn of_string(utf8: &[u8]) -> String {
+    of_bytes(&quoted_text(utf8))
+}
+
+/// The text that [`of_string`] hashes: the string as `JSON.stringify` writes it.
+pub fn quoted_text(utf8: &[u8]) -> Vec<u8> {
     const CHUNK: usize = 4096;
-    let mut hasher = Sha256::new_with_prefix("\"");
-    let mut quoted = [0; CHUNK * 6 + 8];
+    let mut text = Vec::with_capacity(utf8.len() + utf8.len() / 8 + 2);
+    let mut escaped = [0; CHUNK * 6 + 8];
+    text.push(b'"');
     for chunk in utf8.chunks(CHUNK) {
-        let length = escape(chunk, &mut quoted);
-        hasher.update(&quoted[..length]);
+        let length = escape(chunk, &mut escaped);
+        text.extend_from_slice(&escaped[..length]);
     }
-    hex::encode(hasher.chain_update("\"").finalize())
+    text.push(b'"');
+    text
 }
 
 /// The hex SHA-256 of raw bytes.

@@ -40,7 +40,7 @@ pub fn reorder<O: KeyOrder>(json: &[u8], max_depth: usize) -> Result<Reordered<'
         json,
         at: 0,
         max_depth,
-        out: Vec::with_capacity(json.len()),
+        out: json.to_vec(),
         members: Vec::new(),
         spare: Vec::new(),
         key_count: 0,
@@ -60,6 +60,8 @@ struct Walk<'a> {
     json: &'a [u8],
     at: usize,
     max_depth: usize,
+    /// A copy of `json` in which each object is sorted as it closes. Sorting moves nothing across an
+    /// object's braces, so an offset between members means the same in both.
     out: Vec<u8>,
     /// The members of all objects that are still open.
     members: Vec<Member<'a>>,
@@ -89,11 +91,10 @@ impl<'a> Walk<'a> {
             Some(b'"') => self.string().map(drop),
             _ => {
                 let rest = &self.json[self.at..];
-                self.copy(
-                    rest.iter()
-                        .position(|byte| matches!(byte, b',' | b']' | b'}'))
-                        .unwrap_or(rest.len()),
-                );
+                self.at += rest
+                    .iter()
+                    .position(|byte| matches!(byte, b',' | b']' | b'}'))
+                    .unwrap_or(rest.len());
                 Ok(())
             }
         }
@@ -101,18 +102,18 @@ impl<'a> Walk<'a> {
 
     fn object<O: KeyOrder>(&mut self, depth: usize) -> Result<()> {
         self.take(b'{');
-        let (first, body) = (self.members.len(), self.out.len());
+        let (first, body) = (self.members.len(), self.at);
         while self.json.get(self.at) != Some(&b'}') {
             if self.members.len() > first {
                 self.expect(b',')?;
             }
-            let start = self.out.len();
+            let start = self.at;
             let key = self.string()?;
             self.expect(b':')?;
             self.value::<O>(depth + 1)?;
             self.members.push(Member {
                 key,
-                place: start..self.out.len(),
+                place: start..self.at,
             });
         }
         let members = &mut self.members[first..];
@@ -120,17 +121,19 @@ impl<'a> Walk<'a> {
         members.sort_by(|left, right| O::compare(left.key, right.key));
         if !members.is_sorted_by_key(|member| member.place.start) {
             self.spare.clear();
-            self.spare.extend_from_slice(&self.out[body..]);
-            self.out.truncate(body);
+            self.spare.extend_from_slice(&self.out[body..self.at]);
+            let mut start = body;
             for member in members {
-                let start = self.out.len();
-                self.out.extend_from_slice(
+                let end = start + member.place.len();
+                self.out[start..end].copy_from_slice(
                     &self.spare[member.place.start - body..member.place.end - body],
                 );
-                member.place = start..self.out.len();
-                self.out.push(b',');
+                member.place = start..end;
+                if end < self.at {
+                    self.out[end] = b',';
+                }
+                start = end + 1;
             }
-            self.out.pop();
         }
         if depth > 0 {
             self.members.truncate(first);
@@ -138,18 +141,16 @@ impl<'a> Walk<'a> {
         self.expect(b'}')
     }
 
-    /// Copies a string, and gives the text between its quotes.
+    /// Passes a string, and gives the text between its quotes.
     fn string(&mut self) -> Result<&'a [u8]> {
         let rest = &self.json[self.at..];
         let mut end = 1;
         while rest.first() == Some(&b'"')
-            && let Some(found) = rest
-                .get(end..)
-                .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+            && let Some(found) = rest.get(end..).and_then(find_quote_or_backslash)
         {
             end += found;
             if rest[end] == b'"' {
-                self.copy(end + 1);
+                self.at += end + 1;
                 return Ok(&rest[1..end]);
             }
             end += 2;
@@ -157,16 +158,9 @@ impl<'a> Walk<'a> {
         Err(self.malformed())
     }
 
-    fn copy(&mut self, length: usize) {
-        self.out
-            .extend_from_slice(&self.json[self.at..self.at + length]);
-        self.at += length;
-    }
-
     fn take(&mut self, byte: u8) -> bool {
         let found = self.json.get(self.at) == Some(&byte);
         if found {
-            self.out.push(byte);
             self.at += 1;
         }
         found
@@ -184,6 +178,21 @@ impl<'a> Walk<'a> {
     fn malformed(&self) -> Error {
         Code::Invalid.error(format!("the text is not compact JSON at byte {}", self.at))
     }
+}
+
+/// Most strings are short, and for those one look at sixteen bytes beats a call to `memchr2`.
+#[inline]
+fn find_quote_or_backslash(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 255;
+    if let Some(head) = text.first_chunk::<16>() {
+        let word = u128::from_le_bytes(*head);
+        let zero_bytes = |word: u128| word.wrapping_sub(ONES) & !word & (ONES * 0x80);
+        let found = zero_bytes(word ^ (ONES * 0x22)) | zero_bytes(word ^ (ONES * 0x5c));
+        if found != 0 {
+            return Some(found.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr2(b'"', b'\\', text)
 }
 
 /// The UTF-16 units of a key, given as the JSON text between its quotes.
