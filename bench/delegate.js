@@ -70,3 +70,32 @@ export function batches() {
     row("Then a new session", "", mb(heapUsed), mb(rss));
   });
 }
+
+/** The first `delegate` call of a Pi, which loads most of our code. */
+export async function firstCall() {
+  const row = table("Our first `delegate` call", "Caches", "To the child's first request", "Longest freeze");
+  /** @type {Record<"cold" | "warm", { launchMs: number, freezeMs: number }[]>} */
+  const samples = { cold: [], warm: [] };
+  /** @param {any} pi */
+  const measure = async (pi) => {
+    // Pi's own first turn and first tool call have freezes that are not ours.
+    await pi.call("bash", { command: "true" });
+    await pi.vitals();
+    const sent = pi.model.requests.length;
+    const { startedAt } = await pi.delegate({ prompt: pi.model.script("a", bash("true"), "Done.") });
+    const freezeMs = (await pi.vitals()).longestFreezeMs;
+    await pi.stop();
+    return { launchMs: pi.model.requests[sent].at - startedAt, freezeMs };
+  };
+  for (let round = 0; round < 5; round++) {
+    await withCleanup(async (t) => {
+      // jiti's cache and Node's compile cache are both in the temporary folder.
+      const pi = await startPi(t, { env: { TMPDIR: scratch() } });
+      samples.cold.push(await measure(pi));
+      samples.warm.push(await measure(await pi.again()));
+    });
+  }
+  for (const [caches, all] of Object.entries(samples)) {
+    row(caches, ms(median(all.map(({ launchMs }) => launchMs))), ms(median(all.map(({ freezeMs }) => freezeMs))));
+  }
+}

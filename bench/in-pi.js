@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createHome, OURS, PI, SUBAGENTS } from "../tests/support/home.js";
 import { Model } from "../tests/support/model.js";
 import { makeDirty, scratch, write } from "../tests/support/repo.js";
-import { launch, startWithSubagents } from "../tests/support/subagents.js";
+import { launch, readySpare, startWithSubagents } from "../tests/support/subagents.js";
 import { interleave, ms, table, time, times } from "./measure.js";
 
 /**
@@ -45,6 +45,8 @@ export async function dropIn({ root, files, clean }) {
       const rival = (name) => async () => {
         const launched = await launch(pis[name], { background });
         diffs[name] = launched.diffs;
+        // Our spare runner loads after a launch, and would slow whichever launch is timed next.
+        if (name === "ours") await readySpare(pis.ours);
         return launched.launchMs;
       };
       const took = await interleave(5, { ours: rival("ours"), theirs: rival("theirs") });

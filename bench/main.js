@@ -6,12 +6,13 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { stop } from "../scripts/shell.js";
 import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
-import { batches, launch } from "./delegate.js";
+import { batches, firstCall, launch } from "./delegate.js";
 import { evidence } from "./evidence.js";
 import { dropIn, startUp } from "./in-pi.js";
 import { pure } from "./pure.js";
 import { receipts, untracked } from "./receipts.js";
 import { scaling } from "./scaling.js";
+import { shortcuts } from "./shortcuts.js";
 
 /**
  * The repository that a section measures in.
@@ -22,7 +23,19 @@ import { scaling } from "./scaling.js";
  */
 
 /** @type {Record<string, (tree: Tree) => unknown>} */
-const SECTIONS = { evidence, pure, "drop-in": dropIn, start: startUp, launch, batches, receipts, untracked, scaling };
+const SECTIONS = {
+  evidence,
+  pure,
+  "drop-in": dropIn,
+  shortcuts,
+  start: startUp,
+  "first-call": firstCall,
+  launch,
+  batches,
+  receipts,
+  untracked,
+  scaling,
+};
 
 const { values, positionals } = parseArgs({ options: { repo: { type: "string" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !(name in SECTIONS));

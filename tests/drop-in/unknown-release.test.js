@@ -2,15 +2,13 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { OURS, SUBAGENTS } from "../support/home.js";
-import { scratch, sh } from "../support/repo.js";
-import { launch, startWithSubagents } from "../support/subagents.js";
+import { OURS } from "../support/home.js";
+import { sh } from "../support/repo.js";
+import { copyOfSubagents, launch, startWithSubagents } from "../support/subagents.js";
 
 /** A copy of pi-subagents in which `pattern` is replaced, in the source and in the bundle. */
 function futureRelease(defining, pattern, replacement) {
-  const folder = scratch();
-  sh(folder, `cp -r "${join(SUBAGENTS, "..")}" node_modules`);
-  const root = join(folder, "node_modules/pi-subagents");
+  const root = copyOfSubagents();
   for (const file of sh(root, `grep -rl --include='*.js' 'function ${defining}(' src bundle`).trim().split("\n")) {
     const source = readFileSync(join(root, file), "utf8");
     assert.match(source, pattern);

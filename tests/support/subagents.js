@@ -3,9 +3,10 @@
 
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { SUBAGENTS } from "./home.js";
 import { bash } from "./model.js";
 import { startPi, until } from "./pi.js";
-import { scratch } from "./repo.js";
+import { scratch, sh } from "./repo.js";
 
 const AGENT = "---\nname: hand\ndescription: Does as it is told\ntools: bash\n---\nDo as you are told.\n";
 
@@ -22,20 +23,37 @@ export async function startWithSubagents(t, options) {
   });
 }
 
+/** A copy of pi-subagents that a test may change. */
+export function copyOfSubagents() {
+  const folder = scratch();
+  sh(folder, `cp -r "${join(SUBAGENTS, "..")}" node_modules`);
+  return join(folder, "node_modules/pi-subagents");
+}
+
+/** Waits until Pi has a spare runner that has loaded, and gives its process id. */
+export async function readySpare(pi) {
+  let doctor;
+  const look = async () => {
+    doctor = await pi.command("/delegate doctor");
+    return doctor.match(/Spare runner: process (\d+) is ready/)?.[1];
+  };
+  return Number(await until(look, () => doctor));
+}
+
 let launches = 0;
 
 /**
  * Launches a child that runs `command` and ends. With `timeoutMs` it hangs instead, because it is
  * a timed-out child's recovery summary that shows pi-subagents' evidence.
  * @param pi
- * @param {{ command?: string, background?: boolean, timeoutMs?: number }} options
+ * @param {{ command?: string, background?: boolean, timeoutMs?: number, cwd?: string }} options
  */
 export async function launch(pi, options) {
-  const { command = "true", background = false, timeoutMs } = options;
+  const { command = "true", background = false, timeoutMs, cwd } = options;
   rmSync(pi.trace, { force: true });
   const name = `launch${++launches}`;
   const task = pi.model.script(name, bash(command), timeoutMs ? () => new Promise(() => {}) : "Done.");
-  const result = await pi.call("subagent", { agent: "hand", task, async: background, timeoutMs });
+  const result = await pi.call("subagent", { agent: "hand", task, async: background, timeoutMs, cwd });
   let report = result.text;
   if (background) {
     const status = () => JSON.parse(readFileSync(join(result.details.asyncDir, "status.json"), "utf8"));
@@ -48,12 +66,13 @@ export async function launch(pi, options) {
   pi.launches[background ? "background" : "foreground"]++;
   const [first, second] = pi.model.requestsOf(name);
   // On a busy machine the time may run out before the command has run.
-  if (!second && timeoutMs < 30_000) return launch(pi, { command, background, timeoutMs: timeoutMs * 2 });
+  if (!second && timeoutMs < 30_000) return launch(pi, { ...options, timeoutMs: timeoutMs * 2 });
   if (!second) throw new Error(`The child did not run its command: ${result.text}\n${report}`);
   const git = existsSync(pi.trace)
     ? [...readFileSync(pi.trace, "utf8").matchAll(/built-in: git (.*)/g)].map((found) => found[1])
     : [];
   return {
+    asyncDir: result.details?.asyncDir,
     launchMs: first.at - result.startedAt,
     changedFiles: report.match(/^- changed tracked files: (.*)$/m)?.[1],
     git,

@@ -1,0 +1,94 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { sdkMismatch } from "../../extension/drop-in/sdk-probe.js";
+import { BUN, OURS, SUBAGENTS } from "../support/home.js";
+import { startPi, until } from "../support/pi.js";
+import { read, scratch, sh, write } from "../support/repo.js";
+import { launch, startWithSubagents } from "../support/subagents.js";
+
+const PI_PACKAGE = "@earendil-works/pi-coding-agent";
+
+/** A copy of Pi, changed by `script`, in which each process that loads the unbundled SDK adds a line to `loads`. */
+function copyOfPi(script = "true") {
+  const [folder, loads] = [scratch(), join(scratch(), "loads")];
+  sh(
+    folder,
+    `ln -s ${OURS}/node_modules node_modules; mkdir pi; cd pi; touch ${loads}
+    cp -r ../node_modules/${PI_PACKAGE}/{dist,package.json} .
+    echo '\nprocess.getBuiltinModule("fs").appendFileSync("${loads}", process.env.PI_ASYNC_NATIVE_RUNNER ? "runner\\n" : "pi\\n");' >> dist/index.js
+    ${script}`,
+  );
+  return { cli: join(folder, "pi/dist/bundle/cli.js"), loads: () => read(loads) };
+}
+
+async function doctorAfterBothLaunches(t, options) {
+  const env = { PI_NATIVE_SUBAGENTS_SPARE: "off", ...options.env };
+  const pi = await startWithSubagents(t, { packages: [SUBAGENTS, OURS], ...options, env });
+  for (const background of [false, true]) await launch(pi, { background });
+  return pi.command("/delegate doctor");
+}
+
+for (const [name, node] of Object.entries({ Node: process.execPath, Bun: BUN })) {
+  test(`under ${name}, no launch loads Pi a second time`, async (t) => {
+    const { cli, loads } = copyOfPi();
+    const doctor = await doctorAfterBothLaunches(t, { cli, node });
+    assert.equal(loads(), "");
+    assert.match(doctor, /foreground: in use\n.*cache in runners: in use\n.*bundle in runners: in use\n/);
+  });
+}
+
+test("a runner saves its compile cache as it exits", async (t) => {
+  const temporary = scratch();
+  await doctorAfterBothLaunches(t, { env: { TMPDIR: temporary } });
+  // Pi is still running, so it has saved nothing yet.
+  await until(() => Number(sh(temporary, "find node-compile-cache -type f | wc -l")) > 100);
+});
+
+test("where Pi's SDK exports more than its bundle, both launches load the SDK, and the doctor says why", async (t) => {
+  const { cli, loads } = copyOfPi(`echo 'export { sep as onlyHere } from "node:path";' >> dist/index.js`);
+  const doctor = await doctorAfterBothLaunches(t, { cli, env: { NODE_DISABLE_COMPILE_CACHE: "1" } });
+  assert.equal(loads(), "pi\nrunner\n");
+  assert.match(doctor, /foreground: not in use \(the running Pi does not export onlyHere\)/);
+  assert.match(doctor, /bundle in runners: not in use \(the running Pi does not export onlyHere\)/);
+  assert.match(doctor, /cache in runners: not in use \(.*NODE_DISABLE_COMPILE_CACHE\)/);
+});
+
+test("where Pi's private chunk has another name, the runner loads the SDK", async (t) => {
+  const { cli, loads } = copyOfPi(`cd dist/bundle/chunks
+    sed -i 's|./virtual-modules-|./renamed-|' $(grep -l virtual-modules- *.js); mv virtual-modules-* $(ls virtual-modules-* | sed s/virtual-modules/renamed/)`);
+  const doctor = await doctorAfterBothLaunches(t, { cli });
+  assert.equal(loads(), "runner\n");
+  assert.match(doctor, /bundle in runners: not in use \(.* has no single virtual-modules chunk\)/);
+});
+
+test("the running Pi stands in only for its own package, version and exports", () => {
+  const pi = (source) =>
+    write(scratch(), { "package.json": `{"name":"${PI_PACKAGE}","version":"2.0.0"}`, "dist/index.js": source });
+  const root = pi('export { a,\n// A comment.\nb as c, } from "./x.js";');
+  const [sdk, entry] = [{ VERSION: "2.0.0", a: 1, c: 2 }, join(root, "dist/index.js")];
+  assert.equal(sdkMismatch(sdk, root, entry), undefined);
+  assert.equal(sdkMismatch(sdk, pi(""), entry), `${entry} is not part of the running Pi`);
+  assert.equal(sdkMismatch({ ...sdk, VERSION: "1.0.0" }, root, entry), "Pi 1.0.0 is running, but 2.0.0 is installed");
+  assert.equal(sdkMismatch({ VERSION: "2.0.0", a: 1, b: 2 }, root, entry), "the running Pi does not export c");
+  const starred = pi('export * from "./x.js";');
+  assert.match(sdkMismatch(sdk, starred, join(starred, "dist/index.js")), /does not list its exports/);
+});
+
+test("with cold caches, Pi's thread transpiles nothing for our first call", async (t) => {
+  const pi = await startPi(t, { env: { TMPDIR: scratch(), JITI_DEBUG: "1", NO_COLOR: "1" } });
+  const from = pi.stderr.length;
+  assert.match((await pi.task({ prompt: pi.model.script("a", "Done.") })).text, /Done\./);
+  // jiti logs `[transpile]` for each file that it runs, and a cache hit for each that it found transpiled.
+  const files = (pattern) => new Set([...pi.stderr.slice(from).matchAll(pattern)].map((found) => found[1]));
+  const [run, hits] = [files(/\[transpile\] \[esm\] (\S+\.ts)/g), files(/\[hit\] (\S+\.ts)/g)];
+  assert.ok(run.size > 20, `${run.size} files ran`);
+  assert.deepEqual(run.difference(hits), new Set());
+  assert.match(await pi.command("/delegate doctor"), /Transpiling off Pi's thread: in use/);
+});
+
+test("without a cache for jiti, our first call still runs, and the doctor says so", async (t) => {
+  const pi = await startPi(t, { env: { TMPDIR: scratch(), JITI_FS_CACHE: "false" } });
+  assert.match((await pi.task({ prompt: pi.model.script("a", "Done.") })).text, /Done\./);
+  assert.match(await pi.command("/delegate doctor"), /Pi's thread: not in use \(jiti has no cache to write to\)/);
+});
