@@ -7,7 +7,7 @@ import { RUNNER, SPARE_FLAG } from "./runner-command.js";
 // Workers and forks of the runner inherit the preload. A compiled Pi has its SDK built in.
 const isRunner = isMainThread && !process.versions.bun && process.argv.slice(1, 3).some((arg) => RUNNER.test(arg));
 
-/** Whether Node keeps the code that it compiles for the next runner. It is on from here, so this file loads first. */
+/** Node saves the code that it compiles from here on when the runner exits, so the preload imports this file first. */
 const compileCache = isRunner ? module.enableCompileCache() : undefined;
 
 /**
@@ -19,8 +19,6 @@ export async function takeShortcuts(tally) {
   const { ENABLED, ALREADY_ENABLED } = module.constants.compileCacheStatus;
   const isCaching = compileCache.status === ENABLED || compileCache.status === ALREADY_ENABLED;
   tally?.noteShortcut("compileCache", isCaching ? undefined : (compileCache.message ?? "Node turned it off"));
-  // The runner ends with `process.exit`.
-  process.once("exit", module.flushCompileCache);
 
   const loadPi = async () => {
     const obstacle = await (await import("./pi-bundle.js")).usePiBundle();

@@ -6,7 +6,7 @@ import { difference, forecast, readSpawn } from "./recipe.js";
 import { Spare } from "./spare.js";
 
 /** The next spare starts this long after a launch, so that its loading does not slow that launch. */
-const REPLACEMENT_DELAY_MS = 500;
+const REPLACEMENT_DELAY_MS = { afterReadySpare: 500, otherwise: 2500 };
 
 export class Spares {
   /** @type {Spare | undefined} */
@@ -65,10 +65,11 @@ export class Spares {
     try {
       const { recipe, launch } = readSpawn(options);
       clearTimeout(this.#replacement);
-      this.#replacement = setTimeout(() => this.#replace(recipe), REPLACEMENT_DELAY_MS).unref();
-
       const spare = this.#spare;
       this.#spare = undefined;
+      const delay = REPLACEMENT_DELAY_MS[spare?.isReady ? "afterReadySpare" : "otherwise"];
+      this.#replacement = setTimeout(() => this.#replace(recipe), delay).unref();
+
       if (!spare) throw new Error("no spare was waiting");
       const changed = difference(spare.recipe, recipe);
       if (changed || !spare.isUsable || !spare.run(launch, child)) {
