@@ -3,14 +3,17 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import * as sdk from "@earendil-works/pi-coding-agent";
 import type { Loaders } from "./delegate/register.js";
 
 // Node loads these itself, in one go. An `import` would take each through Pi's loader, and slow Pi's start.
 const load = createRequire(import.meta.url);
 const { DESCRIPTION, registerDelegate }: typeof import("./delegate/register.js") = load("./delegate/register.js");
 const { dropInReport }: typeof import("./drop-in/doctor.js") = load("./drop-in/doctor.js");
-const { installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
+const { expectLaunches, installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
+const { announceSdk }: typeof import("./drop-in/sdk-copies.js") = load("./drop-in/sdk-copies.js");
 const { say }: typeof import("./terminal.js") = load("./terminal.js");
+const gentle = (): typeof import("./gentle-import.js") => load("./gentle-import.js");
 
 export default function piNativeSubagents(pi: ExtensionAPI): void {
   let addon: typeof import("../index.js");
@@ -28,10 +31,12 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
     return;
   }
 
-  const dropIn = installDropIn(addon);
+  announceSdk(sdk);
+  const dropIn = installDropIn(addon, { sdk });
+  expectLaunches(pi, dropIn);
   const loaders: Loaders = {
-    app: async (start) => new (await import("./app.ts")).App(start),
+    app: async (start) => new (await gentle().importGently(() => import("./app.ts"))).App(start),
     renderers: () => import("./ui/render.ts"),
   };
-  registerDelegate(pi, addon, loaders, () => dropInReport(pi, dropIn));
+  registerDelegate(pi, addon, loaders, () => [gentle().transpileReport(), ...dropInReport(pi, dropIn)]);
 }

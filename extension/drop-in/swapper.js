@@ -2,11 +2,12 @@
 
 import { DIGESTS } from "./digest-contract.js";
 import { EVIDENCE } from "./evidence-contract.js";
-import { Tally } from "./tally.js";
+import { EXTERNAL_CLI, wrappable } from "./external-cli.js";
 import { contractHashes, upstreamOf } from "./upstream.js";
 
 /** @typedef {typeof import("../../index.js")} Addon */
 /** @typedef {import("../../index.js").ContractVerdict} Verdict */
+/** @typedef {import("./tally.js").Tally} Tally */
 /** @typedef {Record<string, any>} Module A module of pi-subagents. */
 
 /**
@@ -24,6 +25,8 @@ import { contractHashes, upstreamOf } from "./upstream.js";
 
 const CONTRACTS = [EVIDENCE, DIGESTS];
 export const FUNCTIONS = CONTRACTS.flatMap((contract) => contract.functions);
+/** The exports of pi-subagents that its own modules may get from us. */
+export const OVERLAID = [...FUNCTIONS, EXTERNAL_CLI];
 const PROBE_TIME_LIMIT_MS = 5000;
 
 export class Swapper {
@@ -40,11 +43,11 @@ export class Swapper {
 
   /**
    * @param {Addon} addon
-   * @param {string} [tallyFile]
+   * @param {Tally} tally
    */
-  constructor(addon, tallyFile) {
+  constructor(addon, tally) {
     this.#addon = addon;
-    this.tally = new Tally(tallyFile);
+    this.tally = tally;
   }
 
   /**
@@ -62,7 +65,7 @@ export class Swapper {
    * @param {Module} module
    */
   targets(module) {
-    return FUNCTIONS.filter(
+    return OVERLAID.filter(
       (name) => name in module && typeof module[name] === "function" && !this.#ours.has(module[name]),
     );
   }
@@ -113,6 +116,10 @@ export class Swapper {
     /** @type {Module} */
     const overrides = {};
     const names = this.targets(module);
+    if (names.includes(EXTERNAL_CLI)) {
+      overrides[EXTERNAL_CLI] = wrappable(module[EXTERNAL_CLI]);
+      this.#ours.add(overrides[EXTERNAL_CLI]);
+    }
     for (const contract of contractsWith(names)) {
       try {
         const { found } = this.#lookUp(contract, file);
