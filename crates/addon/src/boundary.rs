@@ -15,12 +15,20 @@ use subagents_core::{Cancel, Code};
 /// A result whose error reaches JavaScript with its status as `code`.
 pub type Result<T> = napi::Result<T, &'static str>;
 
+/// Where the latest panic happened. A panic in a worker thread is caught on another, so this is not thread-local.
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+/// Replaces the default panic hook, which would print into the middle of Pi's screen. The hook is
+/// this library's own, not Node's.
+pub fn install_panic_hook() {
+    std::panic::set_hook(Box::new(|panic| {
+        let location = panic.location().map(ToString::to_string);
+        *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = location.unwrap_or_default();
+    }));
+}
+
 /// Runs `work` on the JS thread. A panic becomes an error with the code `ERR_PANIC`.
 pub fn catch_panic<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
-    // The default hook would print into the middle of Pi's screen. It is this library's own, not Node's.
-    static SILENCE: Once = Once::new();
-    SILENCE.call_once(|| std::panic::set_hook(Box::new(|_| {})));
-
     match catch_unwind(AssertUnwindSafe(work)) {
         Ok(result) => result.map_err(|error| napi::Error::new(error.code.as_str(), error.message)),
         Err(panic) => {
@@ -29,8 +37,9 @@ pub fn catch_panic<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Resul
                 .map(String::as_str)
                 .or(panic.downcast_ref::<&str>().copied());
             let message = format!(
-                "pi-native-subagents hit a bug: {}",
-                cause.unwrap_or("unknown cause")
+                "pi-native-subagents hit a bug: {} (at {})",
+                cause.unwrap_or("unknown cause"),
+                LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner)
             );
             Err(napi::Error::new("ERR_PANIC", message))
         }
@@ -53,6 +62,7 @@ pub fn spawn_promise<T: ToNapiValue + Send + 'static>(
     let (deferred, promise) = env
         .create_deferred()
         .map_err(|error| cannot_start(error.to_string()))?;
+    start_thread_pool();
     let thread = std::thread::Builder::new()
         .name("native-subagents".into())
         .spawn(move || {
@@ -63,6 +73,13 @@ pub fn spawn_promise<T: ToNapiValue + Send + 'static>(
         });
     thread.map_err(|error| cannot_start(error.to_string()))?;
     Ok(Promise(promise.raw(), PhantomData))
+}
+
+/// Runs on the JS thread. Rayon and the standard library read the environment as they start their
+/// first thread, which another thread must not do while JavaScript can change it.
+fn start_thread_pool() {
+    static START: Once = Once::new();
+    START.call_once(|| drop(rayon::ThreadPoolBuilder::new().build_global()));
 }
 
 /// A value that a JavaScript object holds, and that background work uses and at last uses up.

@@ -20,10 +20,19 @@ pub mod records;
 pub mod run;
 pub mod workspace;
 
+use napi::bindgen_prelude::Object;
 use napi_derive::napi;
 
 /// The version of the loaded binary.
 #[napi]
 pub fn addon_version() -> &'static str {
     env!("CARGO_PKG_VERSION")
+}
+
+/// Runs on the JS thread as the addon loads.
+#[napi(module_exports)]
+pub fn start(_exports: Object) -> napi::Result<()> {
+    boundary::install_panic_hook();
+    subagents_core::capture_environment();
+    Ok(())
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use napi::Env;
 use napi_derive::napi;
 use subagents_core::receipt::{
-    self, Receipt, RecordOptions, Recorder, RestorePlan, RestoreRequest, TaskRecord,
-    ToolCall as RecordedCall,
+    self, LateFacts, Receipt, RecordOptions, Recorder, Report as ReceiptReport, RestorePlan,
+    RestoreRequest, ScanCanceller, TaskRecord, ToolCall as RecordedCall,
 };
+use subagents_core::worktree::{self, MonitorStatus};
 
-use crate::boundary::{Held, Json, Promise, Result, spawn_promise};
+use crate::boundary::{Held, Json, Promise, Result, catch_panic, spawn_promise};
 
-/// The receipts under one agent folder. Tasks are told apart only if one instance records them all.
+/// The receipts under one agent folder. Any number of instances and processes can share it.
 #[napi]
 pub struct Receipts(Arc<receipt::Receipts>);
 
@@ -29,7 +30,12 @@ impl Receipts {
     pub fn record(&self, env: &Env, options: Json<RecordOptions>) -> Result<Promise<TaskRecorder>> {
         let receipts = self.0.clone();
         spawn_promise(env, move || {
-            Ok(TaskRecorder(Held::new(receipts.record(options.read()?)?)))
+            let recorder = receipts.record(options.read()?)?;
+            Ok(TaskRecorder {
+                id: recorder.id().into(),
+                canceller: recorder.canceller(),
+                recorder: Held::new(recorder),
+            })
         })
     }
 
@@ -49,6 +55,13 @@ impl Receipts {
     pub fn get(&self, env: &Env, id: String) -> Result<Promise<Json<Receipt>>> {
         let receipts = self.0.clone();
         spawn_promise(env, move || receipts.get(&id).map(Json::from))
+    }
+
+    /// The summary and the warnings that the task with this receipt ended with.
+    #[napi]
+    pub fn report(&self, env: &Env, id: String) -> Result<Promise<Json<ReceiptReport>>> {
+        let receipts = self.0.clone();
+        spawn_promise(env, move || receipts.report(&id).map(Json::from))
     }
 
     /// Deletes a receipt.
@@ -88,14 +101,20 @@ impl Receipts {
 
 /// Records one task. Await each of its methods before the tool runs, or the next one is called.
 #[napi]
-pub struct TaskRecorder(Held<Recorder>);
+pub struct TaskRecorder {
+    /// The id that the task's receipt will have.
+    #[napi(readonly)]
+    pub id: String,
+    recorder: Held<Recorder>,
+    canceller: ScanCanceller,
+}
 
 #[napi]
 impl TaskRecorder {
     /// Scans before a tool call that can write.
     #[napi]
     pub fn before(&self, env: &Env, call: Json<RecordedCall>) -> Result<Promise<()>> {
-        self.0.lend(env, move |recorder| {
+        self.recorder.lend(env, move |recorder| {
             call.read().map(|call| recorder.before(call))
         })
     }
@@ -103,7 +122,7 @@ impl TaskRecorder {
     /// Scans after it, however it ended.
     #[napi]
     pub fn after(&self, env: &Env, call_id: String) -> Result<Promise<()>> {
-        self.0.lend(env, move |recorder| {
+        self.recorder.lend(env, move |recorder| {
             recorder.after(&call_id);
             Ok(())
         })
@@ -111,7 +130,25 @@ impl TaskRecorder {
 
     /// Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error.
     #[napi]
-    pub fn finish(&self, env: &Env) -> Result<Promise<Json<TaskRecord>>> {
-        self.0.consume(env, |recorder| Ok(recorder.finish().into()))
+    pub fn finish(
+        &self,
+        env: &Env,
+        late: Option<Json<LateFacts>>,
+    ) -> Result<Promise<Json<TaskRecord>>> {
+        let late = catch_panic(|| late.map(Json::read).transpose())?.unwrap_or_default();
+        self.recorder
+            .consume(env, |recorder| Ok(recorder.finish(late).into()))
     }
+
+    /// Stops the scan that is running, if any. The next scan finds what it would have found.
+    #[napi]
+    pub fn cancel_scan(&self) {
+        self.canceller.cancel();
+    }
+}
+
+/// Whether scans in this process use a file monitor, and if not, why.
+#[napi]
+pub fn monitor_status() -> Result<Json<MonitorStatus>> {
+    catch_panic(|| Ok(worktree::monitor_status().into()))
 }

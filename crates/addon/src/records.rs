@@ -14,7 +14,7 @@ use subagents_core::launch::outcome;
 use subagents_core::launch::preflight;
 use subagents_core::launch::resolver;
 use subagents_core::launch::run;
-use subagents_core::{evidence, probe, receipt, workspace};
+use subagents_core::{evidence, probe, receipt, workspace, worktree};
 use ts_rs::{Config, TS, TypeVisitor};
 
 /// The declarations of every record that an export names, and of those that they hold.
@@ -50,12 +50,15 @@ pub fn record_declarations() -> String {
     all.visit::<outcome::FileMutationEffect>();
     all.visit::<outcome::MutationFacts>();
     all.visit::<outcome::NextStep>();
+    all.visit::<receipt::LateFacts>();
+    all.visit::<receipt::Report>();
+    all.visit::<worktree::MonitorStatus>();
     all.visit::<receipt::RecordOptions>();
     all.visit::<receipt::RestorePlan>();
     all.visit::<receipt::RestoreRequest>();
     all.visit::<receipt::TaskRecord>();
     all.visit::<receipt::ToolCall>();
-    all.visit::<run::InterruptedRun>();
+    all.visit::<subagents_core::launch::recovery::InterruptedRun>();
     all.visit::<run::RecoveryDescriptor>();
     all.visit::<workspace::Integration>();
     all.visit::<workspace::Settlement>();

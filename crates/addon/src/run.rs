@@ -6,10 +6,9 @@ use napi::Env;
 use napi_derive::napi;
 use subagents_core::evidence::Evidence as TrackedMutationEvidence;
 use subagents_core::launch::Launch;
-use subagents_core::launch::run::{self, InterruptedRun, RecoveryDescriptor, Run, RunOrigin};
+use subagents_core::launch::recovery::{self, InterruptedRun};
+use subagents_core::launch::run::{self, RecoveryDescriptor, Run, RunOrigin};
 use subagents_core::store::files;
-use subagents_core::store::transaction;
-use subagents_core::workspace;
 
 use crate::boundary::{Held, Json, Promise, Result, spawn_promise};
 
@@ -91,8 +90,9 @@ pub fn read_recovery_descriptor(
     })
 }
 
-/// Cleans up after any Pi that was killed: rolls back half-made undos and applies, deletes abandoned
-/// scratch copies, and gives the interrupted runs of the project that holds `cwd`, each once.
+/// Cleans up after any Pi that was killed: rolls back half-made undos and applies, makes the receipts of
+/// killed tasks, deletes abandoned scratch copies,
+/// and gives the interrupted runs of the project that holds `cwd`, each once.
 #[napi]
 pub fn recover_after_crash(
     env: &Env,
@@ -100,19 +100,16 @@ pub fn recover_after_crash(
     cwd: String,
 ) -> Result<Promise<Json<Vec<InterruptedRun>>>> {
     spawn_promise(env, move || {
-        let agent_dir = Path::new(&agent_dir);
-        let rolled_back =
-            transaction::recover(agent_dir)
-                .into_iter()
-                .map(|message| InterruptedRun {
-                    origin: None,
-                    message,
-                });
-        let found: Vec<_> = rolled_back
-            .chain(run::take_interrupted(agent_dir, Path::new(&cwd)))
-            .collect();
-        workspace::remove_abandoned(agent_dir);
-        Ok(found.into())
+        Ok(recovery::recover(Path::new(&agent_dir), Path::new(&cwd)).into())
+    })
+}
+
+/// Deletes the folders of the runs that ended more than `maxAgeDays` ago. Zero keeps them for good.
+#[napi]
+pub fn prune_runs(env: &Env, agent_dir: String, max_age_days: f64) -> Result<Promise<()>> {
+    spawn_promise(env, move || {
+        run::prune(Path::new(&agent_dir), max_age_days);
+        Ok(())
     })
 }
 

@@ -14,6 +14,8 @@ pub mod digest;
 
 pub mod coordination;
 
+pub mod worktree;
+
 pub mod evidence;
 
 pub mod store;
@@ -28,3 +30,10 @@ pub mod probe;
 
 pub use base::cancel::Cancel;
 pub use base::error::{Code, Error, Result};
+
+/// Reads all that this crate and its libraries need of the environment. A host that changes its
+/// environment calls this once, on the thread that makes those changes, before anything else.
+pub fn capture_environment() {
+    base::env::capture();
+    git::library::start();
+}

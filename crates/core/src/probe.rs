@@ -29,6 +29,7 @@ struct Remembered {
 
 /// Makes `folder` a repository with one commit of the files `clean`, `dirty` and `edited`.
 pub fn create_repository(folder: &Path) -> Result<()> {
+    crate::git::library::start();
     let repository = git2::Repository::init_opts(
         folder,
         git2::RepositoryInitOptions::new().external_template(false),
@@ -40,7 +41,11 @@ pub fn create_repository(folder: &Path) -> Result<()> {
     }
     index.write()?;
     let tree = repository.find_tree(index.write_tree()?)?;
-    let author = git2::Signature::now("pi-native-subagents", "probe@localhost")?;
+    let author = git2::Signature::new(
+        "pi-native-subagents",
+        "probe@localhost",
+        &git2::Time::new(0, 0),
+    )?;
     repository.commit(Some("HEAD"), &author, &author, "Probe", &tree, &[])?;
     Ok(())
 }

@@ -58,7 +58,7 @@ impl Scene {
     fn task(&self, script: &str) -> TaskRecord {
         let mut recorder = self.start("child");
         self.call(&mut recorder, None, script);
-        recorder.finish()
+        recorder.finish(Default::default())
     }
 
     /// Through a new `Receipts`, as a later process would.
@@ -77,7 +77,7 @@ impl Scene {
     fn round_trip(&self, work: impl FnOnce(&mut Recorder)) -> Receipt {
         let (before, mut recorder) = (self.repo.work_tree(), self.start("child"));
         work(&mut recorder);
-        let (receipt, after) = (recorder.finish().receipt.unwrap(), self.repo.work_tree());
+        let (receipt, after) = (recorder.finish(Default::default()).receipt.unwrap(), self.repo.work_tree());
         assert!(
             receipt.files.iter().all(|file| file.restorable),
             "{receipt:?}"
@@ -246,7 +246,7 @@ fn undo_removes_the_folders_that_the_task_made_and_no_others() {
     let mut recorder = scene.start("child");
     scene.call(&mut recorder, None, "mkdir -p made/deep empty/inner/made");
     scene.call(&mut recorder, None, "touch made/deep/f empty/inner/made/f");
-    let receipt = recorder.finish().receipt.unwrap();
+    let receipt = recorder.finish(Default::default()).receipt.unwrap();
     scene.restore(&receipt, Direction::Undo).unwrap();
     assert_eq!(
         scene
@@ -306,7 +306,7 @@ fn tasks_that_run_together_share_the_limit() {
         }
     }
     assert_eq!(
-        recorders.map(|recorder| listed(&recorder.finish()).len()),
+        recorders.map(|recorder| listed(&recorder.finish(Default::default())).len()),
         [3; 4]
     );
     let stored: usize = picture(&scene.agent_dir)
@@ -369,12 +369,12 @@ fn a_concurrent_task_may_add_to_anothers_file_but_not_overwrite_it() {
         let scene = Scene::new(Repo::new(), "");
         let (mut first, mut second) = (scene.start("first"), scene.start("second"));
         scene.call(&mut first, None, "echo first >> a");
-        first.finish();
+        first.finish(Default::default());
         scene.call(&mut second, None, work);
         assert_eq!(
             Vec::from_iter(
                 second
-                    .finish()
+                    .finish(Default::default())
                     .lost_work
                     .into_iter()
                     .flat_map(|loss| loss.victim)

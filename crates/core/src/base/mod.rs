@@ -1,6 +1,7 @@
-//! What every other layer uses: errors, cancellation, paths and JSON.
+//! What every other layer uses: errors, cancellation, the environment, paths and JSON.
 
 pub mod cancel;
+pub(crate) mod env;
 pub mod error;
 pub mod json;
 pub mod path;

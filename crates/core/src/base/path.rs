@@ -2,8 +2,9 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -38,8 +39,8 @@ impl RepoPath {
 
     /// This path followed by `rest`.
     pub fn join(&self, rest: &[u8]) -> Self {
-        if self.0.is_empty() {
-            Self(rest.to_vec())
+        if self.0.is_empty() || rest.is_empty() {
+            Self([&self.0, rest].concat())
         } else {
             Self([&self.0, &b"/"[..], rest].concat())
         }
@@ -59,6 +60,38 @@ impl RepoPath {
         memchr::memchr_iter(b'/', &self.0).map(|end| &self.0[..end])
     }
 
+    /// Whether this path, or a folder that holds it, is one of `places`.
+    pub fn is_within(&self, places: &BTreeSet<Self>) -> bool {
+        !places.is_empty()
+            && (places.contains(self) || self.folders().any(|folder| places.contains(folder)))
+    }
+
+    /// The range of the paths below this one, in a sorted collection.
+    pub fn descendants(&self) -> (Bound<Self>, Bound<Self>) {
+        let followed_by = |byte: u8| Self([&self.0[..], &[byte]].concat());
+        match self.0.is_empty() {
+            true => (Bound::Excluded(self.clone()), Bound::Unbounded),
+            false => (
+                Bound::Included(followed_by(b'/')),
+                Bound::Excluded(followed_by(b'/' + 1)),
+            ),
+        }
+    }
+
+    /// Takes this path, and all below it, out of `map`.
+    pub fn remove_subtree<T>(&self, map: &mut BTreeMap<Self, T>) -> Vec<T> {
+        let own = map.remove(self);
+        let below = map.extract_if(self.descendants(), |_, _| true);
+        own.into_iter()
+            .chain(below.map(|(_, value)| value))
+            .collect()
+    }
+
+    /// This path with `suffix` added to its last part.
+    pub fn with_suffix(&self, suffix: &str) -> Self {
+        Self([&self.0, suffix.as_bytes()].concat())
+    }
+
     /// The last part of the path.
     pub fn name(&self) -> &[u8] {
         self.0
@@ -68,9 +101,12 @@ impl RepoPath {
 
     /// Where this path is on disk under `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
-        self.0.split_str("/").fold(root.to_owned(), |path, part| {
-            path.join(part.to_os_str_lossy())
-        })
+        self.0
+            .split_str("/")
+            .filter(|_| !self.0.is_empty())
+            .fold(root.to_owned(), |path, part| {
+                path.join(part.to_os_str_lossy())
+            })
     }
 }
 

@@ -16,8 +16,10 @@
 //! ```
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
+use itertools::Itertools;
 
 use crate::base::error::fail;
 use crate::{Code, Result};
@@ -29,12 +31,23 @@ const SPECIAL: [char; 8] = ['*', '?', '[', ']', '{', '}', '\\', ','];
 
 /// The paths that a task may write.
 #[derive(Debug, Clone)]
-pub struct WriteScope(Vec<Pattern>);
+pub struct WriteScope {
+    patterns: Vec<Pattern>,
+    /// The text that each pattern's paths start with, and the reversed text that they end with. Both
+    /// lists are sorted, so that two scopes are compared in one pass and not pattern by pattern.
+    starts: Vec<Affix>,
+    ends: Vec<Affix>,
+}
+
+/// Some text, and the number of its pattern.
+type Affix = (String, usize);
 
 #[derive(Debug, Clone)]
 struct Pattern {
     base: PathBuf,
-    matcher: GlobSet,
+    glob: Glob,
+    /// Most scopes are only ever compared, which needs no matcher.
+    matcher: OnceLock<Option<GlobSet>>,
     /// The whole absolute pattern, a name at a time.
     segments: Vec<Segment>,
 }
@@ -73,29 +86,46 @@ impl WriteScope {
                 globs.len()
             );
         }
-        globs
+        let patterns: Vec<Pattern> = globs
             .iter()
             .map(|glob| Pattern::new(cwd, glob).map_err(|error| error.about("writes")))
-            .collect::<Result<_>>()
-            .map(Self)
+            .collect::<Result<_>>()?;
+        let sorted =
+            |affix: fn(&Pattern) -> String| patterns.iter().map(affix).zip(0..).sorted().collect();
+        Ok(Self {
+            starts: sorted(Pattern::start),
+            ends: sorted(Pattern::reversed_end),
+            patterns,
+        })
     }
 
     /// Whether the scope holds a real, absolute path.
     pub fn allows(&self, path: &Path) -> bool {
-        self.0.iter().any(|pattern| {
-            path.strip_prefix(&pattern.base)
-                .is_ok_and(|rest| pattern.matcher.is_match(rest))
+        self.patterns.iter().any(|pattern| {
+            let matcher = || {
+                pattern
+                    .matcher
+                    .get_or_init(|| GlobSet::new([&pattern.glob]).ok())
+            };
+            path.strip_prefix(&pattern.base).is_ok_and(|rest| {
+                matcher()
+                    .as_ref()
+                    .is_some_and(|matcher| matcher.is_match(rest))
+            })
         })
     }
 
     /// Whether no path can be in both scopes. In doubt, false.
     pub fn is_disjoint(&self, other: &Self) -> bool {
-        self.0.iter().all(|ours| {
-            other
-                .0
-                .iter()
-                .all(|theirs| are_disjoint(&ours.segments, &theirs.segments))
-        })
+        let can_overlap = |ours: usize, theirs: usize| {
+            !are_disjoint(
+                &self.patterns[ours].segments,
+                &other.patterns[theirs].segments,
+            )
+        };
+        !any_related(&self.starts, &other.starts, |_, _| true)
+            || !any_related(&self.ends, &other.ends, |_, _| true)
+            || !any_related(&self.starts, &other.starts, can_overlap)
     }
 }
 
@@ -145,9 +175,36 @@ impl Pattern {
         }
         Ok(Self {
             base,
-            matcher: GlobSet::builder().add(compiled).build().map_err(invalid)?,
+            glob: compiled,
+            matcher: OnceLock::new(),
             segments,
         })
+    }
+
+    fn start(&self) -> String {
+        let mut text = String::new();
+        for segment in &self.segments {
+            match segment {
+                Segment::Literal(name) => text.extend([name, "/"]),
+                Segment::Wildcard { start, .. } => return text + start,
+                Segment::Unknown => break,
+            }
+        }
+        text
+    }
+
+    fn reversed_end(&self) -> String {
+        let mut text = String::new();
+        for segment in self.segments.iter().rev() {
+            match segment {
+                Segment::Literal(name) => text.extend(name.chars().rev().chain(['/'])),
+                Segment::Wildcard { end, .. } => {
+                    return text.chars().chain(end.chars().rev()).collect();
+                }
+                Segment::Unknown => break,
+            }
+        }
+        text
     }
 }
 
@@ -183,6 +240,29 @@ impl Segment {
             _ => false,
         }
     }
+}
+
+/// Whether `test` holds for some two patterns, one from each list, of which one's affix begins with the other's.
+fn any_related(left: &[Affix], right: &[Affix], test: impl Fn(usize, usize) -> bool) -> bool {
+    // For each side, the affixes so far that the current one begins with.
+    let mut open: [Vec<&Affix>; 2] = Default::default();
+    let mut merged = left
+        .iter()
+        .map(|affix| (affix, 0))
+        .merge(right.iter().map(|affix| (affix, 1)));
+    merged.any(|(affix, side)| {
+        for stack in &mut open {
+            while stack.pop_if(|top| !affix.0.starts_with(&top.0)).is_some() {}
+        }
+        open[side].push(affix);
+        open[1 - side].iter().any(|other| {
+            if side == 0 {
+                test(affix.1, other.1)
+            } else {
+                test(other.1, affix.1)
+            }
+        })
+    })
 }
 
 /// Names line up from each end as far as the first unknown stretch; one pair that cannot match decides.

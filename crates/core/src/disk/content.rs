@@ -13,6 +13,7 @@ const CHUNK_BYTES: u64 = 128 * 1024;
 const ATTEMPTS: usize = 8;
 
 /// A file that was read.
+#[derive(Debug, Clone, Copy)]
 pub struct Content {
     pub stat: Stat,
     /// The blob id of its bytes as they are on disk, without git's filters.

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-pub use content::{blob_id, read_bytes, read_content};
+pub use content::{Content, blob_id, read_bytes, read_content};
 #[cfg(not(unix))]
 pub use portable::Folder;
 pub use stat::{FileKind, Moment, Stat};
@@ -32,6 +32,12 @@ impl Folder {
             folder = child;
         }
         Ok(Some(folder))
+    }
+
+    /// The stat data of `path`, which is reached through real folders only.
+    pub fn stat_below(&self, path: &RepoPath) -> io::Result<Option<Stat>> {
+        self.holder(path)?
+            .map_or(Ok(None), |folder| folder.stat(path.name()))
     }
 
     /// Whether timestamps show that the file at `path` has been there, as it is, since before `moment`.
@@ -58,6 +64,32 @@ impl Folder {
     }
 }
 
+/// When the file at `path` was created, if its file system records that. Moving a file keeps this time.
+pub fn birth_time(path: &Path) -> Option<Moment> {
+    // The standard library does not ask for it on musl.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+        let found = statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME).ok()?;
+        let time = found.stx_btime;
+        (found.stx_mask & StatxFlags::BTIME.bits() != 0 && time.tv_sec > 0)
+            .then(|| Moment::new(time.tv_sec, time.tv_nsec.into()))
+    }
+    #[cfg(not(target_os = "linux"))]
+    path.symlink_metadata()
+        .and_then(|found| found.created())
+        .ok()
+        .map(Moment::of)
+}
+
+/// The stat data of the file at `path`, whose last part is not followed. `None` if it cannot be had.
+pub fn stat_of(path: &Path) -> Option<Stat> {
+    Folder::open(path.parent()?)
+        .ok()?
+        .stat(path.file_name()?.as_encoded_bytes())
+        .ok()?
+}
+
 /// Creates a symlink at `link`.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     #[cfg(unix)]
@@ -80,4 +112,19 @@ pub fn set_mode(file: &std::fs::File, mode: u32) -> io::Result<()> {
     #[cfg(windows)]
     permissions.set_readonly(mode & 0o200 == 0);
     file.set_permissions(permissions)
+}
+
+/// Sets a folder's permission bits, and keeps its set-id and sticky bits. Windows has none of them.
+pub fn set_folder_mode(folder: &Path, mode: u32) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let special = folder.metadata()?.permissions().mode() & 0o7000;
+        std::fs::set_permissions(folder, PermissionsExt::from_mode(special | mode))
+    }
+    #[cfg(not(unix))]
+    {
+        let _ = (folder, mode);
+        Ok(())
+    }
 }

@@ -86,6 +86,7 @@ fn convert(metadata: Metadata) -> Stat {
         },
         size: metadata.len(),
         inode: 0,
+        links: 1,
         modified: metadata.modified().map(Moment::of).unwrap_or_default(),
         changed: metadata.created().map(Moment::of).unwrap_or_default(),
     }

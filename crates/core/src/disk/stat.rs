@@ -31,7 +31,18 @@ impl FileKind {
 }
 
 /// A file time, in nanoseconds since 1970.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Moment(pub i64);
 
 impl Moment {
@@ -70,13 +81,15 @@ impl Moment {
 }
 
 /// The parts of `lstat` that change when a file does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stat {
     pub kind: FileKind,
     /// Permission bits.
     pub mode: u32,
     pub size: u64,
     pub inode: u64,
+    /// How many names the file has.
+    pub links: u32,
     pub modified: Moment,
     /// ctime; on Windows, as in git, the creation time.
     pub changed: Moment,
@@ -89,14 +102,18 @@ impl Stat {
     /// clock tick keeps its times (git's "racy" case). A time without a fraction may come from a
     /// file system whose tick is two seconds.
     pub fn is_older_than(&self, moment: Moment) -> bool {
-        // On Unix every write moves ctime, which no program can set.
-        let last = if cfg!(unix) {
+        let last = self.last_change();
+        let slack = if last.0 % SECOND == 0 { 2 * SECOND } else { 0 };
+        last.0.saturating_add(slack) < moment.0
+    }
+
+    /// When the file was last touched. On Unix every write moves ctime, which no program can set.
+    pub fn last_change(&self) -> Moment {
+        if cfg!(unix) {
             self.changed
         } else {
             self.changed.max(self.modified)
-        };
-        let slack = if last.0 % SECOND == 0 { 2 * SECOND } else { 0 };
-        last.0.saturating_add(slack) < moment.0
+        }
     }
 
     /// The stat data as short text, to compare with a later stat of the same path.

@@ -108,6 +108,7 @@ fn convert(stat: fs::Stat) -> Stat {
         mode: stat.st_mode as u32 & 0o777,
         size: stat.st_size as u64,
         inode: stat.st_ino as u64,
+        links: stat.st_nlink as u32,
         modified: Moment::new(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
         changed: Moment::new(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
     }

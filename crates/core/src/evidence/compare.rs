@@ -7,11 +7,11 @@ use gix_hash::ObjectId;
 use rayon::prelude::*;
 
 use super::Base;
-use super::fingerprint::{Fingerprint, Fingerprinter, equal_once_converted};
-use super::scan::{Fingerprints, Scan, scan};
+use super::fingerprint::Fingerprint;
+use super::scan::{FILES_PER_JOB, Fingerprints, Scan, equal_once_converted, scan};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{RepoPath, innermost};
-use crate::disk::{FileKind, Folder, Moment};
+use crate::disk::Moment;
 use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Objects, parse_id};
 use crate::{Cancel, Code, Result};
@@ -48,57 +48,46 @@ pub fn changed_since(
     let candidates = candidates(base, dirty, &now)
         .map_err(|error| error.about("cannot read the snapshot's commit"))?;
 
-    let root = Folder::open(&repository.root).on("open", &repository.root)?;
-    let fingerprinter = Fingerprinter {
-        root: &root,
-        hash: repository.hash,
-        started: now.started,
-        cancel,
-    };
-    let compared = candidates.into_par_iter().map(|(path, before)| {
+    let fingerprinter = now.fingerprinter(cancel);
+    let compare = |(path, before): (RepoPath, Before)| {
+        let (_, repository) = now.holder(&path);
         let found = match now.dirty.get(&path) {
             Some(found) => found.clone(),
-            None => fingerprinter.take(&path, dirty.get(&path))?,
+            None => fingerprinter.take(&path, repository.hash, dirty.get(&path))?,
         };
         let same = match &before {
             Before::OnDisk(then) => then.same_as(&found, repository),
             Before::Clean(stored) => found.is(*stored, repository),
-            Before::Untracked if is_within(&now.sparse, &path) => true,
-            Before::Untracked => root
+            Before::Untracked if path.is_within(&now.sparse) => true,
+            Before::Untracked => now
+                .root
                 .has_held_since(&path, taken_at)
                 .on("stat", path.to_string())?,
         };
         Ok((!same).then_some((path, found, before)))
-    });
+    };
+    let compared = candidates
+        .into_par_iter()
+        .with_min_len(FILES_PER_JOB)
+        .map(compare);
     let differing: Vec<_> = compared
         .filter_map(Result::transpose)
         .collect::<Result<_>>()?;
 
-    let mut changed: BTreeSet<RepoPath> = differing.iter().map(|(path, ..)| path.clone()).collect();
-    for (prefix, repository) in &now.repositories {
-        let clean_before = differing.iter().filter_map(|(path, found, before)| {
-            match (before, innermost(&now.repositories, path)) {
-                (Before::Clean(stored), Some((holder, rest))) if holder == prefix => {
-                    Some((RepoPath::from(rest), found, *stored))
-                }
-                _ => None,
-            }
+    let clean_before = differing
+        .iter()
+        .filter_map(|(path, found, before)| match before {
+            Before::Clean(stored) => Some((path, found, *stored)),
+            _ => None,
         });
-        let clean_before: Vec<_> = clean_before.collect();
-        let files = clean_before
-            .iter()
-            .map(|(path, found, stored)| (path, *found, *stored))
-            .collect();
-        for path in equal_once_converted(repository, files, cancel)? {
-            changed.remove(&prefix.join(path.bytes()));
-        }
-    }
-    Ok(changed.into_iter().collect())
+    let unchanged = equal_once_converted(&now, clean_before, cancel)?;
+    let paths = differing.into_iter().map(|(path, ..)| path);
+    Ok(paths.filter(|path| !unchanged.contains(path)).collect())
 }
 
 /// Every path that can have changed: dirty at either moment, different between the two commits, or
 /// moved into or out of a sparse checkout.
-fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<RepoPath, Before>> {
+fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<Vec<(RepoPath, Before)>> {
     // A submodule that is gone from the work tree usually still has its objects: where they were, or
     // where `git rm` moves them.
     let objects_of = |prefix: &RepoPath, recorded: &Path| match recorded.exists() {
@@ -108,16 +97,27 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
     let gone = base
         .checkouts
         .iter()
-        .filter(|(prefix, _)| !now.repositories.contains_key(*prefix));
+        .filter(|(prefix, _)| !now.checkouts.contains_key(*prefix));
     let gone: Vec<_> = gone
         .map(|(prefix, checkout)| (prefix, objects_of(prefix, Path::new(&checkout.git_dir))))
         .collect();
     let present = now
-        .repositories
+        .checkouts
         .iter()
-        .map(|(prefix, repository)| (prefix, &repository.objects));
+        .map(|(prefix, checkout)| (prefix, &checkout.repository.objects));
 
-    let mut paths: BTreeSet<RepoPath> = dirty.keys().chain(now.dirty.keys()).cloned().collect();
+    let is_as_before = |path: &RepoPath| {
+        dirty
+            .get(path)
+            .zip(now.dirty.get(path))
+            .is_some_and(|(then, found)| then.same_as(found, now.holder(path).1))
+    };
+    let mut paths: BTreeSet<RepoPath> = dirty
+        .keys()
+        .chain(now.dirty.keys())
+        .filter(|path| !is_as_before(path))
+        .cloned()
+        .collect();
     let mut committed: BTreeMap<RepoPath, (Trees, Option<ObjectId>)> = BTreeMap::new();
     for (prefix, objects) in present.chain(gone.iter().map(|(prefix, objects)| (*prefix, objects)))
     {
@@ -128,9 +128,9 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
             .map(parse_id)
             .transpose()?;
         let new = now
-            .repositories
+            .checkouts
             .get(prefix)
-            .and_then(|repository| repository.tree());
+            .and_then(|checkout| checkout.repository.tree());
         let (mut trees, mut differences) = (Trees::new(objects), Differences::new());
         trees.diff(
             prefix,
@@ -154,10 +154,8 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
         if let Some(fingerprint) = dirty.get(path) {
             return Ok(Before::OnDisk(fingerprint.clone()));
         }
-        if is_within(&base.sparse, path) {
-            return Ok(Before::OnDisk(Fingerprint::without_content(
-                FileKind::Absent,
-            )));
+        if path.is_within(&base.sparse) {
+            return Ok(Before::OnDisk(Fingerprint::absent()));
         }
         let holder = innermost(&base.checkouts, path)
             .and_then(|(prefix, rest)| Some((committed.get_mut(prefix)?, rest)));
@@ -172,8 +170,4 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<BTreeMap<
         .into_iter()
         .map(|path| before(&path).map(|before| (path, before)))
         .collect()
-}
-
-fn is_within(places: &BTreeSet<RepoPath>, path: &RepoPath) -> bool {
-    places.contains(path) || path.folders().any(|folder| places.contains(folder))
 }

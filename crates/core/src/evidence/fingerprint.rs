@@ -1,17 +1,22 @@
 //! What is on disk at one path.
 
-use std::io;
-
 use gix_hash::Kind;
 
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, Moment, read_content};
+use crate::disk::{Content, FileKind, Folder, Moment, Stat, read_content};
 use crate::git::Repository;
-use crate::git::conversions::{Conversions, stored_ids};
 use crate::git::trees::Stored;
 use crate::{Cancel, Result};
+
+const KIND_NAMES: [(FileKind, &str); 5] = [
+    (FileKind::File, "file"),
+    (FileKind::Executable, "executable"),
+    (FileKind::Symlink, "symlink"),
+    (FileKind::Special, "special"),
+    (FileKind::Absent, "absent"),
+];
 
 /// The type and content of what is at a path.
 #[apply(record)]
@@ -23,13 +28,12 @@ pub struct Fingerprint {
     /// Stat data that, while it stays the same, spares reading the file again.
     stamp: Option<String>,
     #[serde(skip)]
-    has_cr: bool,
+    pub(super) has_cr: bool,
 }
 
 /// Takes fingerprints in one work tree.
 pub struct Fingerprinter<'a> {
     pub root: &'a Folder,
-    pub hash: Kind,
     /// When the scan began.
     pub started: Moment,
     pub cancel: &'a Cancel,
@@ -37,54 +41,73 @@ pub struct Fingerprinter<'a> {
 
 impl Fingerprinter<'_> {
     /// The fingerprint of `path`. The file is read unless `known` is still good for it.
-    pub fn take(&self, path: &RepoPath, known: Option<&Fingerprint>) -> Result<Fingerprint> {
-        self.cancel.check()?;
-        self.read(path, known).on("read", path.to_string())
+    pub fn take(
+        &self,
+        path: &RepoPath,
+        hash: Kind,
+        known: Option<&Fingerprint>,
+    ) -> Result<Fingerprint> {
+        let stat = self.root.stat_below(path).on("read", path.to_string())?;
+        if let Some(found) = Fingerprint::from_stat(stat, known) {
+            return Ok(found);
+        }
+        Ok(self
+            .read(path, hash)?
+            .map_or_else(Fingerprint::absent, |content| self.of(&content)))
     }
 
-    fn read(&self, path: &RepoPath, known: Option<&Fingerprint>) -> io::Result<Fingerprint> {
-        let absent = || Fingerprint::without_content(FileKind::Absent);
-        let Some(folder) = self.root.holder(path)? else {
-            return Ok(absent());
-        };
-        let Some(stat) = folder.stat(path.name())? else {
-            return Ok(absent());
-        };
-        if stat.kind == FileKind::Special {
-            return Ok(Fingerprint::without_content(FileKind::Special));
-        }
-        if let Some(known) = known.filter(|known| known.stamp == Some(stat.stamp())) {
-            return Ok(known.clone());
-        }
-        // To git, as here, a folder is no file.
-        let Some(content) = read_content(&folder, path.name(), self.hash, self.cancel)? else {
-            return Ok(absent());
-        };
-        Ok(Fingerprint {
-            kind: crate::base::json::name(content.stat.kind),
+    pub fn read(&self, path: &RepoPath, hash: Kind) -> Result<Option<Content>> {
+        self.cancel.check()?;
+        let read = |folder: Folder| read_content(&folder, path.name(), hash, self.cancel);
+        self.root
+            .holder(path)
+            .and_then(|folder| folder.map_or(Ok(None), read))
+            .on("read", path.to_string())
+    }
+
+    pub fn of(&self, content: &Content) -> Fingerprint {
+        Fingerprint {
             digest: content.id.to_string(),
             stamp: content
                 .stat
                 .is_older_than(self.started)
                 .then(|| content.stat.stamp()),
             has_cr: content.has_cr,
-        })
+            ..Fingerprint::without_content(content.stat.kind)
+        }
     }
 }
 
 impl Fingerprint {
-    pub(super) fn without_content(kind: FileKind) -> Self {
+    pub(super) fn absent() -> Self {
+        Self::without_content(FileKind::Absent)
+    }
+
+    fn without_content(kind: FileKind) -> Self {
+        // To git, as here, a folder is no file.
+        let name = KIND_NAMES.iter().find(|(named, _)| *named == kind);
         Self {
-            kind: crate::base::json::name(kind),
+            kind: name.map_or("absent", |(_, name)| name).to_owned(),
             digest: String::new(),
             stamp: None,
             has_cr: false,
         }
     }
 
+    /// The fingerprint, if stat data is enough to give it.
+    pub(super) fn from_stat(stat: Option<Stat>, known: Option<&Self>) -> Option<Self> {
+        match stat {
+            None => Some(Self::absent()),
+            Some(stat) if !stat.kind.has_content() => Some(Self::without_content(stat.kind)),
+            Some(stat) => known
+                .filter(|known| known.stamp == Some(stat.stamp()))
+                .cloned(),
+        }
+    }
+
     pub(super) fn kind(&self) -> FileKind {
-        crate::base::json::convert(serde_json::Value::from(self.kind.as_str()))
-            .unwrap_or(FileKind::Special)
+        let named = KIND_NAMES.iter().find(|(_, name)| *name == self.kind);
+        named.map_or(FileKind::Special, |(kind, _)| *kind)
     }
 
     pub(super) fn same_as(&self, other: &Self, repository: &Repository) -> bool {
@@ -95,29 +118,4 @@ impl Fingerprint {
     pub(super) fn is(&self, stored: Stored, repository: &Repository) -> bool {
         self.digest == stored.id && repository.settings.same_kind(self.kind(), stored.kind)
     }
-}
-
-/// Of `files`, whose bytes are not those of their blobs, the ones that git's conversions turn into them.
-pub fn equal_once_converted<'a>(
-    repository: &Repository,
-    mut files: Vec<(&'a RepoPath, &Fingerprint, Stored)>,
-    cancel: &Cancel,
-) -> Result<Vec<&'a RepoPath>> {
-    files.retain(|(_, found, stored)| {
-        matches!(found.kind(), FileKind::File | FileKind::Executable)
-            && repository.settings.same_kind(found.kind(), stored.kind)
-    });
-    if files.is_empty() {
-        return Ok(Vec::new());
-    }
-    let conversions = Conversions::around(repository, files.iter().map(|(path, ..)| *path));
-    files.retain(|(_, found, _)| conversions.can_alter(found.has_cr));
-    let paths: Vec<&RepoPath> = files.iter().map(|(path, ..)| *path).collect();
-    let ids = stored_ids(repository, &paths, cancel)?;
-    Ok(files
-        .iter()
-        .zip(ids)
-        .filter(|((.., stored), id)| stored.id == *id)
-        .map(|((path, ..), _)| *path)
-        .collect())
 }

@@ -18,7 +18,6 @@ mod compare;
 mod fingerprint;
 mod recovery;
 mod scan;
-mod stat_pass;
 mod untracked;
 
 use std::collections::BTreeMap;

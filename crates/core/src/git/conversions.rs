@@ -5,9 +5,11 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
+use itertools::Itertools;
 
 use super::program::{Git, quote};
 use super::{Repository, parse_id};
+use crate::base::env;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::{Cancel, Result};
@@ -93,7 +95,7 @@ pub fn stored_ids(
         return Ok(Vec::new());
     }
     // The LFS filter keeps a copy of what it cleans.
-    let lfs = tempfile::tempdir().on("create a folder in", std::env::temp_dir())?;
+    let lfs = tempfile::tempdir().on("create a folder in", env::temp_dir())?;
     let git = Git::at(&repository.root)
         .args(["-c".into(), format!("lfs.storage={}", lfs.path().display())]);
     let list: String = paths
@@ -114,4 +116,31 @@ pub fn stored_ids(
         );
     }
     Ok(ids)
+}
+
+/// Those of `paths` that git runs through a filter or re-encodes, so that a patch of their bytes does not apply.
+pub fn filtered(repository: &Repository, paths: &[&RepoPath]) -> Result<BTreeSet<RepoPath>> {
+    if paths.is_empty() || !Conversions::around(repository, paths.iter().copied()).filters {
+        return Ok(BTreeSet::new());
+    }
+    let list = paths
+        .iter()
+        .flat_map(|path| [path.bytes(), b"\0"])
+        .flatten()
+        .copied()
+        .collect();
+    let git = Git::at(&repository.root).args([
+        "check-attr",
+        "-z",
+        "--stdin",
+        "filter",
+        "ident",
+        "working-tree-encoding",
+    ]);
+    let output = git.input(list).run(&Cancel::default())?;
+    let answers = output.split_str("\0").tuples();
+    Ok(answers
+        .filter(|(_, _, value)| !matches!(*value, b"unspecified" | b"unset"))
+        .map(|(path, _, _)| path.into())
+        .collect())
 }

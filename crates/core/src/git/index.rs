@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
 use gix_hash::Kind;
 use gix_index::entry::{Flags, Mode};
@@ -13,6 +13,7 @@ use sha2::Digest;
 
 use super::Repository;
 use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Moment, Stat};
 use crate::{Code, Result};
 
@@ -20,6 +21,9 @@ use crate::{Code, Result};
 pub struct Index {
     pub state: State,
     written: Moment,
+    /// `None` if the file could be rewritten without changing its identity.
+    identity: Option<Identity>,
+    attribute_files: OnceLock<Vec<RepoPath>>,
 }
 
 /// A run of entries that share one name inside their folder.
@@ -57,34 +61,29 @@ impl Identity {
 }
 
 impl Index {
-    pub fn read(repository: &Repository) -> Result<Arc<Self>> {
-        /// A snapshot and its collect usually meet the same index, and decoding it is a tenth of a scan.
-        static LAST: Mutex<Option<(Identity, Arc<Index>)>> = Mutex::new(None);
-        let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
-
+    /// Reads the index, or gives `known` back if the file is still the one that it was read from.
+    pub fn read(repository: &Repository, known: Option<&Arc<Self>>) -> Result<Arc<Self>> {
         let (path, hash) = (repository.git_dir.join("index"), repository.hash);
         let mut file = match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Ok(Arc::new(Self {
                     state: State::new(hash),
                     written: Moment::default(),
+                    identity: None,
+                    attribute_files: OnceLock::new(),
                 }));
             }
             opened => opened.on("read", &path)?,
         };
         let identity = Identity::of(&mut file).on("read", &path)?;
-        if let Some((_, index)) = last().as_ref().filter(|(known, _)| *known == identity) {
-            return Ok(index.clone());
+        if let Some(known) = known.filter(|known| known.identity.as_ref() == Some(&identity)) {
+            return Ok(known.clone());
         }
-        let index = Arc::new(Self::decode(file, &path, hash, identity.modified)?);
-        // Without a checksum, a rewrite within one clock tick could not be told from the original.
-        if identity.ending != [0; 20] {
-            *last() = Some((identity, index.clone()));
-        }
-        Ok(index)
+        Self::decode(file, &path, hash, identity).map(Arc::new)
     }
 
-    fn decode(mut file: File, path: &Path, hash: Kind, modified: SystemTime) -> Result<Self> {
+    fn decode(mut file: File, path: &Path, hash: Kind, identity: Identity) -> Result<Self> {
+        let (modified, started) = (identity.modified, Moment::now());
         // Read rather than mapped: a mapped file that another program truncates kills the process.
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).on("read", path)?;
@@ -111,14 +110,49 @@ impl Index {
                 .map_err(|error| damaged(&error))?
                 .into();
         }
+        // Without a checksum, a rewrite within the same clock tick could not be told from the original.
+        let is_distinct =
+            identity.ending != [0; 20] || Moment::of(modified + Duration::from_secs(2)) < started;
         Ok(Self {
             state,
+            identity: is_distinct.then_some(identity),
+            attribute_files: OnceLock::new(),
             written: Moment::of(modified),
         })
     }
 
     pub fn path(&self, entry: &Entry) -> &[u8] {
         entry.path(&self.state)
+    }
+
+    /// The tracked `.gitattributes` files.
+    pub fn attribute_files(&self) -> &[RepoPath] {
+        self.attribute_files.get_or_init(|| {
+            let paths = self.state.entries().iter().map(|entry| self.path(entry));
+            paths
+                .filter(|path| path.ends_with(b".gitattributes"))
+                .map(RepoPath::from)
+                .collect()
+        })
+    }
+
+    /// Among `entries`, whose paths share their first `offset` bytes, the one that goes on with just
+    /// `name`, and those below that name.
+    pub fn find<'a>(
+        &self,
+        entries: &'a [Entry],
+        offset: usize,
+        name: &[u8],
+    ) -> (Option<&'a Entry>, &'a [Entry]) {
+        let rest = |entry: &Entry| self.path(entry).get(offset..).unwrap_or_default();
+        let from = |start: &[u8]| &entries[entries.partition_point(|entry| rest(entry) < start)..];
+        let folder = [name, b"/"].concat();
+        let later = from(&folder);
+        let below = later.partition_point(|entry| rest(entry).starts_with(&folder));
+        (
+            from(name).first().filter(|entry| rest(entry) == name),
+            &later[..below],
+        )
     }
 
     /// Splits `entries`, whose paths share their first `offset` bytes, by the name that follows.

@@ -18,8 +18,7 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
         input.content(bytes);
         input
     });
-    // `merge_file` leaves starting libgit2 to its caller; making any object does that.
-    git2::Oid::from_bytes(&[0; 20]).ok()?;
+    super::library::start();
     let merged = git2::merge_file(&base, &ours, &theirs, None)
         .ok()
         .filter(git2::MergeFileResult::is_automergeable)?;

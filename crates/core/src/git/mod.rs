@@ -2,6 +2,7 @@
 
 pub mod conversions;
 pub mod index;
+pub mod library;
 pub mod merge;
 pub mod program;
 pub mod trees;
@@ -10,7 +11,7 @@ mod objects;
 mod repository;
 
 pub use objects::Objects;
-pub use repository::{Head, Repository};
+pub use repository::Repository;
 
 use gix_hash::ObjectId;
 

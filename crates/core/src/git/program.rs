@@ -1,19 +1,20 @@
 //! The one route to the git program.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 
+use crate::base::env;
 use crate::base::error::fail;
 use crate::{Cancel, Code, Result};
 
 /// Variables that point git at another repository than the one that holds its working folder.
-pub const ROUTING_VARIABLES: [&str; 7] = [
+const ROUTING_VARIABLES: [&str; 7] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -22,6 +23,21 @@ pub const ROUTING_VARIABLES: [&str; 7] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_NAMESPACE",
 ];
+
+/// Git's absolute path. Given a bare name, the C library would search the real environment's `PATH`.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let name = format!("git{}", std::env::consts::EXE_SUFFIX);
+    let folders = env::variable("PATH")
+        .map(std::env::split_paths)
+        .into_iter()
+        .flatten();
+    let mut programs = folders
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(&name));
+    programs
+        .find(|program| program.is_file())
+        .unwrap_or_else(|| Path::new("/usr/bin").join(&name))
+});
 
 /// How long one git command may run. Only a user's filter that hangs comes near it.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -35,7 +51,12 @@ pub struct Git {
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
-        let mut command = Command::new("git");
+        let mut command = Command::new(&*PROGRAM);
+        let is_inherited =
+            |(name, _): &(&OsString, _)| ROUTING_VARIABLES.iter().all(|routing| name != routing);
+        command
+            .env_clear()
+            .envs(env::variables().filter(is_inherited));
         command.current_dir(folder).args([
             "-c",
             "core.fsmonitor=false",
@@ -50,9 +71,6 @@ impl Git {
         // Git before 2.45 does not know `GIT_NO_LAZY_FETCH`; with no protocol allowed, it cannot fetch either.
         command.env("GIT_ALLOW_PROTOCOL", "none");
         command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
-        for variable in ROUTING_VARIABLES {
-            command.env_remove(variable);
-        }
         #[cfg(windows)]
         {
             const CREATE_NO_WINDOW: u32 = 0x0800_0000;

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use git2::{ErrorCode, RepositoryOpenFlags};
+use git2::ErrorCode;
 use gix_hash::{Kind, ObjectId};
 
-use super::program::{Git, ROUTING_VARIABLES};
-use super::{Objects, parse_id};
+use super::program::Git;
+use super::{Objects, library, parse_id};
+use crate::base::env;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::disk::FileKind;
@@ -34,6 +35,7 @@ pub struct Head {
 }
 
 /// The `core.*` settings that change what counts as a difference.
+#[derive(PartialEq)]
 pub struct Settings {
     pub file_mode: bool,
     pub symlinks: bool,
@@ -47,20 +49,12 @@ impl Repository {
     /// Opens the repository whose work tree holds `folder`. Fails with [`Code::NotFound`] if there is none.
     pub fn discover(folder: &Path, cancel: &Cancel) -> Result<Self> {
         let folder = dunce::canonicalize(folder).on("open", folder)?;
-        let routed = ROUTING_VARIABLES
-            .iter()
-            .any(|variable| std::env::var_os(variable).is_some());
-        let flags = if routed {
-            RepositoryOpenFlags::empty()
-        } else {
-            RepositoryOpenFlags::FROM_ENV
-        };
-        match git2::Repository::open_ext(&folder, flags, &[] as &[&Path]) {
+        match library::open(&folder) {
             Ok(library) => Self::from_library(library),
             Err(error) if error.code() == ErrorCode::NotFound => {
                 fail!(NotFound, "{} is not in a git repository", folder.display())
             }
-            // Reftable, SHA-256, `safe.directory` patterns. Git makes its own ownership check.
+            // Reftable, SHA-256, or another user's repository, for which git makes its own check.
             Err(_) => Self::from_program(&folder, cancel),
         }
     }
@@ -102,24 +96,32 @@ impl Repository {
         let Some(root) = library.workdir() else {
             fail!(NotFound, "{} has no work tree", library.path().display())
         };
-        let id = |id: git2::Oid| ObjectId::from_bytes_or_panic(id.as_bytes());
-        let head = match library.head().and_then(|head| head.peel_to_commit()) {
-            Ok(commit) => Some(Head {
-                commit: id(commit.id()),
-                tree: id(commit.tree_id()),
-            }),
-            Err(error) if error.code() == ErrorCode::UnbornBranch => None,
-            Err(error) => return Err(crate::Error::from(error).about("cannot read HEAD")),
-        };
-        let config = library.config()?.snapshot()?;
+        let (head, settings) = read_head_and_settings(&library)?;
         Ok(Self {
             root: dunce::canonicalize(root).on("open", root)?,
             git_dir: library.path().to_owned(),
             common_dir: library.commondir().to_owned(),
             hash: Kind::Sha1,
             head,
-            settings: Settings::read(|key| config.get_string(key).ok()),
+            settings,
             objects: Objects::in_library(library),
+        })
+    }
+
+    /// The same repository with its HEAD and settings as they are now. It is quicker than discovery.
+    pub fn reopen(&self) -> Result<Self> {
+        let Some(read) = self.objects.with_library(read_head_and_settings) else {
+            return Self::from_program(&self.root, &Cancel::default());
+        };
+        let (head, settings) = read?;
+        Ok(Self {
+            root: self.root.clone(),
+            git_dir: self.git_dir.clone(),
+            common_dir: self.common_dir.clone(),
+            hash: self.hash,
+            head,
+            settings,
+            objects: self.objects.clone(),
         })
     }
 
@@ -180,6 +182,20 @@ impl Repository {
     }
 }
 
+fn read_head_and_settings(library: &git2::Repository) -> Result<(Option<Head>, Settings)> {
+    let id = |id: git2::Oid| ObjectId::from_bytes_or_panic(id.as_bytes());
+    let head = match library.head().and_then(|head| head.peel_to_commit()) {
+        Ok(commit) => Some(Head {
+            commit: id(commit.id()),
+            tree: id(commit.tree_id()),
+        }),
+        Err(error) if error.code() == ErrorCode::UnbornBranch => None,
+        Err(error) => return Err(crate::Error::from(error).about("cannot read HEAD")),
+    };
+    let config = library.config()?.snapshot()?;
+    Ok((head, Settings::read(|key| config.get_string(key).ok())))
+}
+
 impl Settings {
     fn read(get: impl Fn(&str) -> Option<String>) -> Self {
         // Whatever is not plainly false counts as on, such as `core.autocrlf=input`.
@@ -188,7 +204,7 @@ impl Settings {
                 git2::Config::parse_bool(value).unwrap_or(true)
             })
         };
-        let home = std::env::home_dir();
+        let home = env::home();
         let file = |key, default: &str| match get(key) {
             Some(path) => path
                 .strip_prefix("~/")
@@ -196,9 +212,7 @@ impl Settings {
                     Some(home.as_ref()?.join(rest))
                 }),
             None => {
-                let xdg = std::env::var_os("XDG_CONFIG_HOME")
-                    .filter(|path| !path.is_empty())
-                    .map(PathBuf::from);
+                let xdg = env::variable("XDG_CONFIG_HOME").map(PathBuf::from);
                 Some(
                     xdg.or_else(|| Some(home.as_ref()?.join(".config")))?
                         .join("git")

@@ -17,6 +17,7 @@ pub mod resolver;
 
 pub mod outcome;
 
+pub mod recovery;
 pub mod run;
 
 pub mod preflight;

@@ -137,7 +137,7 @@ impl Run {
 }
 
 impl RecoveryDescriptor {
-    fn evidence(&self) -> Result<Evidence> {
+    pub(super) fn evidence(&self) -> Result<Evidence> {
         let unchanged = || {
             Ok(Evidence {
                 tracked_only: true,
@@ -184,17 +184,31 @@ pub fn descriptor_of(agent_dir: &Path, transcript: &Path) -> Result<Option<Recov
     )
 }
 
-/// A run whose Pi died.
-#[apply(record)]
-pub struct InterruptedRun {
-    /// Where it belonged. Unset if its descriptor is damaged.
-    pub origin: Option<RunOrigin>,
-    /// What to tell the user: what it had changed, and how to go on.
-    pub message: String,
+/// Deletes the folders of the runs that ended more than `max_age_days` ago. Zero keeps them for good.
+pub fn prune(agent_dir: &Path, max_age_days: f64) {
+    let is_old = |file: &Path| {
+        files::age(file).is_none_or(|age| age.as_secs_f64() > max_age_days * 86_400.0)
+    };
+    let is_live = |folder: &Path| {
+        folder
+            .file_name()
+            .is_some_and(|id| files::folder(agent_dir, "live").join(id).exists())
+    };
+    for folder in files::entries(&files::folder(agent_dir, "runs"))
+        .into_iter()
+        .filter(|_| max_age_days > 0.0)
+    {
+        if is_old(&folder)
+            && files::entries(&folder).iter().all(|file| is_old(file))
+            && !is_live(&folder)
+        {
+            drop(std::fs::remove_dir_all(folder));
+        }
+    }
 }
 
-/// The interrupted runs of the project that holds `cwd`. Each is given once.
-pub fn take_interrupted(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
+/// The descriptors of the interrupted runs of the project that holds `cwd`. Each is given once.
+pub(super) fn take_interrupted(agent_dir: &Path, cwd: &Path) -> Vec<Result<RecoveryDescriptor>> {
     let project = |folder: &Path| Repository::root_or_folder(folder, &Cancel::default()).ok();
     let take = |marker: PathBuf| {
         let file = files::folder(agent_dir, "runs")
@@ -209,73 +223,13 @@ pub fn take_interrupted(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
         }
         let existed = marker.exists();
         let _lock = Lock::try_exclusive(&marker).ok()??;
-        std::fs::remove_file(&marker).ok().filter(|()| existed)?;
-        Some(match read {
-            Ok(descriptor) => InterruptedRun {
-                message: describe(&descriptor),
-                origin: Some(descriptor.origin),
-            },
-            Err(error) => InterruptedRun {
-                origin: None,
-                message: format!("A subagent run was interrupted. {error}"),
-            },
-        })
+        std::fs::remove_file(&marker)
+            .ok()
+            .filter(|()| existed)
+            .map(|()| read)
     };
     files::entries(&files::folder(agent_dir, "live"))
         .into_iter()
         .filter_map(take)
         .collect()
-}
-
-fn describe(descriptor: &RecoveryDescriptor) -> String {
-    let RecoveryDescriptor {
-        launch,
-        origin,
-        session_file,
-        ..
-    } = descriptor;
-    let task: String = launch
-        .task
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .chars()
-        .take(80)
-        .collect();
-    let mut lines = vec![format!(
-        "A subagent run was interrupted when Pi last stopped: {}: {task}",
-        launch.agent.name
-    )];
-    let evidence = descriptor.evidence().unwrap_or_else(|error| Evidence {
-        unavailable: Some(error.message),
-        ..Evidence::default()
-    });
-    let mut changed = evidence.changed_files;
-    changed.extend(
-        descriptor
-            .snapshot
-            .iter()
-            .flat_map(evidence::new_untracked_files),
-    );
-    lines.push(match evidence.unavailable {
-        Some(reason) => format!("What it changed is unknown: {reason}"),
-        None if changed.is_empty() => "No file has changed since it began.".into(),
-        None => format!("Changed since it began: {}", path::some_of(&changed, 20)),
-    });
-    if origin.workflow {
-        lines.push("Its workflow has failed: unsupported-continuation: the script was lost with that Pi, and later steps never ran.".into());
-    }
-    if origin.work_cwd != launch.cwd {
-        lines.push(format!(
-            "It worked in a {} workspace, {}, and not on your files.",
-            json::name(launch.workspace),
-            origin.work_cwd
-        ));
-    } else if Path::new(session_file).exists() {
-        lines.push(format!(
-            "To continue it: delegate({{ tasks: [{{ resumeFrom: {} }}] }})",
-            json::text(session_file)
-        ));
-    }
-    lines.join("\n")
 }

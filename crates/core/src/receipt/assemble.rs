@@ -1,28 +1,32 @@
-//! One task's share of a site's log, as one net change for each file.
+//! A task's share of the log as one net change for each file and folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::site::{Event, Site, TaskKey};
-use super::store::Store;
-use super::version::{Change, Place, Version, same};
+use super::contents::Contents;
+use super::log::{Event, Origin};
+use super::records::FolderEdit;
+use super::share::Share;
+use super::version::{Location, Version, same};
 use super::{Attribution, FileChange};
 use crate::base::path::RepoPath;
-use crate::disk::blob_id;
-use crate::git::merge::merge;
 
 /// What happened to one file while a task ran.
-pub struct Net<'a> {
-    pub change: Change,
+pub struct NetChange<'a> {
+    pub path: &'a RepoPath,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
     pub attribution: Attribution,
-    /// Whether the task probably made it, rather than merely can have.
-    pub is_likely: bool,
+    /// Whether its content may be a secret.
+    pub is_private: bool,
+    /// Where the file that is now at the path came from, if it is not the one that was there.
+    pub origin: Option<Origin>,
     /// The task's own events that make it up.
     pub steps: Vec<&'a Event>,
 }
 
-impl Net<'_> {
+impl NetChange<'_> {
     pub fn kind(&self) -> FileChange {
-        match (self.change.before, self.change.after) {
+        match (self.before, self.after) {
             (None, _) => FileChange::Added,
             (_, None) => FileChange::Deleted,
             (Some(before), Some(after)) if before.same_content(&after) => FileChange::Mode,
@@ -30,127 +34,174 @@ impl Net<'_> {
         }
     }
 
+    pub fn is_own(&self) -> bool {
+        self.attribution != Attribution::External
+    }
+
     /// Why it cannot be restored, if it cannot.
     pub fn obstacle(&self) -> Option<&'static str> {
-        [self.change.before, self.change.after]
+        if self.is_own() && self.before.is_none() && self.origin == Some(Origin::Unknown) {
+            return Some("it may have been moved here from out of sight, so undo leaves it");
+        }
+        [self.before, self.after]
             .into_iter()
             .flatten()
-            .find_map(|version| match version.place {
-                Place::Nowhere(reason) => Some(reason),
+            .find_map(|version| match version.location {
+                Location::Nowhere(why) => Some(why.reason()),
                 _ => None,
             })
     }
 }
 
-/// The bytes of a version, none for no file, or `None` if they were not kept.
-pub fn content(version: Option<Version>, store: &Store) -> Option<Vec<u8>> {
-    version.map_or(Some(Vec::new()), |version| {
-        store
-            .read(version.id.filter(|_| version.place == Place::Store)?)
-            .ok()
-    })
+/// The net changes, sorted by path.
+pub fn net_changes<'a>(share: &'a Share, contents: &Contents) -> Vec<NetChange<'a>> {
+    let histories = share.histories().into_values();
+    let mut changes: Vec<NetChange> = histories
+        .filter_map(|history| net_change(&share.task, &history, contents))
+        .collect();
+    let mut origins = origins(share);
+    let sources: BTreeSet<&RepoPath> = changes
+        .iter()
+        .filter(|net| net.is_own() && net.before.is_some())
+        .map(|net| net.path)
+        .collect();
+    for net in changes
+        .iter_mut()
+        .filter(|net| net.is_own() && net.after.is_some())
+    {
+        net.origin = match origins.remove(net.path) {
+            Some(Origin::MovedFrom(source)) if source == *net.path => None,
+            // Undo would not put it back where it came from.
+            Some(Origin::MovedFrom(source)) if !sources.contains(&source) => Some(Origin::Unknown),
+            origin => origin,
+        };
+    }
+    changes
 }
 
-pub fn net_changes<'a>(site: &'a Site, key: TaskKey, store: &Store) -> Vec<Net<'a>> {
-    let mut by_path: BTreeMap<&RepoPath, Vec<&Event>> = BTreeMap::new();
-    for event in &site.log[site.tasks[&key].first_event.unwrap_or(site.log.len())..] {
-        by_path.entry(&event.change.path).or_default().push(event);
-    }
-    let net = |events: Vec<&'a Event>| {
-        let of = |wanted: &dyn Fn(&Event) -> bool| {
-            events
-                .iter()
-                .copied()
-                .filter(|event| wanted(event))
-                .collect::<Vec<_>>()
-        };
-        let (likely, possible) = (
-            of(&|event| event.likely.contains(&key)),
-            of(&|event| event.authors.contains(&key)),
-        );
-        if !likely.is_empty() {
-            // If it adds up to nothing, a change that was perhaps another's has been taken back: that must show.
-            let reversal = || {
-                compose(of(&|event| event.authors == [key]), true, store)
-                    .filter(|_| likely.iter().any(|event| event.likely.len() > 1))
-            };
-            compose(likely.clone(), true, store).or_else(|| {
-                Some(Net {
-                    attribution: Attribution::Ambiguous,
-                    ..reversal()?
-                })
-            })
-        } else if !possible.is_empty() {
-            compose(possible, false, store)
-        } else {
-            let external = of(&|event| event.authors.is_empty());
-            let change = Change {
-                after: external.last()?.change.after,
-                ..external[0].change.clone()
-            };
-            (!same(change.before, change.after)).then_some(Net {
-                change,
-                attribution: Attribution::External,
-                is_likely: false,
-                steps: Vec::new(),
-            })
-        }
+fn net_change<'a>(task: &str, history: &[&'a Event], contents: &Contents) -> Option<NetChange<'a>> {
+    let select = |wanted: &dyn Fn(&Event) -> bool| {
+        history
+            .iter()
+            .copied()
+            .filter(|event| wanted(event))
+            .collect::<Vec<_>>()
     };
-    by_path.into_values().filter_map(net).collect()
+    let own = select(&|event| event.by.includes(task));
+    if own.is_empty() {
+        let external = select(&|event| event.by.authors.is_empty());
+        let (first, last) = (&external.first()?.change, &external.last()?.change);
+        return (!same(first.before, last.after)).then(|| NetChange {
+            path: &first.path,
+            before: first.before,
+            after: last.after,
+            attribution: Attribution::External,
+            is_private: first.is_private || last.is_private,
+            origin: None,
+            steps: Vec::new(),
+        });
+    }
+    let is_shared = own.iter().any(|event| event.by.authors.len() > 1);
+    compose(own, contents).or_else(|| {
+        // A change that was perhaps another task's has been taken back, and that must show.
+        let reversal = compose(
+            select(&|event| is_shared && event.by.authors == [task]),
+            contents,
+        )?;
+        Some(NetChange {
+            attribution: Attribution::Ambiguous,
+            ..reversal
+        })
+    })
 }
 
 /// Joins a task's steps on one file. What others changed between two of them is merged into the
 /// `before` side, so that the net change is the task's alone and undoing it keeps their work.
-fn compose<'a>(steps: Vec<&'a Event>, is_likely: bool, store: &Store) -> Option<Net<'a>> {
-    let mut change = steps.first()?.change.clone();
-    let mut is_certain = steps.iter().all(|step| step.authors.len() == 1);
+fn compose<'a>(steps: Vec<&'a Event>, contents: &Contents) -> Option<NetChange<'a>> {
+    let first = &steps.first()?.change;
+    let (mut before, mut after) = (first.before, first.after);
+    let mut is_certain = steps.iter().all(|step| step.by.is_certain);
     for step in &steps[1..] {
-        let unread_alike = change
-            .after
-            .zip(step.change.before)
+        let found = step.change.before;
+        let is_unread_alike = after
+            .zip(found)
             .is_some_and(|(left, found)| left.id.is_none() && found.id.is_none());
-        if !same(change.after, step.change.before) && !unread_alike {
-            let rebased = rebase(&change, step.change.before, store);
+        if !same(after, found) && !is_unread_alike {
+            let rebased = contents.merge(after, found, before);
             // If the edits cannot be told apart, only what came after the other's is on record.
             is_certain &= rebased.is_some();
-            change.before = rebased.map_or(step.change.before, Some);
+            before = rebased.or(found);
         }
-        change.after = step.change.after;
+        after = step.change.after;
     }
-    let attribution = if is_certain {
-        Attribution::Certain
-    } else {
-        Attribution::Ambiguous
-    };
-    (!same(change.before, change.after)).then_some(Net {
-        change,
-        attribution,
-        is_likely,
+    (!same(before, after)).then(|| NetChange {
+        path: &first.path,
+        before,
+        after,
+        attribution: if is_certain {
+            Attribution::Certain
+        } else {
+            Attribution::Ambiguous
+        },
+        is_private: steps.iter().any(|step| step.change.is_private),
+        origin: None,
         steps,
     })
 }
 
-/// The file as it would be with the other's edit, which led to `found`, and without the task's `change`.
-fn rebase(change: &Change, found: Option<Version>, store: &Store) -> Option<Version> {
-    let [original, left, found] = [change.before?, change.after?, found?];
-    if [original, left, found].iter().any(Version::is_symlink) {
-        return None;
+/// Follows each file that the task put somewhere back through its moves, to where it first came from.
+fn origins(share: &Share) -> BTreeMap<&RepoPath, Origin> {
+    let own: Vec<&Event> = share
+        .events
+        .iter()
+        .filter(|event| event.by.includes(&share.task))
+        .collect();
+    let mut origins: BTreeMap<&RepoPath, Origin> = BTreeMap::new();
+    // The moves of one scan happen at once: two files can swap.
+    for scan in own.chunk_by(|left, right| left.scan == right.scan) {
+        let next = |event: &Event| {
+            let so_far = origins.get(&event.change.path).cloned();
+            event.change.after?;
+            match &event.origin {
+                Some(Origin::MovedFrom(source)) => {
+                    origins.get(source).or(event.origin.as_ref()).cloned()
+                }
+                Some(Origin::Unknown) => Some(Origin::Unknown),
+                // An editor saves a file by replacing it.
+                replaced => so_far.or(replaced.clone()),
+            }
+        };
+        let updates: Vec<_> = scan
+            .iter()
+            .map(|event| (&event.change.path, next(event)))
+            .collect();
+        for (path, origin) in updates {
+            match origin {
+                Some(origin) => origins.insert(path, origin),
+                None => origins.remove(path),
+            };
+        }
     }
-    let merged = merge(
-        &content(Some(left), store)?,
-        &content(Some(original), store)?,
-        &content(Some(found), store)?,
-    )?;
-    let id = blob_id(original.id?.kind(), &merged);
-    let modes = if found.mode == left.mode {
-        original
-    } else {
-        found
-    };
-    Some(Version {
-        id: Some(id),
-        size: merged.len() as u64,
-        place: store.keep(id, &merged),
-        ..modes
-    })
+    origins
+}
+
+/// The folders that the task made, removed or gave another mode, outermost first.
+pub fn folder_edits(share: &Share) -> Vec<FolderEdit> {
+    let mut edits: BTreeMap<&RepoPath, FolderEdit> = BTreeMap::new();
+    for event in share
+        .folder_events
+        .iter()
+        .filter(|event| event.by.includes(&share.task))
+    {
+        let edit = edits.entry(&event.change.path).or_insert(FolderEdit {
+            change: event.change.clone(),
+            ambiguous: false,
+        });
+        edit.change.after = event.change.after;
+        edit.ambiguous |= !event.by.is_certain;
+    }
+    edits
+        .into_values()
+        .filter(|edit| edit.change.before != edit.change.after)
+        .collect()
 }

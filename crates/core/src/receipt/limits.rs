@@ -4,13 +4,16 @@ use crate::base::json::{apply, record};
 
 /// What receipts may keep.
 #[apply(record)]
-#[derive(Copy)]
 #[serde(default)]
-#[allow(missing_docs)]
 pub struct ReceiptLimits {
+    /// A larger file is listed, but cannot be restored.
     pub max_file_bytes: u64,
+    /// The most that the receipts of all projects hold together.
     pub max_total_bytes: u64,
+    /// Older receipts are deleted.
     pub max_age_days: f64,
+    /// Gitignore-style patterns for the ignored files that are recorded all the same.
+    pub keep_ignored: Vec<String>,
 }
 
 impl Default for ReceiptLimits {
@@ -19,6 +22,9 @@ impl Default for ReceiptLimits {
             max_file_bytes: 10 << 20,
             max_total_bytes: 1 << 30,
             max_age_days: 14.0,
+            keep_ignored: [".env", ".env.*", "*.local", "*.local.*"]
+                .map(String::from)
+                .into(),
         }
     }
 }

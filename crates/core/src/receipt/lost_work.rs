@@ -5,165 +5,298 @@
 //! | a concurrent task's | a line that it added is gone, or its change is taken back |
 //! | an earlier task's | a shell command put the file back to HEAD |
 //! | the user's, uncommitted | the file is back at HEAD, or none of their lines is left and no `edit` did it |
+//!
+//! In each case the work must still be missing when the task ends. Where several tasks can have done
+//! it, the last of them to end says so.
 
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
+use gix_hash::ObjectId;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::assemble::{Net, content};
-use super::site::{Event, Site, TaskKey};
-use super::store::Store;
-use super::version::same;
-use crate::base::path::{RepoPath, innermost};
-use crate::git::Repository;
-use crate::git::trees::Trees;
+use super::contents::Contents;
+use super::log::{Event, Origin, TaskId};
+use super::share::Share;
+use super::version::{Location, Version, same};
+use crate::base::path::RepoPath;
+use crate::disk::Moment;
 
-/// A file whose earlier content is lost, and the task that wrote that, or `None` for the user.
-pub type Loss<'a, 'b> = (&'a Net<'b>, Option<String>);
+/// How many of a file's latest changes are looked at, so that a long history stays cheap.
+const MAX_EVENTS: usize = 64;
 
-pub fn find<'a, 'b>(
-    site: &Site,
-    key: TaskKey,
-    changes: &'a [Net<'b>],
-    store: &Store,
-) -> Vec<Loss<'a, 'b>> {
-    let at_risk: Vec<&Net> = changes.iter().filter(|net| net.is_likely).collect();
-    let repository = (site.watch.is_repository && !at_risk.is_empty())
-        .then(|| Repository::discover(&site.watch.root, &Default::default()).ok())
-        .flatten();
-    let mut trees = repository
-        .as_ref()
-        .map(|repository| Trees::new(&repository.objects));
-    let mut by_others: FxHashMap<&RepoPath, Vec<&Event>> = FxHashMap::default();
-    for event in site
-        .log
-        .iter()
-        .filter(|event| event.likely.iter().any(|author| *author != key))
-    {
-        by_others.entry(&event.change.path).or_default().push(event);
-    }
-    // A file that was moved is not lost.
-    let added: BTreeSet<_> = changes
-        .iter()
-        .filter(|net| net.change.before.is_none())
-        .filter_map(|net| net.change.after?.id)
-        .collect();
+/// The work that is missing from one file.
+pub struct Loss<'a> {
+    pub path: &'a RepoPath,
+    /// The task that did it, or those that can have.
+    pub by: String,
+    /// The labels of the tasks whose work it was. `None` stands for the user.
+    pub victims: BTreeSet<Option<String>>,
+    /// Whether the file may hold secrets.
+    pub is_private: bool,
+    /// The file as it is now.
+    pub now: Option<Version>,
+    /// The file with the work back in it, or `None` if the work was not kept.
+    pub rescued: Option<Option<Version>>,
+}
 
-    let mut check = |net: &Net| -> Option<Option<String>> {
-        let (path, before_id) = (
-            &net.change.path,
-            net.change.before.and_then(|version| version.id),
-        );
-        let is_mode_change = net
-            .change
-            .before
-            .zip(net.change.after)
-            .is_some_and(|(before, after)| before.same_content(&after));
-        if is_mode_change || before_id.is_some_and(|id| added.contains(&id)) {
-            return None;
-        }
-        let others = by_others.get(path).map_or(&[][..], Vec::as_slice);
-        let earlier = || {
-            others
-                .iter()
-                .rev()
-                .filter(|event| !net.steps.iter().any(|step| std::ptr::eq(*step, **event)))
-        };
-        let author = |event: &Event| {
-            event
-                .likely
-                .iter()
-                .find(|author| **author != key)
-                .map(|author| &site.tasks[author])
-        };
-        let is_concurrent = |event: &&&Event| {
-            author(event).is_some_and(|other| {
-                other
-                    .ended
-                    .is_none_or(|ended| ended > site.tasks[&key].started)
-            })
-        };
-        if let Some(event) = earlier()
-            .filter(is_concurrent)
-            .find(|event| destroys(net, event, store))
-        {
-            return Some(Some(author(event)?.label.clone()));
-        }
+/// One author's change to a file.
+struct Work<'a> {
+    /// `None` for the user.
+    author: Option<&'a TaskId>,
+    /// The file without the work. `None` where that is what HEAD holds.
+    base: Option<Option<Version>>,
+    result: Option<Version>,
+    /// How many of the file's events came before it was done.
+    position: usize,
+}
 
-        // HEAD of the outer repository says nothing of a submodule's files.
-        if innermost(&site.watch.submodules, path).is_some() {
-            return None;
-        }
-        let committed = trees
-            .as_mut()?
-            .find_file(net.steps.first()?.head_tree, path.bytes())
-            .ok()?
-            .map(|stored| stored.id);
-        if committed == before_id && (committed.is_some() || net.change.before.is_none()) {
-            return None;
-        }
-        let head = committed.map_or(Some(Vec::new()), |id| {
-            repository.as_ref()?.objects.read(id).ok()
-        })?;
-        let (before, after) = (
-            content(net.change.before, store),
-            content(net.change.after, store),
-        );
-        let is_as_head = |bytes: &Option<Vec<u8>>, exists: bool| {
-            exists == committed.is_some()
-                && bytes
-                    .as_ref()
-                    .is_some_and(|bytes| bytes.lines().eq(head.lines()))
-        };
-        if is_as_head(&before, net.change.before.is_some())
-            || head.starts_with(b"version https://git-lfs")
-        {
-            return None;
-        }
-        let is_reverted = is_as_head(&after, net.change.after.is_some());
+struct Judge<'a, R> {
+    share: &'a Share,
+    contents: &'a Contents,
+    started: Moment,
+    read_from_git: R,
+    /// The files that were moved, and the contents that turned up at a new path.
+    moved_paths: BTreeSet<&'a RepoPath>,
+    moved_contents: BTreeSet<ObjectId>,
+}
 
-        let in_log = earlier()
-            .find(|event| same(event.change.after, net.change.before))
-            .and_then(|event| Some(&author(event)?.label));
-        let left_earlier = site
-            .left_by
-            .get(path)
-            .filter(|(id, _)| Some(*id) == before_id)
-            .map(|(_, label)| label);
-        match in_log.or(left_earlier) {
-            Some(label) => (is_reverted && net.steps.iter().any(|step| step.by_shell))
-                .then(|| Some(label.clone())),
-            None if is_reverted => Some(None),
-            None if net.steps.iter().all(|step| step.by_edit) => None,
-            None => {
-                let (before, after) = (before?, after?);
-                let (theirs, gone) = (surplus(&before, &head), surplus(&before, &after));
-                (!theirs.is_empty() && theirs.is_subset(&gone)).then_some(None)
-            }
-        }
+/// `started` is when the task began.
+pub fn find<'a>(share: &'a Share, started: Moment, contents: &'a Contents) -> Vec<Loss<'a>> {
+    let histories = share.histories();
+    let arrivals = || {
+        let survivors = histories.values().filter(|history| {
+            history
+                .last()
+                .is_some_and(|last| last.change.after.is_some())
+        });
+        survivors.flatten().filter(|event| event.origin.is_some())
     };
-    at_risk
-        .into_iter()
-        .filter_map(|net| Some((net, check(net)?)))
+    let source = |event: &&'a Event| match &event.origin {
+        Some(Origin::MovedFrom(source)) => Some(source),
+        _ => None,
+    };
+    let judge = Judge {
+        share,
+        contents,
+        started,
+        read_from_git: share.git_reader(contents.limits.max_file_bytes),
+        moved_paths: arrivals().filter_map(source).collect(),
+        moved_contents: arrivals()
+            .filter(|event| event.change.before.is_none())
+            .filter_map(|event| event.change.after?.id)
+            .collect(),
+    };
+    histories
+        .values()
+        .filter_map(|history| judge.loss(&history[history.len().saturating_sub(MAX_EVENTS)..]))
         .collect()
 }
 
-/// Whether a task's net change takes away what `event` brought.
-fn destroys(net: &Net, event: &Event, store: &Store) -> bool {
-    if same(net.change.before, event.change.after) && same(net.change.after, event.change.before) {
-        return true;
+impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
+    fn loss(&self, history: &[&'a Event]) -> Option<Loss<'a>> {
+        let last = &history.last()?.change;
+        let (path, now) = (&last.path, last.after);
+        if now.is_none() && self.moved_paths.contains(path) {
+            return None;
+        }
+        let works = works(history);
+        let lost = works
+            .iter()
+            .filter_map(|work| Some((work, self.culprit(work, history, now)?)))
+            .collect_vec();
+        let culprit = lost
+            .iter()
+            .map(|(_, culprit)| *culprit)
+            .min_by_key(|culprit| culprit.scan)?;
+
+        let merge = |base, theirs| self.contents.merge(base, now, theirs);
+        let step_taken_back = || merge(culprit.change.after, culprit.change.before);
+        let work_done_again = || {
+            let redo = |file, (work, _): &(&Work, _)| {
+                self.contents.merge(work.base?, Some(file), work.result)
+            };
+            lost.iter()
+                .try_fold(now?, redo)
+                .filter(|file| !same(Some(*file), now))
+        };
+        let merged = if culprit.change.is_clean {
+            step_taken_back()
+        } else {
+            work_done_again().or_else(step_taken_back)
+        };
+        let rescued = merged.or(culprit.change.before);
+        let is_kept = [now, rescued]
+            .iter()
+            .flatten()
+            .all(|version| version.location == Location::Store);
+        Some(Loss {
+            path,
+            by: culprit
+                .by
+                .able
+                .iter()
+                .map(|task| self.share.label(task))
+                .sorted()
+                .join(" or "),
+            victims: lost
+                .iter()
+                .map(|(work, _)| work.author.map(|task| self.share.label(task).into()))
+                .collect(),
+            is_private: history.iter().any(|event| event.change.is_private),
+            now,
+            rescued: is_kept.then_some(rescued),
+        })
     }
-    let [Some(old), Some(new), Some(before), Some(after)] = [
-        event.change.before,
-        event.change.after,
-        net.change.before,
-        net.change.after,
-    ]
-    .map(|version| content(version, store)) else {
-        return false;
-    };
-    !surplus(&new, &old).is_disjoint(&surplus(&before, &after))
+
+    /// The step that took `work` away, if it is still missing and this task is the one to say so.
+    fn culprit(
+        &self,
+        work: &Work,
+        history: &[&'a Event],
+        now: Option<Version>,
+    ) -> Option<&'a Event> {
+        let steps = history[work.position..].iter().copied();
+        let suspects = steps
+            .filter(|step| self.is_suspect(step, work))
+            .collect_vec();
+        let first = &suspects.first()?.change;
+        let is_same = |left: Option<Version>, right| {
+            same(left, right)
+                || left
+                    .zip(right)
+                    .is_some_and(|(left, right)| left.same_content(&right))
+        };
+        if is_same(work.result, now) {
+            return None;
+        }
+        let base = match work.base {
+            Some(version) => self.contents.read(version),
+            None => history[0].change.committed.map_or(Some(Vec::new()), |id| {
+                self.contents
+                    .blobs
+                    .read(id)
+                    .ok()
+                    .or_else(|| (self.read_from_git)(&first.path, id))
+            }),
+        };
+        let (Some(base), Some(result), Some(present)) = (
+            base,
+            self.contents.read(work.result),
+            self.contents.read(now),
+        ) else {
+            return suspects
+                .into_iter()
+                .find(|step| step.change.is_clean && is_same(step.change.after, now));
+        };
+        let added = surplus(&result, &base);
+        let missing = &added & &surplus(&result, &present);
+        let is_taken_back =
+            present.lines().eq(base.lines()) && (now.is_some() || work.result.is_some());
+        if missing.is_empty()
+            && !is_taken_back
+            && !(added.is_empty()
+                && is_subset(&surplus(&base, &result), &surplus(&present, &result)))
+        {
+            return None;
+        }
+
+        let is_concurrent = work.author.is_some_and(|task| {
+            self.share
+                .tasks
+                .get(task)
+                .is_some_and(|task| task.ended.is_none_or(|ended| ended > self.started))
+        });
+        suspects.into_iter().find(|step| {
+            let [Some(before), Some(after)] =
+                [step.change.before, step.change.after].map(|version| self.contents.read(version))
+            else {
+                return false;
+            };
+            let removed = surplus(&before, &after);
+            let holds_work =
+                is_same(step.change.before, work.result) || !removed.is_disjoint(&missing);
+            let is_reverted = holds_work && step.change.is_clean;
+            match work.author {
+                // It may have been the author itself, rewriting its own lines.
+                Some(author) if step.by.able.contains(author) => is_reverted,
+                Some(_) if is_concurrent => {
+                    is_reverted || !removed.is_disjoint(&missing) || (holds_work && after == base)
+                }
+                Some(_) => is_reverted && step.by.by_shell,
+                None => {
+                    is_reverted
+                        || (!step.by.by_edit && missing == added && is_subset(&added, &removed))
+                }
+            }
+        })
+    }
+
+    /// What can be told of a step without reading the file.
+    fn is_suspect(&self, step: &Event, work: &Work) -> bool {
+        let (share, change) = (self.share, &step.change);
+        let is_left_to_another = step.by.able.iter().any(|task| {
+            *task != share.task && share.tasks.get(task).is_some_and(|task| task.is_running)
+        });
+        let old_content = change.before.and_then(|version| version.id);
+        // A task that moves HEAD can commit the work and then leave the branch.
+        let is_in_history = || {
+            share.has_committed
+                && old_content.is_some_and(|id| (self.read_from_git)(&change.path, id).is_some())
+        };
+        step.by.able.contains(&share.task)
+            && step.by.able.iter().any(|task| Some(task) != work.author)
+            && !is_left_to_another
+            && !change.was_clean
+            && !change
+                .before
+                .zip(change.after)
+                .is_some_and(|(before, after)| before.same_content(&after))
+            && !old_content.is_some_and(|id| self.moved_contents.contains(&id))
+            && !is_in_history()
+    }
+}
+
+/// The uncommitted work that a file had at first, and each later change that has one author.
+fn works<'a>(history: &[&'a Event]) -> Vec<Work<'a>> {
+    let first = history[0];
+    let writer = first.previous_writer.as_ref();
+    let mut works = Vec::new();
+    if !first.change.was_clean {
+        let author = writer.map(|writer| &writer.task);
+        works.push(Work {
+            author,
+            base: writer.map(|writer| writer.found),
+            result: first.change.before,
+            position: 0,
+        });
+    }
+    for (number, event) in history
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| event.by.authors.len() <= 1 && !event.change.is_clean)
+    {
+        let (author, position) = (event.by.authors.first(), number + 1);
+        match works
+            .last_mut()
+            .filter(|work| work.author == author && work.position == number)
+        {
+            Some(work) => (work.result, work.position) = (event.change.after, position),
+            None => works.push(Work {
+                author,
+                base: Some(event.change.before),
+                result: event.change.after,
+                position,
+            }),
+        }
+    }
+    works
+}
+
+/// Whether `lines` has any, and all of them are in `others`.
+fn is_subset(lines: &BTreeSet<&[u8]>, others: &BTreeSet<&[u8]>) -> bool {
+    !lines.is_empty() && lines.is_subset(others)
 }
 
 /// The lines, not blank, that `text` has more often than `other`.

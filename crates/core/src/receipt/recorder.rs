@@ -2,389 +2,449 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::assemble::{Net, content, net_changes};
-use super::patch::{FilePatch, file_patch};
-use super::site::{OpenCall, Site, TaskKey};
-use super::store::{Edit, RECEIPT_VERSION, Store, StoredReceipt, StoredVersion};
-use super::version::Version;
-use super::{
-    Attribution, Coverage, LostWork, Receipt, ReceiptFile, RecordOptions, TaskRecord, lost_work,
-    summary,
-};
-use crate::Result;
-use crate::base::json::{apply, record};
-use crate::base::path::{self, RepoPath, js_order, sorted_names};
+use parking_lot::Mutex;
+
+use super::conclude::{Observations, conclude};
+use super::contents::Contents;
+use super::log::{Call, Entry, PathState, TaskInfo};
+use super::places::{Place, Places};
+use super::share::Share;
+use super::task_file::{StoredTask, TaskFile};
+use super::tracker::{Context, Extent, Tracker};
+use super::{LateFacts, RecordOptions, TaskRecord, ToolCall, cleanup, writers};
+use crate::base::path::{self, RepoPath};
 use crate::coordination::scope::WriteScope;
-use crate::disk::{Folder, Stat};
-use crate::git::Repository;
-use crate::store::files;
+use crate::disk::{Moment, Stat, stat_of};
+use crate::store::files::{self, Lock};
+use crate::worktree::{Patterns, Thoroughness};
+use crate::{Cancel, Code, Result};
 
-/// A tool call that can write.
-#[apply(record)]
-#[ts(rename = "RecordedCall")]
-pub struct ToolCall {
-    /// Tells it from the task's other open calls.
-    pub id: String,
-    /// The only files that it can change, absolute or from the task's folder. Unset for a shell.
-    pub paths: Option<Vec<String>>,
-    /// Whether it edits text that the child has seen, rather than replacing it.
-    pub is_edit: Option<bool>,
-}
+const MAX_PROMPT_CHARACTERS: usize = 2000;
 
 /// Records one task.
 pub struct Recorder {
-    site: Arc<Mutex<Site>>,
-    key: TaskKey,
-    store: Store,
-    options: RecordOptions,
-    /// The real paths that each open call names, as they were when it began.
-    open: BTreeMap<String, Vec<(PathBuf, Option<Stat>)>>,
+    task: StoredTask,
+    context: Context,
+    /// One for each of the task's places, once a call has touched it.
+    trackers: Vec<Option<Tracker>>,
+    open: BTreeMap<String, OpenCall>,
     /// The real paths that file tools wrote.
     written: BTreeSet<PathBuf>,
+    _writers: Vec<Lock>,
+}
+
+struct OpenCall {
+    /// The real paths that it names, as they were when it began.
+    named: Vec<(PathBuf, Option<Stat>)>,
+    /// For each place that it can change, the files that it names there, or `None` for a shell.
+    targets: BTreeMap<usize, Option<Vec<RepoPath>>>,
+}
+
+/// Cancels a recorder's scan from another thread.
+#[derive(Clone)]
+pub struct ScanCanceller(Arc<Mutex<Cancel>>);
+
+impl ScanCanceller {
+    /// Stops the scan that is running, if any. The next scan finds what it would have found.
+    pub fn cancel(&self) {
+        self.0.lock().cancel();
+    }
 }
 
 impl Recorder {
-    pub(super) fn new(
-        site: Arc<Mutex<Site>>,
-        store: Store,
-        options: RecordOptions,
-    ) -> Result<Self> {
-        let scope = options
+    pub(super) fn start(agent_dir: &Path, mut options: RecordOptions) -> Result<Self> {
+        options.cwd = path::text(&path::real_path(Path::new(&options.cwd)));
+        options
             .writes
             .as_deref()
-            .map(|globs| WriteScope::new(&path::real_path(Path::new(&options.cwd)), globs))
+            .map(|globs| WriteScope::new(Path::new(&options.cwd), globs))
             .transpose()?;
-        let key = lock(&site).join(options.label.clone(), scope);
-        Ok(Self {
-            site,
-            key,
-            store,
-            options,
+        if let Some(prompt) = options
+            .about
+            .as_mut()
+            .and_then(|about| about.prompt.as_mut())
+        {
+            *prompt = prompt.chars().take(MAX_PROMPT_CHARACTERS).collect();
+        }
+        let places = Places::of(Path::new(&options.cwd))?;
+        let mut recorder = Self::new(agent_dir, StoredTask::new(options, places), None);
+        let (task, contents) = (&recorder.task, &recorder.context.contents);
+        let prepare = || {
+            let receipts = files::prepare(agent_dir, "receipts")?;
+            cleanup::if_due(&contents.blobs, &contents.limits);
+            let _store = contents.blobs.hold()?;
+            let writers = writers::join(&receipts, &task.places)?;
+            let file = TaskFile::take(&receipts, &task.id)?
+                .ok_or_else(|| Code::Conflict.error("the task's id is in use"))?;
+            file.save(task).map(|()| (Some(file), writers))
+        };
+        (recorder.context.file, recorder._writers) = contents.check(prepare()).unwrap_or_default();
+        Ok(recorder)
+    }
+
+    /// Takes over from a process that was killed, so that [`Self::finish`] makes its task's receipt.
+    /// Gives `None` if the task had made no call.
+    pub(super) fn adopt(agent_dir: &Path, task: StoredTask, file: TaskFile) -> Option<Self> {
+        let death = Entry::ProcessDied {
+            task: task.id.clone(),
+            alive_until: file.last_heartbeat(),
+        };
+        let mut recorder = Self::new(agent_dir, task, Some(file));
+        for (place, slot) in recorder.task.places.all.iter().zip(&mut recorder.trackers) {
+            let tracker = Tracker::new(place.clone(), &recorder.context);
+            tracker.append(&recorder.context, vec![death.clone()]);
+            *slot = tracker
+                .inspect(|log| log.tasks.contains_key(&recorder.task.id))
+                .then_some(tracker);
+        }
+        recorder
+            .trackers
+            .iter()
+            .any(Option::is_some)
+            .then_some(recorder)
+    }
+
+    fn new(agent_dir: &Path, task: StoredTask, file: Option<TaskFile>) -> Self {
+        let limits = task.options.limits.clone().unwrap_or_default();
+        let context = Context {
+            task: task.id.clone(),
+            keep_ignored: Patterns::parse(limits.keep_ignored.join("\n").as_bytes()),
+            // Pi's main agent is recorded wherever it is started, so it may not fill the store.
+            baseline_bytes: limits.max_total_bytes / if task.options.is_prompt() { 32 } else { 4 },
+            contents: Contents::new(agent_dir, limits),
+            file,
+            cancel: Arc::default(),
+        };
+        let trackers = task.places.all.iter().map(|_| None).collect();
+        Self {
+            task,
+            context,
+            trackers,
             open: BTreeMap::new(),
             written: BTreeSet::new(),
-        })
+            _writers: Vec::new(),
+        }
+    }
+
+    /// The id that the task's receipt will have.
+    pub fn id(&self) -> &str {
+        &self.task.id
+    }
+
+    /// A handle for cancelling this recorder's scans.
+    pub fn canceller(&self) -> ScanCanceller {
+        ScanCanceller(self.context.cancel.clone())
     }
 
     /// Call this before a tool runs. From now until [`Self::after`], the task can be credited with changes.
     pub fn before(&mut self, call: ToolCall) {
-        let named = call.paths.map(|paths| {
-            paths
+        self.after(&call.id);
+        *self.context.cancel.lock() = Cancel::default();
+        let resolve =
+            |name: &String| path::real_path(&Path::new(&self.task.options.cwd).join(name));
+        let named: Option<BTreeSet<PathBuf>> =
+            call.paths.map(|paths| paths.iter().map(resolve).collect());
+        let touched: BTreeSet<usize> = match &named {
+            Some(named) => named
                 .iter()
-                .map(|name| path::real_path(&Path::new(&self.options.cwd).join(name)))
-                .collect::<BTreeSet<_>>()
-        });
-        let mut site = lock(&self.site);
-        let targets = named.as_ref().map(|named| {
-            named
-                .iter()
-                .filter_map(|file| RepoPath::between(&site.watch.root, file))
-                .collect::<BTreeSet<_>>()
-        });
-        let targets = targets.map(Vec::from_iter);
-        let is_first = site.tasks[&self.key].first_event.is_none();
-        // The first scan is of everything, so that nothing older is taken for a change during the task.
-        if is_first && targets.is_some() {
-            site.observe(None, &self.store);
+                .filter_map(|file| Some(self.task.places.locate(file)?.0))
+                .collect(),
+            None => (0..self.trackers.len()).collect(),
+        };
+        let mut targets = BTreeMap::new();
+        for number in touched {
+            let open = |recorder: &Self| {
+                let in_place = |file: &PathBuf| {
+                    recorder
+                        .task
+                        .places
+                        .locate(file)
+                        .filter(|found| found.0 == number)
+                        .map(|found| found.1)
+                };
+                let paths = named
+                    .as_ref()
+                    .map(|named| named.iter().filter_map(in_place).collect::<BTreeSet<_>>());
+                Call {
+                    task: recorder.task.id.clone(),
+                    id: call.id.clone(),
+                    targets: paths.map(Vec::from_iter),
+                    is_edit: call.is_edit == Some(true),
+                    opened_at: Moment::default(),
+                    is_blurred: false,
+                }
+            };
+            targets.insert(number, self.open_call(number, open));
         }
-        site.observe(targets.as_deref(), &self.store);
-        if is_first {
-            site.begin(self.key);
-        }
-        site.calls.push(OpenCall {
-            task: self.key,
-            id: call.id.clone(),
-            targets,
-            is_edit: call.is_edit == Some(true),
-        });
+        let named = named
+            .into_iter()
+            .flatten()
+            .map(|file| (stat_of(&file), file))
+            .map(|(stat, file)| (file, stat));
         self.open.insert(
             call.id,
-            named
-                .into_iter()
-                .flatten()
-                .map(|file| (file.clone(), stat(&file)))
-                .collect(),
+            OpenCall {
+                named: named.collect(),
+                targets,
+            },
+        );
+        self.context
+            .file
+            .iter_mut()
+            .for_each(|file| file.set_beating(true));
+    }
+
+    /// Logs a call in one place, and gives its targets there.
+    fn open_call(&mut self, number: usize, make: impl Fn(&Self) -> Call) -> Option<Vec<RepoPath>> {
+        let (call, place) = (make(self), &self.task.places.all[number]);
+        let (context, targets) = (&self.context, call.targets.clone());
+        let tracker =
+            self.trackers[number].get_or_insert_with(|| Tracker::new(place.clone(), context));
+        let opened = |is_blurred| {
+            Entry::CallOpened(Call {
+                opened_at: context.now(),
+                is_blurred,
+                ..call.clone()
+            })
+        };
+        let has_begun = tracker.inspect(|log| {
+            log.tasks
+                .get(&context.task)
+                .is_some_and(|task| task.first_scan.is_some())
+        });
+        // The first scan is of everything, so that nothing older is taken for a change during the task.
+        if !has_begun {
+            let options = &self.task.options;
+            let info = TaskInfo {
+                label: options.label.clone(),
+                territory: place.territory.clone(),
+                cwd: options.cwd.clone(),
+                writes: options.writes.clone(),
+            };
+            let first = tracker.scan(
+                context,
+                Extent::Whole(Thoroughness::Monitored),
+                |log, scan| {
+                    let failure = scan.as_ref().err().cloned();
+                    let mut entries = vec![Entry::TaskJoined {
+                        task: context.task.clone(),
+                        info,
+                    }];
+                    entries.push(scan.unwrap_or_else(|error| Entry::ScanFailed {
+                        task: context.task.clone(),
+                        reason: error.message,
+                    }));
+                    entries.extend(
+                        (targets.is_none() || failure.is_some()).then(|| opened(failure.is_some())),
+                    );
+                    log.append(entries);
+                    failure
+                },
+            );
+            match first {
+                Some(error) if error.code == Code::Limit && place.uses_git => {
+                    self.give_up_on_git(number, &error.message);
+                    return self.open_call(number, make);
+                }
+                None if targets.is_some() => {}
+                _ => return targets,
+            }
+        }
+        tracker.scan(context, extent(&targets), |log, scan| {
+            let is_blurred = scan.is_err();
+            log.append(scan.into_iter().chain([opened(is_blurred)]).collect());
+        });
+        targets
+    }
+
+    /// Follows only the file tools in a repository that is too large to scan.
+    fn give_up_on_git(&mut self, number: usize, reason: &str) {
+        if let Some(tracker) = self.trackers[number].take() {
+            tracker.append(&self.context, vec![self.ended()]);
+        }
+        let place = &mut self.task.places.all[number];
+        let root = dunce::simplified(&place.territory.under(&place.root))
+            .components()
+            .collect::<PathBuf>();
+        *place = Place {
+            prefix: place.prefix.clone(),
+            ..Place::without_git(&root)
+        };
+        self.task.places.blind_spot =
+            Some(format!("only the file tools are seen, because {reason}"));
+        self.context.contents.check(
+            self.context
+                .file
+                .as_ref()
+                .map_or(Ok(()), |file| file.save(&self.task)),
         );
     }
 
     /// Call this once the tool has ended, however it did. An unknown `id` is ignored.
     pub fn after(&mut self, id: &str) {
-        let Some(named) = self.open.remove(id) else {
+        let Some(call) = self.open.remove(id) else {
             return;
         };
+        *self.context.cancel.lock() = Cancel::default();
         self.written.extend(
-            named
+            call.named
                 .into_iter()
-                .filter(|(file, before)| stat(file) != *before)
+                .filter(|(file, before)| stat_of(file) != *before)
                 .map(|(file, _)| file),
         );
-        let mut site = lock(&self.site);
-        let is_it = |call: &OpenCall| call.task == self.key && call.id == id;
-        let targets = site
-            .calls
-            .iter()
-            .find(|call| is_it(call))
-            .and_then(|call| call.targets.clone());
-        site.observe(targets.as_deref(), &self.store);
-        site.calls.retain(|call| !is_it(call));
+        for (number, targets) in &call.targets {
+            let Some(tracker) = &self.trackers[*number] else {
+                continue;
+            };
+            tracker.scan(&self.context, extent(targets), |log, scan| {
+                let closed = Entry::CallClosed {
+                    task: self.task.id.clone(),
+                    id: id.into(),
+                    was_scanned: scan.is_ok(),
+                };
+                log.append(scan.into_iter().chain([closed]).collect());
+            });
+        }
+        let is_busy = !self.open.is_empty();
+        self.context
+            .file
+            .iter_mut()
+            .for_each(|file| file.set_beating(is_busy));
     }
 
     /// Ends any open call, and stores the receipt. Trouble with the store is a warning, never an error.
-    pub fn finish(mut self) -> TaskRecord {
+    pub fn finish(mut self, late: LateFacts) -> TaskRecord {
         while let Some(id) = self.open.keys().next().cloned() {
             self.after(&id);
         }
-        let mut site = lock(&self.site);
-        if site.tasks[&self.key].first_event.is_some() {
-            site.observe(None, &self.store);
+        if let Some(about) = &mut self.task.options.about {
+            about.entry = late.entry.or(about.entry.take());
+            about.transcript = late.transcript.or(about.transcript.take());
+            about.cost = late.cost.or(about.cost);
         }
-        match site
-            .failure
-            .clone()
-            .filter(|_| site.tasks[&self.key].first_event.is_some())
-        {
-            None => self.conclude(&site),
-            Some(reason) => TaskRecord {
-                root: path::text(&site.watch.root),
-                summary: "No receipt: what this task changed is unknown.".into(),
-                warnings: vec![format!(
-                    "WARNING: {} has no receipt: {reason}",
-                    self.options.label
-                )],
-                written_files: sorted_names(self.written.iter().map(|file| file.display())),
-                unavailable: Some(reason),
-                ..TaskRecord::default()
-            },
-        }
-    }
-
-    fn conclude(&self, site: &Site) -> TaskRecord {
-        let (root, changes) = (&site.watch.root, net_changes(site, self.key, &self.store));
-        let (stored, patch) = self.compile(site, &changes);
-        let saved = self.store.failure().map_or_else(
-            || {
-                self.store
-                    .save(&stored, &patch)
-                    .map_err(|error| error.message)
-            },
-            |reason| Err(reason.into()),
-        );
-        let receipt = stored.receipt;
-
-        let losses = if receipt.applied {
-            lost_work::find(site, self.key, &changes, &self.store)
-        } else {
-            Vec::new()
-        };
-        let files: BTreeMap<&str, &ReceiptFile> = receipt
-            .files
-            .iter()
-            .map(|file| (file.path.as_str(), file))
-            .collect();
-        let lost_files: Vec<&ReceiptFile> = losses
-            .iter()
-            .map(|(net, _)| files[net.change.path.to_string().as_str()])
-            .collect();
-        let command = summary::recovery_command(&receipt, &lost_files).filter(|_| saved.is_ok());
-        let lost_work = losses
-            .into_iter()
-            .zip(lost_files)
-            .map(|((_, victim), file)| LostWork {
-                path: file.path.clone(),
-                by: receipt.label.clone(),
-                victim,
-                command: command.clone().filter(|_| file.restorable),
-            });
-        let lost_work: Vec<LostWork> = lost_work.collect();
-        let mut warnings = summary::warnings(&receipt, &lost_work);
-        warnings.extend(saved.as_ref().err().map(|reason| {
-            format!(
-                "WARNING: {} has no receipt, and cannot be undone: {reason}",
-                receipt.label
-            )
-        }));
-        warnings.extend(site.watch.blind_spot.iter().map(|reason| {
-            format!(
-                "WARNING: the receipt of {} may be incomplete: {reason}",
-                receipt.label
-            )
-        }));
-
-        let in_receipt: BTreeSet<&RepoPath> = changes.iter().map(|net| &net.change.path).collect();
-        let is_covered = |file: &&PathBuf| {
-            RepoPath::between(root, file)
-                .is_some_and(|path| site.watch.follows(&path) || in_receipt.contains(&path))
-        };
-        let uncovered: BTreeSet<PathBuf> = self
+        let (share, failure) = self.stop();
+        let uncovered = self
             .written
             .iter()
-            .filter(|file| !is_covered(file) && stat(file).is_some())
+            .filter(|file| !self.covers(file) && stat_of(file).is_some())
             .cloned()
             .collect();
-        if !receipt.applied {
-            warnings.extend(summary::workspace_warnings(&receipt, root, &uncovered));
-        }
-        let paths = |wanted: &dyn Fn(&Net) -> bool| {
-            changes
-                .iter()
-                .filter(|net| wanted(net))
-                .map(|net| net.change.path.under(root))
-                .collect::<BTreeSet<_>>()
+        let seen = Observations {
+            written: self.written.clone(),
+            uncovered,
+            failure,
+            blind_spot: self.blind_spot(&share),
         };
-        let names =
-            |files: BTreeSet<PathBuf>| sorted_names(files.iter().map(|file| file.display()));
-        let outside_git = (!site.watch.is_repository)
-            .then(|| "outside git, only the file tools are seen".to_owned());
-        TaskRecord {
-            root: path::text(root),
-            summary: summary::summarise(&receipt, saved.is_ok(), &names(uncovered.clone())),
-            warnings,
-            lost_work,
-            written_files: names(&paths(&|net| net.is_likely) | &self.written),
-            changed_files: names(
-                &paths(&|net| net.attribution != Attribution::External) | &uncovered,
-            ),
-            committed: receipt.committed,
-            unavailable: site.watch.blind_spot.clone().or(outside_git),
-            receipt: saved.is_ok().then_some(receipt),
-        }
+
+        let contents = &self.context.contents;
+        let attempt = || {
+            let _store = contents.check(contents.blobs.hold());
+            conclude(&self.task, &share, &seen, contents)
+        };
+        contents.take_lacked_room();
+        let record = attempt();
+        let has_more_room =
+            contents.take_lacked_room() && cleanup::make_room(&contents.blobs, &contents.limits);
+        if has_more_room { attempt() } else { record }
     }
 
-    /// The receipt as it is stored, and its patch.
-    fn compile(&self, site: &Site, changes: &[Net]) -> (StoredReceipt, Vec<u8>) {
-        let (mut files, mut edits, mut patch) = (Vec::new(), Vec::new(), Vec::new());
-        for net in changes {
-            let diff = net.obstacle().map_or_else(
-                || self.diff(site, net).ok_or("its stored content is damaged"),
-                Err,
+    /// Makes the last scan, which trusts no monitor. Gives the task's share, and why that scan failed if it did.
+    fn stop(&self) -> (Share, Option<String>) {
+        *self.context.cancel.lock() = Cancel::default();
+        let (mut share, mut failure) = (Share::new(&self.task.id), None);
+        for tracker in self.trackers.iter().flatten() {
+            tracker.scan(
+                &self.context,
+                Extent::Whole(Thoroughness::Full),
+                |log, scan| {
+                    let scanned = scan.map_err(|error| failure = Some(error.message));
+                    log.append(
+                        scanned
+                            .into_iter()
+                            .chain([Entry::TaskStopped {
+                                task: self.task.id.clone(),
+                            }])
+                            .collect(),
+                    );
+                    share.add(&tracker.place, log.state());
+                },
             );
-            let is_own = net.attribution != Attribution::External;
-            if let (Ok(diff), true) = (&diff, is_own) {
-                let fits = self
-                    .store
-                    .reserve(diff.text.len() as u64, self.store.limits.max_total_bytes);
-                let left_out = format!(
-                    "# {} is left out: there was no room within receipts.maxTotalBytes\n",
-                    path::word(&net.change.path.to_string())
-                );
-                patch.extend_from_slice(if fits {
-                    &diff.text
-                } else {
-                    left_out.as_bytes()
-                });
-                let [before, after] = [net.change.before, net.change.after]
-                    .map(|version| version.and_then(stored_version));
-                edits.push(Edit {
-                    path: net.change.path.clone(),
-                    ambiguous: net.attribution == Attribution::Ambiguous,
-                    before,
-                    after,
-                });
-            }
-            files.push(ReceiptFile {
-                path: net.change.path.to_string(),
-                change: net.kind(),
-                lines_added: diff.as_ref().map_or(0, |diff| diff.lines_added),
-                lines_removed: diff.as_ref().map_or(0, |diff| diff.lines_removed),
-                attribution: net.attribution,
-                restorable: diff.is_ok() && is_own,
-                reason: diff.err().map(String::from),
-            });
         }
-        files.sort_by(|left, right| js_order(&left.path, &right.path));
-
-        let RecordOptions {
-            cwd,
-            label,
-            source_cwd,
-            ..
-        } = &self.options;
-        let id = files::new_id();
-        let source_root = source_cwd.as_ref().map(|cwd| {
-            Repository::root_or_folder(Path::new(cwd), &Default::default())
-                .unwrap_or_else(|_| cwd.into())
-        });
-        let strays = changes
-            .iter()
-            .filter(|net| net.is_likely && !site.is_in_scope(self.key, &net.change.path));
-        let own_folder = RepoPath::between(&site.watch.root, &path::real_path(Path::new(cwd)));
-        let was_there = |folder: &RepoPath| {
-            site.tasks[&self.key].empty_folders.contains(folder)
-                || Some(folder) == own_folder.as_ref()
-        };
-        let added = changes.iter().filter(|net| net.change.before.is_none());
-        let kept_folders: BTreeSet<RepoPath> = added
-            .flat_map(|net| net.change.path.folders())
-            .map(RepoPath::from)
-            .filter(was_there)
-            .collect();
-        let receipt = Receipt {
-            label: label.clone(),
-            created_at: files::now_ms(),
-            root: path::text(source_root.as_ref().unwrap_or(&site.watch.root)),
-            coverage: if site.watch.is_repository {
-                Coverage::Repository
-            } else {
-                Coverage::FileTools
-            },
-            applied: source_cwd.is_none(),
-            committed: site.tasks[&self.key].committed,
-            files,
-            out_of_scope: sorted_names(strays.map(|net| &net.change.path)),
-            patch_path: path::text(&self.store.patch(&id)),
-            id,
-        };
-        (
-            StoredReceipt {
-                version: RECEIPT_VERSION,
-                receipt,
-                edits,
-                kept_folders: kept_folders.into_iter().collect(),
-            },
-            patch,
-        )
+        (share, failure)
     }
 
-    fn diff(&self, site: &Site, net: &Net) -> Option<FilePatch> {
-        let (before, after) = (
-            content(net.change.before, &self.store)?,
-            content(net.change.after, &self.store)?,
-        );
-        let (before, after) = (
-            net.change.before.zip(Some(&before[..])),
-            net.change.after.zip(Some(&after[..])),
-        );
-        file_patch(&net.change.path, before, after, site.watch.hash).ok()
+    /// Whether a change to the file at this real path is on the receipt.
+    fn covers(&self, file: &Path) -> bool {
+        self.task.places.locate(file).is_some_and(|(number, path)| {
+            self.trackers[number].as_ref().is_some_and(|tracker| {
+                tracker.inspect(|log| match log.tree.files.get(&path) {
+                    Some(state) => !matches!(state, PathState::Ignored(_)),
+                    None => !log.tree.is_in_ignored_folder(&path),
+                })
+            })
+        })
+    }
+
+    /// Why a shell's changes cannot all be seen, even where every scan works.
+    fn blind_spot(&self, share: &Share) -> Option<String> {
+        let ignored_repository = |tracker: &Tracker| {
+            let folders: Vec<RepoPath> = tracker.inspect(|log| {
+                log.tree
+                    .folders
+                    .iter()
+                    .filter(|(_, folder)| folder.is_ignored)
+                    .map(|(path, _)| path.clone())
+                    .collect()
+            });
+            let is_repository =
+                |folder: &&RepoPath| folder.join(b".git").under(&tracker.place.root).exists();
+            let found = folders
+                .iter()
+                .filter(is_repository)
+                .find_map(|folder| tracker.place.receipt_path(folder))?;
+            Some(format!(
+                "git ignores the repository {}, so only the file tools are seen there",
+                path::word(&found.to_string())
+            ))
+        };
+        let trackers = self
+            .trackers
+            .iter()
+            .flatten()
+            .filter(|_| share.has_used_shell);
+        self.task
+            .places
+            .blind_spot
+            .clone()
+            .or_else(|| trackers.into_iter().find_map(ignored_repository))
+    }
+
+    fn ended(&self) -> Entry {
+        Entry::TaskEnded {
+            task: self.task.id.clone(),
+            at: Moment::of(SystemTime::now()),
+        }
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        lock(&self.site).leave(self.key);
+        // After a panic the task counts as killed, and the next recovery makes its receipt.
+        if std::thread::panicking() {
+            return;
+        }
+        for tracker in self.trackers.iter().flatten() {
+            tracker.append(&self.context, vec![self.ended()]);
+        }
+        drop(self.context.file.take().map(TaskFile::remove));
     }
 }
 
-fn lock(site: &Mutex<Site>) -> MutexGuard<'_, Site> {
-    site.lock().unwrap_or_else(|poisoned| {
-        let mut site = PoisonError::into_inner(poisoned);
-        site.failure
-            .get_or_insert_with(|| "an earlier scan hit a bug".into());
-        site
-    })
-}
-
-fn stat(file: &Path) -> Option<Stat> {
-    Folder::open(file.parent()?)
-        .ok()?
-        .stat(file.file_name()?.as_encoded_bytes())
-        .ok()?
-}
-
-fn stored_version(version: Version) -> Option<StoredVersion> {
-    Some(StoredVersion {
-        kind: version.kind,
-        mode: version.mode,
-        id: version.id?.to_string(),
-    })
+fn extent(targets: &Option<Vec<RepoPath>>) -> Extent<'_> {
+    targets
+        .as_deref()
+        .map_or(Extent::Whole(Thoroughness::Monitored), Extent::Paths)
 }

@@ -1,46 +1,71 @@
 //! One state of one file, and a change between two.
 
 use gix_hash::ObjectId;
+use serde::{Deserialize, Serialize};
+use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Stat};
+use crate::disk::{FileKind, Moment, Stat};
 
 /// Where a version's bytes can be had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Location {
     Store,
-    /// In the repository, as the blob of the same id.
+    /// In the repository, as a blob of HEAD.
     Git,
-    /// Nowhere, for this reason.
-    Nowhere(&'static str),
+    Nowhere(Missing),
 }
 
-pub const TOO_LARGE: Place = Place::Nowhere("it is larger than receipts.maxFileBytes");
-pub const NO_ROOM: Place = Place::Nowhere("there was no room within receipts.maxTotalBytes");
-pub const NOT_STORED: Place = Place::Nowhere("its content could not be stored");
-pub const UNREADABLE: Place = Place::Nowhere("its content could not be read");
-pub const WAS_IGNORED: Place =
-    Place::Nowhere("it was ignored before, so its earlier content is unknown");
+/// Why a version's bytes were not kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Missing {
+    TooLarge,
+    NoRoom,
+    NotStored,
+    Unreadable,
+    WasHidden,
+}
 
-#[derive(Debug, Clone, Copy)]
+impl Missing {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::TooLarge => "it is larger than receipts.maxFileBytes",
+            Self::NoRoom => "there was no room within receipts.maxTotalBytes",
+            Self::NotStored => "its content could not be stored",
+            Self::Unreadable => "its content could not be read",
+            Self::WasHidden => {
+                "it was ignored or unreadable before, so its earlier content is unknown"
+            }
+        }
+    }
+}
+
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub kind: FileKind,
     pub mode: u32,
-    pub size: u64,
     /// The blob id of its bytes, if they were read.
+    #[serde_as(as = "Option<DisplayFromStr>")]
     pub id: Option<ObjectId>,
-    pub place: Place,
+    pub location: Location,
 }
 
 impl Version {
-    pub fn new(stat: &Stat, id: Option<ObjectId>, place: Place) -> Self {
+    pub fn new(stat: &Stat, id: Option<ObjectId>, location: Location) -> Self {
         Self {
             kind: stat.kind,
             mode: stat.mode,
-            size: stat.size,
             id,
-            place,
+            location,
         }
+    }
+
+    pub fn missing(stat: &Stat, why: Missing) -> Self {
+        Self::new(stat, None, Location::Nowhere(why))
     }
 
     pub fn is_symlink(&self) -> bool {
@@ -63,9 +88,46 @@ pub fn same(left: Option<Version>, right: Option<Version>) -> bool {
     }
 }
 
-#[derive(Debug, Clone)]
+/// How one file differs between two scans.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Change {
     pub path: RepoPath,
     pub before: Option<Version>,
     pub after: Option<Version>,
+    /// The blob that HEAD held at this path before.
+    #[serde_as(as = "Option<DisplayFromStr>")]
+    pub committed: Option<ObjectId>,
+    /// Whether the file was as HEAD had it before, and whether it is after.
+    pub was_clean: bool,
+    pub is_clean: bool,
+    /// Whether git ignores its content, which may then be a secret.
+    pub is_private: bool,
+    /// The change was made no later than this.
+    pub latest: Moment,
+    /// Unset unless a different file than before is now at the path.
+    pub arrival: Option<Arrival>,
+}
+
+/// What the disk shows of where a file came from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Arrival {
+    /// It and its content are no older than this.
+    Born(Moment),
+    /// It is the file, or has the content, that this path lost in the same scan.
+    MovedFrom(RepoPath),
+    /// It may have been somewhere out of sight.
+    Unknown,
+}
+
+/// How one folder differs between two scans: its mode, or `None` for no folder.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FolderChange {
+    pub path: RepoPath,
+    pub before: Option<u32>,
+    pub after: Option<u32>,
 }

@@ -1,9 +1,10 @@
 //! Files that we keep between runs: private to the user, replaced atomically, and versioned.
 
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -61,11 +62,50 @@ pub(crate) struct Lock(File);
 impl Lock {
     /// Takes the lock alone, or gives `None` if someone holds it.
     pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
-        let file = Self::open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).on("lock", path),
+        Self::exclusive_within(path, Duration::ZERO)
+    }
+
+    /// Takes the lock alone, or gives `None` if someone still holds it after `patience`.
+    pub fn exclusive_within(path: &Path, patience: Duration) -> Result<Option<Self>> {
+        Self::poll(Self::open(path)?, patience, File::try_lock).on("lock", path)
+    }
+
+    /// Shares the lock, or gives `None` if someone still holds it alone after `patience`.
+    pub fn shared_within(path: &Path, patience: Duration) -> Result<Option<Self>> {
+        Self::poll(Self::open(path)?, patience, File::try_lock_shared).on("lock", path)
+    }
+
+    /// Whether someone holds the lock on this file alone. Creates nothing.
+    pub fn is_taken(path: &Path) -> bool {
+        let lock = File::open(path)
+            .and_then(|file| Self::poll(file, Duration::ZERO, File::try_lock_shared));
+        matches!(lock, Ok(None))
+    }
+
+    /// The locked file.
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    /// The system offers no lock with a time limit.
+    fn poll(
+        file: File,
+        patience: Duration,
+        attempt: fn(&File) -> std::result::Result<(), TryLockError>,
+    ) -> io::Result<Option<Self>> {
+        let started = Instant::now();
+        loop {
+            match attempt(&file) {
+                Ok(()) => return Ok(Some(Self(file))),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => return Ok(None),
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(
+                        (started.elapsed() / 4)
+                            .clamp(Duration::from_micros(100), Duration::from_millis(10)),
+                    );
+                }
+            }
         }
     }
 
@@ -73,12 +113,6 @@ impl Lock {
     pub fn exclusive(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock().on("lock", path).map(|()| Self(file))
-    }
-
-    /// Shares the lock, waiting while someone holds it alone.
-    pub fn shared(path: &Path) -> Result<Self> {
-        let file = Self::open(path)?;
-        file.lock_shared().on("lock", path).map(|()| Self(file))
     }
 
     fn open(path: &Path) -> Result<File> {
@@ -121,12 +155,71 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         .on("write", path)
 }
 
+/// The same, and returns only once the file would survive a power cut.
+pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        sync_folder(folder)
+    };
+    write().on("write", path)
+}
+
+/// Waits until these files, and their names, would survive a power cut.
+pub(crate) fn sync(files: &[PathBuf]) -> Result<()> {
+    let folders: BTreeSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
+    // Syncing thousands of files one by one takes many seconds.
+    #[cfg(target_os = "linux")]
+    if files.len() > 64 {
+        let sync_disk =
+            |folder: &Path| File::open(folder).and_then(|open| Ok(rustix::fs::syncfs(open)?));
+        return folders
+            .into_iter()
+            .try_for_each(|folder| sync_disk(folder).on("sync", folder));
+    }
+    for file in files {
+        // Windows syncs only a file that is open for writing.
+        match File::options().read(true).write(cfg!(windows)).open(file) {
+            // It is a staged file whose own mode forbids this. Its content is in the store.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+            opened => opened.and_then(|open| open.sync_all()).on("sync", file)?,
+        }
+    }
+    folders
+        .into_iter()
+        .try_for_each(|folder| sync_folder(folder).on("sync", folder))
+}
+
+/// Windows cannot sync a folder. NTFS journals names itself.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()
+    } else {
+        Ok(())
+    }
+}
+
+/// How long ago the file was last written, if it exists.
+pub(crate) fn age(file: &Path) -> Option<Duration> {
+    Some(
+        file.metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .unwrap_or_default(),
+    )
+}
+
 /// Stores a record that has a `version` member.
 pub(crate) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
     write(path, json::text(record).as_bytes())
 }
 
-/// Reads a record of format `version`, or `None` if there is no such file. A damaged file is left in place.
+/// Reads a record of format `version` or an earlier one, or `None` if there is no such file. A damaged file is left in place.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
     let bytes = match std::fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -137,7 +230,7 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Opt
     let value: serde_json::Value =
         serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
     match value["version"].as_u64() {
-        Some(found) if found == u64::from(version) => json::convert(value)
+        Some(found) if (1..=u64::from(version)).contains(&found) => json::convert(value)
             .map(Some)
             .map_err(|error| damaged(error.message)),
         Some(found) => {

@@ -1,4 +1,5 @@
 //! What we keep in Pi's agent folder, and changing a work tree safely with its help.
 
+pub(crate) mod blobs;
 pub mod files;
 pub mod transaction;

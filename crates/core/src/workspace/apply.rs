@@ -62,13 +62,7 @@ impl Isolated {
             "the apply of an isolated task, whose work is in {},",
             self.worktree.display()
         );
-        let mut transaction = Transaction::begin(
-            &self.agent_dir,
-            &repository.root,
-            repository.hash,
-            purpose,
-            Vec::new(),
-        )?;
+        let mut transaction = Transaction::begin(&self.agent_dir, &repository.root, purpose)?;
         let mut applied = self
             .baseline
             .applied
@@ -114,6 +108,9 @@ impl Isolated {
                         .is_some_and(|base| base.kind == new.kind && new.kind != FileKind::Symlink))
             {
                 new.mode = found.stat.mode;
+            }
+            for folder in path.folders().filter(|_| new.is_none()) {
+                transaction.stage_folder(&folder.into(), None)?;
             }
             transaction.stage(path, old, new)?;
         }

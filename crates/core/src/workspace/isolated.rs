@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
+use crate::base::env;
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{apply, kebab_choice, record, snake_choice};
 use crate::base::path::{self, RepoPath, sorted_names};
@@ -294,7 +295,7 @@ impl Isolated {
 impl Baseline {
     fn capture(repository: &Repository, cancel: &Cancel) -> Result<Self> {
         let root = &repository.root;
-        if Index::read(repository)?
+        if Index::read(repository, None)?
             .state
             .entries()
             .iter()
@@ -306,7 +307,7 @@ impl Baseline {
                 root.display()
             );
         }
-        let folder = tempfile::tempdir().on("create a folder in", std::env::temp_dir())?;
+        let folder = tempfile::tempdir().on("create a folder in", env::temp_dir())?;
         let (index, copy) = (
             repository.git_dir.join("index"),
             folder.path().join("index"),

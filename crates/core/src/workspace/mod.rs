@@ -10,6 +10,7 @@ pub use isolated::{Integration, IntegrationStatus, Isolated, Settlement};
 pub use scratch::{Scratch, remove_abandoned};
 
 use crate::Result;
+use crate::base::env;
 use crate::base::error::IoContext;
 use crate::store::files;
 
@@ -21,7 +22,7 @@ fn new_home(agent_dir: &Path, kind: &str) -> Result<PathBuf> {
     };
     files::prepare(agent_dir, kind)
         .and_then(|parent| create_in(&parent))
-        .or_else(|_| create_in(&std::env::temp_dir()))
+        .or_else(|_| create_in(env::temp_dir()))
 }
 
 /// The folder in `copy` that stands for `cwd` in `source`.

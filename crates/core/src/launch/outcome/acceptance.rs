@@ -160,7 +160,7 @@ pub fn staged_files(cwd: &Path) -> Result<BTreeMap<String, String>> {
     let Some(repository) = Repository::find(cwd, &Cancel::default())? else {
         return Ok(BTreeMap::new());
     };
-    let index = Index::read(&repository)?;
+    let index = Index::read(&repository, None)?;
     let staged = Trees::new(&repository.objects).staged(repository.tree(), &index)?;
     let held = |path: &[u8]| {
         index

@@ -1,0 +1,152 @@
+//! Cleaning up after a Pi that was killed, and telling the user what it left.
+
+use std::path::Path;
+
+use super::run::{self, RecoveryDescriptor, RunOrigin};
+use crate::base::json::{self, apply, record};
+use crate::base::path;
+use crate::receipt::{Receipt, Receipts, TaskRecord};
+use crate::store::transaction;
+use crate::{evidence, workspace};
+
+/// A run whose Pi died.
+#[apply(record)]
+pub struct InterruptedRun {
+    /// Where it belonged. Unset if its descriptor is damaged, or it was no run of `delegate`.
+    pub origin: Option<RunOrigin>,
+    /// What to tell the user: what it had changed, and how to go on.
+    pub message: String,
+    /// The receipt of what it had changed.
+    pub receipt: Option<Receipt>,
+}
+
+/// Rolls back half-made undos, makes the receipts of killed tasks, and deletes abandoned workspaces.
+/// Gives what was interrupted in the project that holds `cwd`, each once.
+pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
+    let notice = |message| InterruptedRun {
+        origin: None,
+        message,
+        receipt: None,
+    };
+    let mut found: Vec<_> = transaction::recover(agent_dir)
+        .into_iter()
+        .map(notice)
+        .collect();
+    let mut records = Receipts::new(agent_dir).recover(cwd);
+    for read in run::take_interrupted(agent_dir, cwd) {
+        found.push(match read {
+            Err(error) => notice(format!("A subagent run was interrupted. {error}")),
+            Ok(descriptor) => {
+                let is_its =
+                    |record: &mut TaskRecord| run_id(record) == Some(&descriptor.source_run_id);
+                let record = records.extract_if(.., is_its).last();
+                let message = describe(&descriptor, record.as_ref());
+                InterruptedRun {
+                    origin: Some(descriptor.origin),
+                    message,
+                    receipt: record.and_then(|record| record.receipt),
+                }
+            }
+        });
+    }
+    found.extend(
+        records
+            .into_iter()
+            .filter(|record| !record.changed_files.is_empty())
+            .filter_map(|record| {
+                let message = format!(
+                    "{} was interrupted when Pi last stopped.\n{}",
+                    record.receipt.as_ref()?.label,
+                    describe_receipt(&record)
+                );
+                Some(InterruptedRun {
+                    origin: None,
+                    message,
+                    receipt: record.receipt,
+                })
+            }),
+    );
+    workspace::remove_abandoned(agent_dir);
+    found
+}
+
+fn run_id(record: &TaskRecord) -> Option<&String> {
+    record.receipt.as_ref()?.about.as_ref()?.run_id.as_ref()
+}
+
+fn describe_receipt(record: &TaskRecord) -> String {
+    let undoable = record
+        .receipt
+        .as_ref()
+        .filter(|receipt| receipt.applied && receipt.own_files().any(|file| file.restorable));
+    let undo =
+        undoable.map(|receipt| format!("To take its changes back: /delegate undo {}", receipt.id));
+    let lines: Vec<&str> = [&record.summary]
+        .into_iter()
+        .chain(&record.warnings)
+        .chain(&undo)
+        .map(String::as_str)
+        .collect();
+    lines.join("\n")
+}
+
+fn describe_evidence(descriptor: &RecoveryDescriptor) -> String {
+    let Some(snapshot) = &descriptor.snapshot else {
+        return "It could not write, or had not begun to.".into();
+    };
+    let (mut changed, unavailable) = match descriptor.evidence() {
+        Ok(evidence) => (evidence.changed_files, evidence.unavailable),
+        Err(error) => (Vec::new(), Some(error.message)),
+    };
+    changed.extend(evidence::new_untracked_files(snapshot));
+    match unavailable.or(snapshot.unavailable.clone()) {
+        Some(reason) => format!("What it changed is unknown: {reason}"),
+        None if changed.is_empty() => "No file has changed since it began.".into(),
+        None => format!("Changed since it began: {}", path::some_of(&changed, 20)),
+    }
+}
+
+fn describe(descriptor: &RecoveryDescriptor, record: Option<&TaskRecord>) -> String {
+    let RecoveryDescriptor {
+        launch,
+        origin,
+        session_file,
+        ..
+    } = descriptor;
+    let task: String = launch
+        .task
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(80)
+        .collect();
+    let mut lines = vec![
+        format!(
+            "A subagent run was interrupted when Pi last stopped: {}: {task}",
+            launch.agent.name
+        ),
+        describe_evidence(descriptor),
+    ];
+    lines.extend(
+        record
+            .filter(|record| !record.changed_files.is_empty())
+            .map(describe_receipt),
+    );
+    if origin.workflow {
+        lines.push("Its workflow has failed: unsupported-continuation: the script was lost with that Pi, and later steps never ran.".into());
+    }
+    if origin.work_cwd != launch.cwd {
+        lines.push(format!(
+            "It worked in a {} workspace, {}, and not on your files.",
+            json::name(launch.workspace),
+            origin.work_cwd
+        ));
+    } else if Path::new(session_file).exists() {
+        lines.push(format!(
+            "To continue it: delegate({{ tasks: [{{ resumeFrom: {} }}] }})",
+            json::text(session_file)
+        ));
+    }
+    lines.join("\n")
+}

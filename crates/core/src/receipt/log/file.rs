@@ -1,0 +1,250 @@
+//! A change log on disk: `receipts/logs/<digest of the root>.v1.jsonl`.
+//!
+//! The first line names the file's generation, the second is a [`LogState`], and each later one is an
+//! [`Entry`]. Once the entries outweigh that state, the file is replaced by a new generation.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use super::state::LogState;
+use crate::base::error::IoContext;
+use crate::base::json;
+use crate::store::files::{self, Lock};
+use crate::{Error, Result, digest};
+
+/// It is part of the file's name too, so that two releases never write to one log.
+const LOG_VERSION: u32 = 1;
+const MIN_COMPACTED_BYTES: u64 = 128 << 10;
+/// How long to wait for another process's scan, and how long once such a wait has been in vain.
+const PATIENCE: Duration = Duration::from_secs(10);
+const SHORT_PATIENCE: Duration = Duration::from_millis(500);
+/// How many logs that no task uses stay in memory.
+const MAX_IDLE_LOGS: usize = 4;
+
+/// The logs of this process, the most recently opened last.
+static OPEN_LOGS: Mutex<Vec<(PathBuf, Arc<Mutex<ChangeLog>>)>> = Mutex::new(Vec::new());
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    version: u32,
+    generation: String,
+}
+
+/// Where the log of one tree is.
+pub struct LogFile(pub PathBuf);
+
+impl LogFile {
+    /// A folder that is followed without git has a log of its own, should it become a repository.
+    pub fn of(receipts: &Path, root: &Path, uses_git: bool) -> Self {
+        let key = [root.as_os_str().as_encoded_bytes(), &[u8::from(uses_git)]].concat();
+        Self(
+            receipts
+                .join("logs")
+                .join(format!("{}.v{LOG_VERSION}.jsonl", digest::of_bytes(&key))),
+        )
+    }
+
+    pub fn is_of_this_release(&self) -> bool {
+        self.0
+            .to_string_lossy()
+            .ends_with(&format!(".v{LOG_VERSION}.jsonl"))
+    }
+}
+
+pub struct ChangeLog {
+    pub state: LogState,
+    /// Why a scan of the tree is not worth trying, and since when.
+    pub too_large: Option<(Error, Instant)>,
+    file: PathBuf,
+    /// The first line of the file as it was last read. Empty if there was none.
+    header: Vec<u8>,
+    /// Where the entries begin, and how far they have been read.
+    entries_start: u64,
+    offset: u64,
+    /// Set once a write has failed. The state then lives on in memory alone, for the tasks that use it.
+    write_failure: Option<Error>,
+    has_timed_out: bool,
+}
+
+impl ChangeLog {
+    /// The log of the tree at `root`, shared with the other tasks of this process.
+    pub fn shared(file: LogFile, root: &Path) -> Arc<Mutex<Self>> {
+        let mut logs = OPEN_LOGS.lock();
+        let known = logs
+            .iter()
+            .position(|(path, _)| *path == file.0)
+            .map(|position| logs.remove(position).1);
+        let is_sound =
+            |log: &Arc<Mutex<Self>>| log.try_lock().is_none_or(|log| log.write_failure.is_none());
+        let path = file.0.clone();
+        let log = known
+            .filter(is_sound)
+            .unwrap_or_else(|| Arc::new(Mutex::new(Self::new(file, root))));
+        let idle = logs
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, log))| Arc::strong_count(log) == 1);
+        if let Some((oldest, _)) = idle.rev().nth(MAX_IDLE_LOGS) {
+            logs.remove(oldest);
+        }
+        logs.push((path, log.clone()));
+        log
+    }
+
+    /// A log that has read nothing yet.
+    pub fn new(file: LogFile, root: &Path) -> Self {
+        Self {
+            state: LogState::new(root),
+            too_large: None,
+            file: file.0,
+            header: Vec::new(),
+            entries_start: 0,
+            offset: 0,
+            write_failure: None,
+            has_timed_out: false,
+        }
+    }
+
+    /// Takes the lock and catches up. Without the lock, which a stopped process can keep for good,
+    /// calls can still be logged, but no scan.
+    pub fn lock(&mut self) -> Result<Option<Lock>> {
+        let patience = if self.has_timed_out {
+            SHORT_PATIENCE
+        } else {
+            PATIENCE
+        };
+        let lock = self.guard(|log| {
+            files::create_folder(log.file.parent().unwrap_or(&log.file))?;
+            let lock = Lock::exclusive_within(&log.file.with_extension("lock"), patience)?;
+            log.catch_up()?;
+            Ok(lock)
+        })?;
+        self.has_timed_out = lock.is_none();
+        Ok(lock)
+    }
+
+    /// Applies what other processes have appended. A last line that is not whole yet is left for later.
+    pub fn catch_up(&mut self) -> Result<()> {
+        match File::open(&self.file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.start_over(Vec::new());
+                Ok(())
+            }
+            opened => opened
+                .and_then(|file| self.read(BufReader::new(file)))
+                .on("read", &self.file),
+        }
+    }
+
+    fn read(&mut self, mut file: BufReader<File>) -> io::Result<()> {
+        let mut line = Vec::new();
+        file.by_ref().take(256).read_until(b'\n', &mut line)?;
+        if line != self.header || file.get_ref().metadata()?.len() < self.offset {
+            let mut checkpoint = Vec::new();
+            file.read_until(b'\n', &mut checkpoint)?;
+            let Ok(state) = serde_json::from_slice::<LogState>(&checkpoint) else {
+                self.start_over(Vec::new());
+                return Ok(());
+            };
+            self.start_over(line);
+            self.state = LogState {
+                root: std::mem::take(&mut self.state.root),
+                ..state
+            };
+            self.entries_start = (self.header.len() + checkpoint.len()) as u64;
+            self.offset = self.entries_start;
+        }
+        file.seek(SeekFrom::Start(self.offset))?;
+        loop {
+            let mut line = Vec::new();
+            file.read_until(b'\n', &mut line)?;
+            if !line.ends_with(b"\n") {
+                return Ok(());
+            }
+            self.offset += line.len() as u64;
+            match serde_json::from_slice(&line) {
+                Ok(entry) => self.state.apply(entry),
+                Err(_) => self.state.note_gap(),
+            }
+        }
+    }
+
+    fn start_over(&mut self, header: Vec<u8>) {
+        (self.state, self.header) = (LogState::new(&self.state.root), header);
+        (self.entries_start, self.offset) = (0, 0);
+    }
+
+    /// Adds entries to the file and to the state. If the file cannot be written, the state still gets them.
+    pub fn append(&mut self, entries: Vec<Entry>, lock: Option<&Lock>) -> Result<()> {
+        let text: String = entries
+            .iter()
+            .map(|entry| json::text(entry) + "\n")
+            .collect();
+        let written = self.guard(|log| {
+            if log.header.is_empty() {
+                log.compact()?;
+            }
+            log.write(text.as_bytes(), lock.is_some())
+                .on("write", &log.file)
+        });
+        // Another process may have written meanwhile, and only reading gives the entries in their order.
+        if written.as_ref().is_ok_and(|follows_on| !follows_on) {
+            return self.guard(Self::catch_up);
+        }
+        entries
+            .into_iter()
+            .for_each(|entry| self.state.apply(entry));
+        written?;
+        self.offset += text.len() as u64;
+        if lock.is_some() && self.offset > 2 * self.entries_start + MIN_COMPACTED_BYTES {
+            self.guard(Self::compact)?;
+        }
+        Ok(())
+    }
+
+    /// Gives whether `text` directly follows what had been read.
+    fn write(&self, text: &[u8], is_locked: bool) -> io::Result<bool> {
+        let mut file = File::options().read(true).append(true).open(&self.file)?;
+        if is_locked && file.metadata()?.len() > self.offset {
+            let mut rest = Vec::new();
+            file.seek(SeekFrom::Start(self.offset))?;
+            file.read_to_end(&mut rest)?;
+            // A process was killed halfway through this entry. Windows cannot truncate a file opened to append.
+            if !rest.contains(&b'\n') {
+                File::options()
+                    .write(true)
+                    .open(&self.file)?
+                    .set_len(self.offset)?;
+            }
+        }
+        file.write_all(text)?;
+        Ok(file.stream_position()? == self.offset + text.len() as u64)
+    }
+
+    fn compact(&mut self) -> Result<()> {
+        self.state.trim();
+        let header = json::text(&Header {
+            version: LOG_VERSION,
+            generation: files::new_id(),
+        }) + "\n";
+        let text = header.clone() + &json::text(&self.state) + "\n";
+        files::write(&self.file, text.as_bytes())?;
+        (self.header, self.entries_start, self.offset) =
+            (header.into_bytes(), text.len() as u64, text.len() as u64);
+        Ok(())
+    }
+
+    fn guard<T>(&mut self, use_file: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        match &self.write_failure {
+            Some(error) => Err(error.clone()),
+            None => use_file(self).inspect_err(|error| self.write_failure = Some(error.clone())),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Which change logs a task writes to.
+//!
+//! A task in a repository uses one log, that of the outermost repository around it, so that tasks in
+//! nested repositories see each other's calls. A task in a plain folder uses a log for the files that
+//! its file tools name, and one more for each repository in that folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::env;
+use crate::base::path::{RepoPath, real_path};
+use crate::git::Repository;
+use crate::worktree::scan_paths;
+use crate::{Cancel, Result};
+
+/// How far a plain folder is searched for repositories.
+const MAX_SEARCH_DEPTH: usize = 3;
+const MAX_SEARCHED_FOLDERS: usize = 2000;
+const MAX_REPOSITORIES: usize = 32;
+
+/// One log, and the part of its tree that a task works in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Place {
+    /// The root of the log's tree.
+    pub root: PathBuf,
+    pub uses_git: bool,
+    /// The task's part of the tree, from `root`.
+    pub territory: RepoPath,
+    /// Where that part is, from the root of the receipt.
+    pub prefix: RepoPath,
+}
+
+/// Where one task works.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Places {
+    /// The root of the receipt.
+    pub root: PathBuf,
+    /// The place that holds `root` comes first.
+    pub all: Vec<Place>,
+    /// Why a shell's changes in the task's folder cannot be seen.
+    pub blind_spot: Option<String>,
+}
+
+impl Place {
+    pub fn without_git(root: &Path) -> Self {
+        Self {
+            root: root.into(),
+            uses_git: false,
+            territory: RepoPath::default(),
+            prefix: RepoPath::default(),
+        }
+    }
+
+    fn of_repository(repository: &Path, receipt_root: &Path) -> Self {
+        let root = log_root(repository);
+        Self {
+            territory: RepoPath::between(&root, repository).unwrap_or_default(),
+            prefix: RepoPath::between(receipt_root, repository).unwrap_or_default(),
+            uses_git: true,
+            root,
+        }
+    }
+
+    /// The name on the receipt of a path of the log, if it lies in the task's part.
+    pub fn receipt_path(&self, path: &RepoPath) -> Option<RepoPath> {
+        Some(self.prefix.join(path.below(&self.territory)?))
+    }
+}
+
+impl Places {
+    pub fn of(cwd: &Path) -> Result<Self> {
+        let cwd = real_path(cwd);
+        let repository = Repository::find(&cwd, &Cancel::default())?.map(|found| found.root);
+        if let Some(root) = repository.filter(|root| !is_home(root)) {
+            let blind_spot = ignores(&root, &cwd)
+                .then(|| "git ignores the task's folder, so only the file tools are seen".into());
+            return Ok(Self {
+                all: vec![Place::of_repository(&root, &root)],
+                root,
+                blind_spot,
+            });
+        }
+        let repositories = if is_home(&cwd) {
+            Vec::new()
+        } else {
+            repositories_in(&cwd)
+        };
+        let inner = repositories
+            .iter()
+            .map(|repository| Place::of_repository(repository, &cwd));
+        Ok(Self {
+            all: [Place::without_git(&cwd)]
+                .into_iter()
+                .chain(inner)
+                .collect(),
+            blind_spot: Some("outside git, only the file tools are seen".into()),
+            root: cwd,
+        })
+    }
+
+    /// The number of the place that holds the file at this real path, and its path there.
+    pub fn locate(&self, file: &Path) -> Option<(usize, RepoPath)> {
+        let holders = self.all.iter().enumerate().filter_map(|(number, place)| {
+            let path = RepoPath::between(&place.root, file)?;
+            place.receipt_path(&path).map(|_| (number, path))
+        });
+        // The plain folder comes first, and the repositories in it do not hold each other.
+        holders.last()
+    }
+}
+
+/// The root of the outermost repository that holds the one at `repository` and does not ignore it.
+pub fn log_root(repository: &Path) -> PathBuf {
+    let outer = repository
+        .parent()
+        .and_then(|parent| Repository::find(parent, &Cancel::default()).ok()?);
+    match outer.filter(|outer| {
+        repository.starts_with(&outer.root)
+            && !is_home(&outer.root)
+            && !ignores(&outer.root, repository)
+    }) {
+        Some(outer) => log_root(&outer.root),
+        None => repository.into(),
+    }
+}
+
+/// Whether the repository at `root` ignores `folder`, or cannot be scanned.
+fn ignores(root: &Path, folder: &Path) -> bool {
+    RepoPath::between(root, folder)
+        .filter(|path| !path.bytes().is_empty())
+        .is_some_and(|path| {
+            let inside = [path.join(b".gitignore")];
+            scan_paths(root, &inside, &Cancel::default()).map_or(true, |state| {
+                state.ignores(&path)
+                    || state
+                        .folders
+                        .get(&path)
+                        .is_some_and(|folder| folder.is_ignored)
+            })
+        })
+}
+
+/// A home folder is too large to scan, even where it is a repository of dotfiles.
+fn is_home(folder: &Path) -> bool {
+    folder.parent().is_none() || env::home().is_some_and(|home| real_path(home) == folder)
+}
+
+/// The repositories near the top of `folder`. Finds none if there are too many to scan at each call.
+fn repositories_in(folder: &Path) -> Vec<PathBuf> {
+    let (mut found, mut level, mut budget) =
+        (Vec::new(), vec![folder.to_owned()], MAX_SEARCHED_FOLDERS);
+    for _ in 0..MAX_SEARCH_DEPTH {
+        let entries = level
+            .iter()
+            .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        let folders = entries.filter(|entry| {
+            let name = entry.file_name();
+            entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && name != "node_modules"
+                && !name.as_encoded_bytes().starts_with(b".")
+        });
+        let folders: Vec<PathBuf> = folders.map(|entry| entry.path()).take(budget).collect();
+        budget -= folders.len();
+        let is_repository = |folder: &PathBuf| {
+            folder.join(".git").exists()
+                && Repository::discover(folder, &Cancel::default())
+                    .is_ok_and(|found| found.root == *folder)
+        };
+        let (repositories, plain): (Vec<_>, _) = folders.into_iter().partition(is_repository);
+        found.extend(repositories);
+        if found.len() > MAX_REPOSITORIES {
+            return Vec::new();
+        }
+        level = plain;
+    }
+    found.sort();
+    found
+}

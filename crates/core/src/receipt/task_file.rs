@@ -1,0 +1,151 @@
+//! `receipts/tasks/<id>`: the file that a task keeps locked while it runs.
+//!
+//! The lock tells other processes that the task is alive, and `<id>.json` lets one of them make its
+//! receipt if it is not. While a call is open, the file's modification time is a heartbeat, from which
+//! they learn when the task died.
+
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::RecordOptions;
+use super::places::Places;
+use crate::Result;
+use crate::base::error::IoContext;
+use crate::disk::{Moment, stat_of};
+use crate::store::files::{self, Lock};
+
+const TASK_VERSION: u32 = 1;
+const HEARTBEAT: Duration = Duration::from_millis(100);
+/// How far a file system's clock may be from ours and still be taken for the same clock.
+const MAX_SKEW_NANOS: i64 = 20_000_000;
+
+/// All that is needed, besides the logs, to make a task's receipt.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredTask {
+    version: u32,
+    pub id: String,
+    pub created: Moment,
+    pub options: RecordOptions,
+    pub places: Places,
+}
+
+impl StoredTask {
+    pub fn new(options: RecordOptions, places: Places) -> Self {
+        Self {
+            version: TASK_VERSION,
+            id: files::new_id(),
+            created: Moment::of(SystemTime::now()),
+            options,
+            places,
+        }
+    }
+
+    pub fn load(receipts: &Path, id: &str) -> Result<Option<Self>> {
+        files::load(
+            &TaskFile::path(receipts, id).with_extension("json"),
+            TASK_VERSION,
+        )
+    }
+}
+
+pub struct TaskFile {
+    path: PathBuf,
+    lock: Lock,
+    /// `<id>.json`, the [`StoredTask`]. On Windows, other processes cannot read a file that is locked.
+    content: PathBuf,
+    /// Dropping it stops the heartbeat.
+    heartbeat: Option<Sender<()>>,
+}
+
+impl TaskFile {
+    pub fn path(receipts: &Path, id: &str) -> PathBuf {
+        receipts.join("tasks").join(id)
+    }
+
+    /// The tasks that have a file, alive or not.
+    pub fn ids(receipts: &Path) -> Vec<String> {
+        let locks = files::entries(&receipts.join("tasks"))
+            .into_iter()
+            .filter(|file| file.extension().is_none());
+        locks
+            .filter_map(|file| Some(file.file_name()?.to_str()?.to_owned()))
+            .filter(|id| !id.starts_with('.'))
+            .collect()
+    }
+
+    /// Takes the file of a new task, or of one whose process is gone. Gives `None` if its task is alive.
+    pub fn take(receipts: &Path, id: &str) -> Result<Option<Self>> {
+        let path = Self::path(receipts, id);
+        files::create_folder(&receipts.join("tasks"))?;
+        // A process that only asks whether the task is alive holds the lock for an instant.
+        let lock = Lock::exclusive_within(&path, Duration::from_millis(20))?;
+        Ok(lock.map(|lock| Self {
+            content: path.with_extension("json"),
+            path,
+            lock,
+            heartbeat: None,
+        }))
+    }
+
+    pub fn save(&self, task: &StoredTask) -> Result<()> {
+        files::save(&self.content, task)
+    }
+
+    /// When the task was last known to be alive, or `None` if it still is.
+    pub fn died_at(receipts: &Path, id: &str) -> Option<Moment> {
+        let path = Self::path(receipts, id);
+        (!Lock::is_taken(&path)).then(|| stat_of(&path).map_or(Moment(0), |stat| stat.modified))
+    }
+
+    pub fn last_heartbeat(&self) -> Moment {
+        stat_of(&self.path).map_or(Moment(0), |stat| stat.modified)
+    }
+
+    pub fn set_beating(&mut self, is_beating: bool) {
+        if !is_beating {
+            self.heartbeat = None;
+        } else if self.heartbeat.is_none()
+            && let Ok(file) = File::options().write(true).open(&self.path)
+        {
+            let (sender, stopped) = mpsc::channel();
+            let beat = move || {
+                while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                    drop(file.set_modified(SystemTime::now()));
+                }
+            };
+            self.heartbeat = std::thread::Builder::new().spawn(beat).ok().map(|_| sender);
+        }
+    }
+
+    /// A moment after the birth of every file so far, and no later than that of any file from now on.
+    ///
+    /// The clock that stamps files ticks only every few milliseconds. Since Linux 6.13, changing a
+    /// file whose times were just read moves that clock to the precise time.
+    pub fn now(&self) -> Moment {
+        let (coarse, mut file) = (Moment::now(), self.lock.file());
+        let touched = file
+            .metadata()
+            .and_then(|_| file.rewind())
+            .and_then(|()| file.write_all(b"\n"));
+        let stamped = touched
+            .ok()
+            .filter(|()| cfg!(target_os = "linux"))
+            .and_then(|()| stat_of(&self.path));
+        stamped
+            .map(|stat| stat.changed)
+            .filter(|time| (0..MAX_SKEW_NANOS).contains(&(time.0 - coarse.0)))
+            .unwrap_or(coarse)
+    }
+
+    /// Removes the task's files. Call it once the logs say that the task has ended.
+    pub fn remove(self) -> Result<()> {
+        drop(fs::remove_file(&self.content));
+        fs::remove_file(&self.path).on("remove", &self.path)
+    }
+}

@@ -1,0 +1,261 @@
+//! The records that callers give to receipts and get from them.
+
+use super::ReceiptLimits;
+use crate::base::json::{apply, kebab_choice, record};
+
+/// How a file changed.
+#[apply(kebab_choice)]
+#[allow(missing_docs)]
+pub enum FileChange {
+    Added,
+    Modified,
+    Deleted,
+    /// Only its permissions did.
+    Mode,
+}
+
+/// Who changed a file, as far as scans can tell.
+#[apply(kebab_choice)]
+pub enum Attribution {
+    /// Only this task can have.
+    Certain,
+    /// Another task's call was open too, or the change lies outside the task's write scope.
+    Ambiguous,
+    /// It changed between calls. The task is not credited with it.
+    External,
+}
+
+/// One file of a receipt.
+#[apply(record)]
+pub struct ReceiptFile {
+    /// From the repository root.
+    pub path: String,
+    /// How it changed.
+    pub change: FileChange,
+    /// Zero for a binary file, or one that is not restorable.
+    pub lines_added: u64,
+    /// Likewise.
+    pub lines_removed: u64,
+    /// Who changed it.
+    pub attribution: Attribution,
+    /// Whether both its versions are kept, so that undo covers it.
+    pub restorable: bool,
+    /// Why not.
+    pub reason: Option<String>,
+    /// Why the patch leaves out a file that can be restored.
+    pub omitted: Option<String>,
+    /// The file of this receipt that was moved here.
+    pub moved_from: Option<String>,
+}
+
+/// What a receipt can see.
+#[apply(kebab_choice)]
+pub enum Coverage {
+    /// All tracked and unignored untracked files, however they changed.
+    Repository,
+    /// Outside git: only the files that `edit` and `write` named.
+    FileTools,
+}
+
+/// What one task changed.
+#[apply(record)]
+pub struct Receipt {
+    /// Eight base-36 characters.
+    pub id: String,
+    /// Names the task.
+    pub label: String,
+    /// When the task ended, in milliseconds since 1970.
+    pub created_at: u64,
+    /// The repository's root, or outside git the task's folder.
+    pub root: String,
+    /// What it can see.
+    pub coverage: Coverage,
+    /// False if the changes stayed in a workspace.
+    pub applied: bool,
+    /// Whether the task moved HEAD.
+    pub committed: bool,
+    /// The files, sorted.
+    pub files: Vec<ReceiptFile>,
+    /// The files that it changed outside its write scope.
+    pub out_of_scope: Vec<String>,
+    /// A patch of the task's restorable files, which `git apply` accepts.
+    pub patch_path: String,
+    /// Who the task was.
+    pub about: Option<About>,
+}
+
+/// Someone's work that a task reverted or overwrote.
+#[apply(record)]
+pub struct LostWork {
+    /// The file, from the repository root.
+    pub path: String,
+    /// The task that did it.
+    pub by: String,
+    /// The task whose work it was. Unset for the user's own.
+    pub victim: Option<String>,
+    /// The command that brings it back. Unset if it was not kept.
+    pub command: Option<String>,
+}
+
+/// All that a recorder learned of its task.
+#[apply(record)]
+#[derive(Default)]
+pub struct TaskRecord {
+    /// Unset if it could not be made or stored; `warnings` then says why.
+    pub receipt: Option<Receipt>,
+    /// The real root of the tree that was watched.
+    pub root: String,
+    /// A few lines for the model, bounded whatever changed.
+    pub summary: String,
+    /// Lost work, writes out of scope, and trouble with the receipt.
+    pub warnings: Vec<String>,
+    /// The same warnings, each with its kind.
+    pub notices: Vec<Notice>,
+    /// Work that the task reverted or overwrote.
+    pub lost_work: Vec<LostWork>,
+    /// The real paths that the task wrote, by a file tool or the shell.
+    pub written_files: Vec<String>,
+    /// The real paths of the files on its receipt, and of those that it wrote outside the receipt.
+    pub changed_files: Vec<String>,
+    /// Whether it moved HEAD.
+    pub committed: bool,
+    /// Why there may be changes that are not listed.
+    pub unavailable: Option<String>,
+}
+
+/// Which task to record.
+#[apply(record)]
+#[derive(Default)]
+pub struct RecordOptions {
+    /// The folder that it works in.
+    pub cwd: String,
+    /// Names it in the receipt and in alerts.
+    pub label: String,
+    /// Its write scope.
+    pub writes: Option<Vec<String>>,
+    /// What may be kept. The defaults, if unset.
+    #[ts(type = "Partial<ReceiptLimits>", optional)]
+    pub limits: Option<ReceiptLimits>,
+    /// If `cwd` is in a workspace, the user's folder that it stands for.
+    pub source_cwd: Option<String>,
+    /// Who the task is, for the history.
+    pub about: Option<About>,
+}
+
+/// Which kind of agent a receipt is of.
+#[apply(kebab_choice)]
+#[ts(rename = "ReceiptSource")]
+pub enum Source {
+    /// A child of the `delegate` tool.
+    Delegate,
+    /// A child of another extension.
+    Subagent,
+    /// Pi's main agent, answering one of the user's prompts.
+    Prompt,
+}
+
+/// Who a task was, for the history.
+#[apply(record)]
+#[ts(rename = "ReceiptAbout")]
+pub struct About {
+    /// Which kind of agent it was.
+    pub source: Source,
+    /// The name that the task was given.
+    pub name: Option<String>,
+    /// The name of its agent.
+    pub agent: Option<String>,
+    /// What it was asked to do. Only the first 2,000 characters are kept.
+    pub prompt: Option<String>,
+    /// The id of the run that it belongs to.
+    pub run_id: Option<String>,
+    /// The id of the user's Pi session.
+    pub conversation: Option<String>,
+    /// The id of the session entry of the user's prompt that led to it.
+    pub entry: Option<String>,
+    /// The path of its transcript.
+    pub transcript: Option<String>,
+    /// What it cost, in dollars.
+    pub cost: Option<f64>,
+}
+
+/// The parts of [`About`] that are known only when a task ends.
+#[apply(record)]
+#[derive(Default)]
+pub struct LateFacts {
+    /// The id of the session entry of the user's prompt.
+    pub entry: Option<String>,
+    /// The path of the task's transcript.
+    pub transcript: Option<String>,
+    /// What the task cost, in dollars.
+    pub cost: Option<f64>,
+}
+
+/// What a warning is about.
+#[apply(kebab_choice)]
+pub enum NoticeKind {
+    /// The task reverted or overwrote someone's work.
+    LostWork,
+    /// It wrote outside its write scope.
+    OutOfScope,
+    /// Its receipt could not be made or stored.
+    NoReceipt,
+    /// A part of the tree could not be seen.
+    Incomplete,
+    /// Some content did not fit in the store, so those files cannot be undone.
+    NotKept,
+    /// It committed changes that were not its own.
+    SweptIntoCommit,
+    /// It wrote ignored files in a workspace, which are never applied.
+    IgnoredInWorkspace,
+    /// It wrote to the user's files from a workspace.
+    LeftWorkspace,
+}
+
+/// One warning about a task.
+#[apply(record)]
+pub struct Notice {
+    /// What it is about.
+    pub kind: NoticeKind,
+    /// The warning as one line of text.
+    pub message: String,
+}
+
+/// What was said of a task when it ended.
+#[apply(record)]
+#[derive(Default)]
+#[ts(rename = "ReceiptReport")]
+pub struct Report {
+    /// A few lines for the model.
+    pub summary: String,
+    /// Lost work, writes out of scope, and trouble with the receipt.
+    pub warnings: Vec<String>,
+}
+
+/// A tool call that can write.
+#[apply(record)]
+#[ts(rename = "RecordedCall")]
+pub struct ToolCall {
+    /// Tells it from the task's other open calls.
+    pub id: String,
+    /// The only files that it can change, absolute or from the task's folder. Unset for a shell.
+    pub paths: Option<Vec<String>>,
+    /// Whether it edits text that the child has seen, rather than replacing it.
+    pub is_edit: Option<bool>,
+}
+
+impl Receipt {
+    /// The files that the task is credited with.
+    pub fn own_files(&self) -> impl Iterator<Item = &ReceiptFile> {
+        self.files
+            .iter()
+            .filter(|file| file.attribution != Attribution::External)
+    }
+}
+
+impl RecordOptions {
+    pub(super) fn is_prompt(&self) -> bool {
+        self.about
+            .as_ref()
+            .is_some_and(|about| about.source == Source::Prompt)
+    }
+}

@@ -1,0 +1,224 @@
+//! The work tree as it will be, while an undo is planned. Nothing is written until it is committed.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use gix_hash::{Kind, ObjectId};
+
+use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
+use crate::disk::{FileKind, Folder, blob_id, read_bytes, read_content};
+use crate::receipt::records::StoredVersion;
+use crate::store::blobs::Blobs;
+use crate::store::transaction::{NewFile, Transaction};
+use crate::{Cancel, Result};
+
+/// The largest file into which an undo is merged.
+const MAX_MERGED_BYTES: u64 = 256 << 20;
+
+pub struct Draft {
+    pub root: PathBuf,
+    pub blobs: Blobs,
+    folder: Folder,
+    files: BTreeMap<RepoPath, DraftFile>,
+    /// The mode that each folder is to have, or `None` if it is to go once it is empty.
+    folders: BTreeMap<RepoPath, Option<u32>>,
+    /// The results of merges, which are not in the store yet.
+    merged: BTreeMap<ObjectId, Vec<u8>>,
+}
+
+struct DraftFile {
+    on_disk: Option<StoredVersion>,
+    planned: Option<StoredVersion>,
+}
+
+impl Draft {
+    pub fn new(root: &Path, blobs: Blobs) -> Result<Self> {
+        if dunce::canonicalize(root).on("open", root)? != root {
+            fail!(
+                Refused,
+                "{} now leads through a symlink, so nothing is written there.",
+                root.display()
+            );
+        }
+        let folder = Folder::open(root).on("open", root)?;
+        Ok(Self {
+            root: root.into(),
+            blobs,
+            folder,
+            files: BTreeMap::new(),
+            folders: BTreeMap::new(),
+            merged: BTreeMap::new(),
+        })
+    }
+
+    /// The file at `path`. One that is reached through a symlink counts as none.
+    pub fn get(&mut self, path: &RepoPath, hash: Kind) -> Result<Option<StoredVersion>> {
+        if let Some(file) = self.files.get(path) {
+            return Ok(file.planned);
+        }
+        let read = |folder: Option<Folder>| {
+            folder.map_or(Ok(None), |folder| {
+                read_content(&folder, path.name(), hash, &Cancel::default())
+            })
+        };
+        let found = self
+            .folder
+            .holder(path)
+            .and_then(read)
+            .on("read", path.to_string())?;
+        let on_disk = found.map(|found| StoredVersion {
+            kind: found.stat.kind,
+            mode: found.stat.mode,
+            id: found.id,
+        });
+        self.files.insert(
+            path.clone(),
+            DraftFile {
+                on_disk,
+                planned: on_disk,
+            },
+        );
+        Ok(on_disk)
+    }
+
+    /// Plans what is to be at a path that [`Self::get`] has looked at.
+    pub fn set(&mut self, path: &RepoPath, version: Option<StoredVersion>) {
+        self.files
+            .entry(path.clone())
+            .and_modify(|file| file.planned = version);
+    }
+
+    /// Plans a folder's mode, or with `None` its removal.
+    pub fn set_folder(&mut self, path: &RepoPath, mode: Option<u32>) {
+        self.folders.insert(path.clone(), mode);
+    }
+
+    /// The mode of the folder at `path`, if there is one.
+    pub fn folder_mode(&self, path: &RepoPath) -> Option<u32> {
+        let on_disk = || {
+            self.folder
+                .stat_below(path)
+                .ok()?
+                .filter(|stat| stat.kind == FileKind::Folder)
+                .map(|stat| stat.mode)
+        };
+        self.folders.get(path).copied().unwrap_or_else(on_disk)
+    }
+
+    /// Whether something other than a folder will be at `path`.
+    pub fn has_file(&self, path: &RepoPath) -> bool {
+        let on_disk = || {
+            self.folder
+                .stat_below(path)
+                .is_ok_and(|stat| stat.is_some_and(|stat| stat.kind != FileKind::Folder))
+        };
+        self.files
+            .get(path)
+            .and_then(|file| {
+                file.on_disk
+                    .or(file.planned)
+                    .map(|_| file.planned.is_some())
+            })
+            .unwrap_or_else(on_disk)
+    }
+
+    /// Plans to remove the folder at `path`, if any, so that a file can take its place. Gives false if it will hold files.
+    pub fn clear_folder(&mut self, path: &RepoPath) -> bool {
+        let is_folder = self
+            .folder
+            .stat_below(path)
+            .is_ok_and(|stat| stat.is_some_and(|stat| stat.kind == FileKind::Folder));
+        let will_hold_files = self
+            .files
+            .range(path.descendants())
+            .any(|(_, file)| file.planned.is_some());
+        if will_hold_files || !is_folder {
+            return !will_hold_files;
+        }
+        self.set_folder(path, None);
+        let Ok(mut entries) = path.under(&self.root).read_dir() else {
+            return false;
+        };
+        entries.all(|entry| {
+            entry.is_ok_and(|entry| {
+                let child = path.join(entry.file_name().as_encoded_bytes());
+                !self.has_file(&child) && self.clear_folder(&child)
+            })
+        })
+    }
+
+    /// The bytes of a version that is in the store, or that is planned or on disk at `path`.
+    pub fn read(&self, path: &RepoPath, version: StoredVersion) -> Result<Option<Vec<u8>>> {
+        if let Some(bytes) = self.merged.get(&version.id) {
+            return Ok(Some(bytes.clone()));
+        }
+        if self
+            .files
+            .get(path)
+            .and_then(|file| file.on_disk)
+            .is_some_and(|found| found.id == version.id)
+        {
+            let read = self
+                .folder
+                .holder(path)
+                .ok()
+                .flatten()
+                .and_then(|folder| read_bytes(&folder, path.name(), MAX_MERGED_BYTES).ok()?);
+            return Ok(read
+                .map(|(_, bytes)| bytes)
+                .filter(|bytes| blob_id(version.id.kind(), bytes) == version.id));
+        }
+        self.blobs.read(version.id).map(Some)
+    }
+
+    pub fn add_merged(&mut self, hash: Kind, bytes: Vec<u8>) -> ObjectId {
+        let id = blob_id(hash, &bytes);
+        self.merged.insert(id, bytes);
+        id
+    }
+
+    /// Writes the whole draft, or nothing.
+    pub fn commit(&self, agent_dir: &Path, purpose: String) -> Result<()> {
+        let mut transaction = Transaction::begin(agent_dir, &self.root, purpose)?;
+        for (id, bytes) in &self.merged {
+            self.blobs.put(*id, bytes, u64::MAX)?;
+        }
+        for (path, file) in self
+            .files
+            .iter()
+            .filter(|(_, file)| file.on_disk != file.planned)
+        {
+            let old = file.on_disk.map(|version| version.id);
+            // When only the mode changes, the file on disk may be the only copy of its content.
+            if let Some(id) = old.filter(|id| file.planned.is_some_and(|new| new.id == *id)) {
+                self.folder
+                    .holder(path)
+                    .on("open", path.to_string())?
+                    .map(|folder| self.blobs.put_file(id, &folder, path.name()))
+                    .transpose()?;
+            }
+            let open = |new: StoredVersion| {
+                Ok::<_, crate::Error>(NewFile {
+                    kind: new.kind,
+                    mode: new.mode,
+                    content: self.open(new.id)?,
+                })
+            };
+            transaction.stage(path, old, file.planned.map(open).transpose()?)?;
+        }
+        self.folders
+            .iter()
+            .try_for_each(|(path, mode)| transaction.stage_folder(path, *mode))?;
+        transaction.commit()
+    }
+
+    fn open(&self, id: ObjectId) -> Result<Box<dyn Read>> {
+        match self.blobs.open(id) {
+            Some(file) => Ok(Box::new(file)),
+            // Reading it names what is wrong with it.
+            None => Ok(Box::new(io::Cursor::new(self.blobs.read(id)?))),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Replacing several files of a work tree, all or nothing, even if the process is killed midway.
+//!
+//! 1. Each file that will be replaced is copied to the store, and each new one is staged in a hidden
+//!    folder of the tree. Both are synced to disk.
+//! 2. A journal in Pi's agent folder, synced in turn, lists what is about to change.
+//! 3. Each old file is renamed into the hidden folder and checked to be what the caller saw. Then the
+//!    new ones are renamed into place.
+//! 4. The journal is removed. [`recover`] reverses the change of any journal that it finds.
+
+mod journal;
+mod rollback;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use gix_hash::{Kind, ObjectId};
+
+pub(crate) use journal::check_path;
+pub use rollback::recover;
+
+use super::blobs::{Blobs, id_on_disk};
+use super::files::{self, Lock};
+use crate::Result;
+use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
+use crate::disk::{self, FileKind, Folder};
+use journal::{FolderSwap, OpenJournal, Swap};
+
+/// What to put at a path.
+pub(crate) struct NewFile<R> {
+    pub kind: FileKind,
+    pub mode: u32,
+    pub content: R,
+}
+
+/// A change being staged. Dropping it changes nothing.
+pub(crate) struct Transaction {
+    journal: OpenJournal,
+    root: Folder,
+    blobs: Blobs,
+    swaps: Vec<Swap>,
+    /// The mode that each folder is to have, or `None` if it is to go once it is empty.
+    folders: BTreeMap<RepoPath, Option<u32>>,
+    /// The files that must be on disk before the journal is.
+    unsynced: Vec<PathBuf>,
+    _store_lock: Lock,
+}
+
+impl Transaction {
+    /// `purpose` completes "Pi stopped during …" in the message after a recovery.
+    pub fn begin(agent_dir: &Path, root: &Path, purpose: String) -> Result<Self> {
+        files::prepare(agent_dir, "receipts")?;
+        let blobs = Blobs::at(agent_dir);
+        Ok(Self {
+            _store_lock: blobs.hold()?,
+            blobs,
+            root: Folder::open(root).on("open", root)?,
+            journal: OpenJournal::create(agent_dir, root, purpose)?,
+            swaps: Vec::new(),
+            folders: BTreeMap::new(),
+            unsynced: Vec::new(),
+        })
+    }
+
+    /// Plans to replace `old`, the blob id of what is at `path`, by `new`.
+    pub fn stage(
+        &mut self,
+        path: &RepoPath,
+        old: Option<ObjectId>,
+        new: Option<NewFile<impl Read>>,
+    ) -> Result<()> {
+        check_path(path)?;
+        let mut swap = Swap {
+            path: path.clone(),
+            old,
+            new: None,
+            old_kind: None,
+            old_mode: None,
+        };
+        if let Some(id) = old {
+            let folder = self.root.holder(path).on("open", path.to_string())?;
+            let stat = folder
+                .as_ref()
+                .and_then(|folder| folder.stat(path.name()).ok()?);
+            let is_kept = folder
+                .map(|folder| self.blobs.put_file(id, &folder, path.name()))
+                .transpose()?;
+            let Some(stat) = stat.filter(|_| is_kept == Some(true)) else {
+                fail!(Conflict, "{path} changed while it was being replaced");
+            };
+            (swap.old_kind, swap.old_mode) = (Some(stat.kind), Some(stat.mode));
+            self.unsynced.push(self.blobs.path(id));
+        }
+        if let Some(new) = new {
+            let slot = self.journal.slot(self.swaps.len(), "new");
+            if new.kind != FileKind::Symlink {
+                self.unsynced.push(slot.clone());
+            }
+            let staged = create(&slot, new)
+                .and_then(|()| id_on_disk(&slot, old.unwrap_or(Kind::Sha1.null())));
+            swap.new = staged.on("stage", path.to_string())?;
+        }
+        self.swaps.push(swap);
+        Ok(())
+    }
+
+    /// Plans to give a folder this mode, creating it if need be. With `None` it is removed, if it is then empty.
+    pub fn stage_folder(&mut self, path: &RepoPath, mode: Option<u32>) -> Result<()> {
+        check_path(path)?;
+        self.folders.insert(path.clone(), mode);
+        Ok(())
+    }
+
+    /// Makes all the staged changes, or puts everything back and fails.
+    pub fn commit(mut self) -> Result<()> {
+        let folders = self.folder_swaps()?;
+        if !self.unsynced.is_empty() {
+            files::sync(&self.unsynced)?;
+        }
+        let done = self
+            .journal
+            .record(std::mem::take(&mut self.swaps), folders)
+            .and_then(|()| self.swap());
+        let Err(error) = done else {
+            return self.journal.close();
+        };
+        match rollback::roll_back(&mut self.journal, &self.blobs) {
+            Ok(None) => Err(error),
+            Ok(Some(exceptions)) => Err(error.code.error(format!("{error}; {exceptions}"))),
+            Err(stuck) => Err(stuck.about(format!(
+                "{error}; the next start of Pi will put the files back, because this failed too"
+            ))),
+        }
+    }
+
+    /// The staged folders that differ from the disk, and the missing folders that new files need.
+    fn folder_swaps(&self) -> Result<Vec<FolderSwap>> {
+        let mut wanted: BTreeMap<RepoPath, Option<Option<u32>>> = self
+            .folders
+            .iter()
+            .map(|(path, mode)| (path.clone(), Some(*mode)))
+            .collect();
+        let new_files = self
+            .swaps
+            .iter()
+            .filter(|swap| swap.new.is_some())
+            .map(|swap| &swap.path);
+        let new_folders = self
+            .folders
+            .iter()
+            .filter(|(_, mode)| mode.is_some())
+            .map(|(path, _)| path);
+        for folder in new_files.chain(new_folders).flat_map(RepoPath::folders) {
+            let mode = wanted.entry(folder.into()).or_default();
+            *mode = mode.filter(Option::is_some);
+        }
+        let mut swaps = Vec::new();
+        for (path, mode) in wanted {
+            let stat = self.root.stat_below(&path).on("stat", path.to_string())?;
+            let old = stat
+                .filter(|stat| stat.kind == FileKind::Folder)
+                .map(|stat| stat.mode);
+            let is_as_wanted = mode.map_or(old.is_some(), |mode| mode == old);
+            if !is_as_wanted {
+                swaps.push(FolderSwap {
+                    path,
+                    old,
+                    new: mode.flatten(),
+                    is_removed: mode == Some(None),
+                });
+            }
+        }
+        Ok(swaps)
+    }
+
+    fn swap(&self) -> Result<()> {
+        let journal = &self.journal;
+        journal.open_up_folders();
+        for (number, swap) in journal.swaps() {
+            let Some(old) = swap.old else { continue };
+            let (place, slot) = (journal.place(&swap.path)?, journal.slot(number, "old"));
+            fs::rename(&place, &slot).on("move", &place)?;
+            if id_on_disk(&slot, old).on("read", &place)? != Some(old) {
+                fail!(
+                    Conflict,
+                    "{} changed while it was being replaced",
+                    swap.path
+                );
+            }
+        }
+        for folder in journal
+            .folders()
+            .iter()
+            .rev()
+            .filter(|folder| folder.is_removed)
+        {
+            journal.remove_if_empty(&folder.path);
+        }
+        for folder in journal
+            .folders()
+            .iter()
+            .filter(|folder| folder.old.is_none() && !folder.is_removed)
+        {
+            journal.create_folder(&folder.path, folder.new)?;
+        }
+        for (number, swap) in journal.swaps().filter(|(_, swap)| swap.new.is_some()) {
+            journal.put(&journal.slot(number, "new"), &swap.path)?;
+        }
+        let mut modes = journal
+            .folders()
+            .iter()
+            .rev()
+            .filter_map(|folder| Some((&folder.path, folder.new?)));
+        modes.try_for_each(|(path, mode)| journal.set_folder_mode(path, mode))
+    }
+}
+
+fn create(file: &Path, mut new: NewFile<impl Read>) -> io::Result<()> {
+    if new.kind == FileKind::Symlink {
+        let mut target = Vec::new();
+        new.content.read_to_end(&mut target)?;
+        return disk::symlink(&target.to_path_lossy(), file);
+    }
+    let mut created = fs::File::create_new(file)?;
+    disk::set_mode(&created, new.mode)?;
+    io::copy(&mut new.content, &mut created).map(drop)
+}

@@ -1,0 +1,213 @@
+//! Reversing however much of a transaction has happened.
+//!
+//! Anything can have been done to the tree since a kill, `git clean` included. So the disk decides
+//! what is left to do, and a rollback that is itself cut off can be run again.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::journal::{OpenJournal, Swap, exists};
+use super::{NewFile, create};
+use crate::base::error::IoContext;
+use crate::base::path::some_of;
+use crate::disk::{self, FileKind};
+use crate::store::blobs::{Blobs, id_on_disk};
+use crate::store::files;
+use crate::{Code, Result};
+
+/// How many files a message names.
+const LISTED: usize = 5;
+
+/// What became of one file that is not simply as it was.
+enum Exception {
+    /// Something newer is at its path, so it was put at this one.
+    KeptAs(String),
+    /// Neither the staging folder nor the store has it.
+    Lost(String),
+}
+
+/// Reverses each change that a killed process left half made, and says what it did.
+pub fn recover(agent_dir: &Path) -> Vec<String> {
+    let recover_one = |file: PathBuf| {
+        let mut journal = match OpenJournal::take_over(&file) {
+            Ok(journal) => journal.filter(|journal| !journal.is_empty())?,
+            Err(error) => {
+                return Some(format!("An interrupted change cannot be reversed: {error}"));
+            }
+        };
+        // The disk that holds the tree may not be mounted now.
+        if !Path::new(&journal.content.root).exists() {
+            return None;
+        }
+        let what = format!(
+            "Pi stopped during {} on {}",
+            journal.content.purpose, journal.content.root
+        );
+        Some(match roll_back(&mut journal, &Blobs::at(agent_dir)) {
+            Ok(None) => {
+                format!("{what}. It has been rolled back: the files are as they were before it.")
+            }
+            Ok(Some(exceptions)) => format!("{what}. It has been rolled back, but {exceptions}."),
+            Err(error) => format!(
+                "{what}. It could not be rolled back, and the next start will try again: {error}"
+            ),
+        })
+    };
+    files::entries(&files::folder(agent_dir, "journals"))
+        .into_iter()
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|extension| extension == "json")
+        })
+        .filter_map(recover_one)
+        .collect()
+}
+
+/// Puts the files back and closes the journal. Says which files, if any, are not where they were.
+/// After an error the journal stays open.
+pub(super) fn roll_back(journal: &mut OpenJournal, blobs: &Blobs) -> Result<Option<String>> {
+    let has_staging = exists(&journal.staging().join(".gitignore"));
+    journal.open_up_folders();
+    for (number, swap) in journal.swaps() {
+        remove_new(journal, number, swap)?;
+    }
+    for folder in journal
+        .folders()
+        .iter()
+        .rev()
+        .filter(|folder| folder.old.is_none())
+    {
+        journal.remove_if_empty(&folder.path);
+    }
+    for folder in journal.folders().iter().filter(|folder| folder.is_removed) {
+        // If a file has taken its place, what it held is put beside that file below.
+        drop(journal.create_folder(&folder.path, folder.old));
+    }
+    // One file that cannot be put back must not keep the others from coming back.
+    let outcomes: Vec<_> = journal
+        .swaps()
+        .map(|(number, swap)| restore_old(journal, blobs, number, swap, has_staging))
+        .collect();
+    let (mut kept, mut lost) = (Vec::new(), Vec::new());
+    for outcome in outcomes {
+        match outcome? {
+            Some(Exception::KeptAs(name)) => kept.push(name),
+            Some(Exception::Lost(name)) => lost.push(name),
+            None => {}
+        }
+    }
+    for folder in journal.folders().iter().rev() {
+        drop(
+            folder
+                .old
+                .map(|mode| journal.set_folder_mode(&folder.path, mode)),
+        );
+    }
+    journal.close()?;
+    let exceptions = [
+        (
+            kept,
+            "newer files were in the way of some, which are now at",
+        ),
+        (lost, "there was no copy left of"),
+    ];
+    let exceptions = exceptions.iter().filter(|(names, _)| !names.is_empty());
+    let phrases: Vec<String> = exceptions
+        .map(|(names, what)| format!("{what} {}", some_of(names, LISTED)))
+        .collect();
+    Ok((!phrases.is_empty()).then(|| phrases.join(", and ")))
+}
+
+/// Removes the new file if it got to its place. A file that someone has edited since is theirs, and stays.
+fn remove_new(journal: &OpenJournal, number: usize, swap: &Swap) -> Result<()> {
+    let (Some(new), Ok(place)) = (swap.new, journal.place(&swap.path)) else {
+        return Ok(());
+    };
+    // Where only the mode changes, the file in place is the only copy unless the old one is in its slot.
+    let is_old_too = swap.old == swap.new && !exists(&journal.slot(number, "old"));
+    if !exists(&journal.slot(number, "new"))
+        && !is_old_too
+        && id_on_disk(&place, new).on("read", &place)? == Some(new)
+    {
+        fs::remove_file(&place).on("remove", &place)?;
+    }
+    Ok(())
+}
+
+fn restore_old(
+    journal: &OpenJournal,
+    blobs: &Blobs,
+    number: usize,
+    swap: &Swap,
+    has_staging: bool,
+) -> Result<Option<Exception>> {
+    let Some(old) = swap.old else { return Ok(None) };
+    let slot = journal.slot(number, "old");
+    if !exists(&slot) {
+        let place = journal.place(&swap.path).ok();
+        let found = place
+            .as_ref()
+            .map(|place| id_on_disk(place, old).on("read", place))
+            .transpose()?
+            .flatten();
+        if let (Some(place), true) = (&place, found == Some(old)) {
+            return restore_mode(place, swap).map(|()| None);
+        }
+        // It was never moved, and has been edited since.
+        if found.is_some() && has_staging {
+            return Ok(None);
+        }
+        let Some(content) = blobs.open(old) else {
+            return Ok(Some(Exception::Lost(swap.path.to_string())));
+        };
+        let (kind, mode) = (
+            swap.old_kind.unwrap_or(FileKind::File),
+            swap.old_mode.unwrap_or(0o644),
+        );
+        // The slot gets only a whole file. The staging folder gets no `.gitignore`, which marks the original.
+        let partial = journal.slot(number, "partial");
+        files::create_folder(&journal.staging())?;
+        drop(fs::remove_file(&partial));
+        create(
+            &partial,
+            NewFile {
+                kind,
+                mode,
+                content,
+            },
+        )
+        .and_then(|()| fs::rename(&partial, &slot))
+        .on("write", &slot)?;
+    }
+    match journal.put(&slot, &swap.path) {
+        Err(error) if error.code == Code::Conflict => {}
+        put => return put.map(|()| None),
+    }
+    let beside = swap.path.with_suffix(&format!(".kept-{}", journal.id()));
+    let in_root = beside
+        .bytes()
+        .iter()
+        .map(|&byte| if byte == b'/' { b'_' } else { byte });
+    let name = match journal.place(&beside) {
+        Ok(_) => beside,
+        Err(_) => in_root.collect::<Vec<u8>>().as_slice().into(),
+    };
+    // An earlier attempt may have got this far.
+    if id_on_disk(&journal.place(&name)?, old).ok().flatten() != Some(old) {
+        journal.put(&slot, &name)?;
+    }
+    Ok(Some(Exception::KeptAs(name.to_string())))
+}
+
+/// Takes back a swap that changed only the mode, and whose slot is gone.
+fn restore_mode(place: &Path, swap: &Swap) -> Result<()> {
+    match swap
+        .old_mode
+        .filter(|_| swap.old == swap.new && swap.old_kind != Some(FileKind::Symlink))
+    {
+        Some(mode) => fs::File::open(place)
+            .and_then(|file| disk::set_mode(&file, mode))
+            .on("set the mode of", place),
+        None => Ok(()),
+    }
+}
