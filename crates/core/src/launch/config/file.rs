@@ -24,11 +24,10 @@ const RESTRICTIONS: [&str; 6] = [
 ];
 /// The keys of an agent's override that hold that agent back.
 const AGENT_RESTRICTIONS: [&str; 5] = ["tools", "readOnly", "maxTurns", "maxTokens", "maxCost"];
+const CEILING_KEYS: [&str; 3] = ["allowedAgents", "allowedTools", "denyExtensions"];
 /// The other keys that are unset by default, and so do not show in the default settings.
-const OPTIONAL_KEYS: [&str; 9] = [
-    "allowedAgents",
-    "allowedTools",
-    "denyExtensions",
+const OPTIONAL_KEYS: [&str; 7] = [
+    "grantTools",
     "defaultProvider",
     "model",
     "fallbackModels",
@@ -115,11 +114,14 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
     let (mut config, _) = lenient::read::<DelegateConfig>(&mut values)?;
     let out_of_range = reset_out_of_range(&mut config);
 
-    // A misspelled key in the ceiling was meant to restrict something.
-    let in_ceiling = unknown
+    let misspelled = unknown
         .iter()
-        .filter(|key| key.path[0] == "capabilityCeiling");
-    let unreadable = Vec::from_iter(bad.iter().chain(in_ceiling).filter_map(as_restriction));
+        .filter(|key| was_meant_as_ceiling(&key.path, &values))
+        .map(|key| UnreadableRestriction {
+            agent: None,
+            cause: key.cause.clone(),
+        });
+    let unreadable = Vec::from_iter(bad.iter().filter_map(as_restriction).chain(misspelled));
     config.unreadable_restrictions = Some(unreadable).filter(|found| !found.is_empty());
     let causes = bad
         .into_iter()
@@ -180,6 +182,7 @@ fn respell_keys(values: &mut Value) -> bool {
         known
             .chain(RESTRICTIONS)
             .chain(AGENT_RESTRICTIONS)
+            .chain(CEILING_KEYS)
             .chain(OPTIONAL_KEYS),
     );
     let mut respelled = false;
@@ -213,6 +216,16 @@ fn reset_out_of_range(config: &mut DelegateConfig) -> Vec<String> {
         causes.push("runs.maxAgeDays must not be negative".into());
     }
     causes
+}
+
+/// Whether an unknown key lies in the ceiling, or is or holds one of the ceiling's keys.
+fn was_meant_as_ceiling(path: &ValuePath, values: &Value) -> bool {
+    match path.as_slice() {
+        [key] => CEILING_KEYS
+            .iter()
+            .any(|member| fold(member) == fold(key) || values[key].get(member).is_some()),
+        _ => path[0] == "capabilityCeiling",
+    }
 }
 
 /// The restriction that was lost with a bad value, if it was one or could have held one.
