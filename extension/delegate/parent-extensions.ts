@@ -1,6 +1,6 @@
 // Reaching the parent's other extensions, whose gates and tools a child must obey and use.
 
-import { type ExtensionAPI, type ExtensionContext, ExtensionRunner } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, ExtensionRunner, parseArgs } from "@earendil-works/pi-coding-agent";
 import type { ParentTool, ToolAccess } from "../../index.js";
 
 /**
@@ -50,6 +50,11 @@ export function describeTools(pi: ExtensionAPI, runner: ExtensionRunner): Parent
     return { name, access, extension };
   });
   const names = new Set(tools.map(({ name }) => name));
-  const excluded = [...registered].filter(([name]) => !names.has(name));
-  return [...tools, ...excluded.map(([name, extension]): ParentTool => ({ name, access: "excluded", extension }))];
+  // The flag may also name a tool that only an agent's own extension has.
+  const flagged = parseArgs(process.argv.slice(2)).excludeTools ?? [];
+  const excluded = [...new Set([...registered.keys(), ...flagged])].filter((name) => !names.has(name));
+  return [
+    ...tools,
+    ...excluded.map((name): ParentTool => ({ name, access: "excluded", extension: registered.get(name) })),
+  ];
 }

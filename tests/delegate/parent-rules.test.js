@@ -47,24 +47,23 @@ test("a gate's questions name the child and come one at a time, and waiting for 
   const pi = await startPi(t, { args: examples("permission-gate.ts"), config: { stallTimeoutMs: 3000 } });
   const answer = Promise.withResolvers();
   pi.answers.push(answer.promise, "No");
-  const remove = (id, step) => ({ id, writes: [`${id}.txt`], prompt: pi.model.script(id, step, "done") });
-  const second = gate(bash("rm -rf b.txt"));
-  const ticket = await pi.ticket([remove("a", bash("rm -rf a.txt")), remove("b", second)]);
-  await until(() => pi.questions().length === 1);
-  second.open();
-  await until(async () => (await ticket.act("poll")).text.includes("b (inline): waiting for your answer"));
+  const remove = (id) => ({ id, writes: [`${id}.txt`], prompt: pi.model.script(id, bash(`rm -rf ${id}.txt`), "done") });
+  const ticket = await pi.ticket([remove("a"), remove("b")]);
+  await until(async () => (await ticket.act("poll")).text.match(/waiting for your answer/g)?.length === 2);
   // A silent child that starts later shows that the limit has passed for the two that wait.
   assert.equal((await pi.play({ agent: "scout" }, hang)).failureKind, "stalled");
   assert.equal(pi.questions().length, 1);
   answer.resolve("Yes");
 
   assert.equal((await ticket.delivered()).details.status, "done");
-  assert.match(pi.questions()[0], /^Subagent task a \(inline\) of ticket \w+: .*rm -rf a\.txt/s);
-  assert.match(pi.questions()[1], /^Subagent task b /);
-  assert.deepEqual([existsSync(join(pi.cwd, "a.txt")), existsSync(join(pi.cwd, "b.txt"))], [false, true]);
+  const asked = pi.questions().map((title) => title.match(/^Subagent task (\w) \(inline\) of ticket .*rm -rf \1/s)[1]);
+  assert.deepEqual(
+    asked.map((id) => existsSync(join(pi.cwd, `${id}.txt`))),
+    [false, true],
+  );
 
   pi.answers.push(hang(), "No");
-  const abandoned = await pi.ticket([remove("b", bash("rm -rf b.txt"))]);
+  const abandoned = await pi.ticket([remove("b")]);
   await until(() => pi.questions().length === 3);
   await abandoned.act("cancel", { force: true });
   assert.equal((await abandoned.delivered()).details.results[0].incomplete, undefined);
@@ -76,14 +75,16 @@ test("tool flags bound every agent, and only grantTools gives more", async (t) =
     "agents/claude.md": agentFile("claude", "disallowedTools: Write"),
     "agents/program.md": agentFile("program", RUNNER),
     "agents/proven.md": agentFile("proven", verifying("true")),
+    "agents/own.md": agentFile("own", `tools: read, hello\nextensions: ${examples("hello.ts")[1]}`),
   };
-  const pi = await startPi(t, { files, args: ["--exclude-tools", "bash"] });
+  const pi = await startPi(t, { files, args: ["--exclude-tools", "bash,hello"] });
   for (const [agent, tools] of [
     [undefined, "edit,read,write"],
     ["default", "edit,read,write"],
     ["reviewer", "read"],
     ["scout", "find,grep,ls,read"],
     ["claude", "edit,read"],
+    ["own", "read"],
   ])
     assert.equal((await pi.play({ agent })).tools, tools, agent);
   assert.match((await pi.play({ agent: "reviewer" })).text, /runs without bash, which the parent does not have/);
@@ -91,13 +92,16 @@ test("tool flags bound every agent, and only grantTools gives more", async (t) =
     assert.match(await pi.refusal([{ ...task, prompt: "go" }]), /"grantTools": \{"\w+":\["bash"]} in delegate\.json/);
 
   const reader = await pi.again({ args: ["--tools", "read,delegate"] });
-  assert.equal((await reader.play({ agent: "claude" })).tools, "read");
+  for (const agent of ["claude", "own"]) assert.equal((await reader.play({ agent })).tools, "read");
+  pi.configure({ grantTools: { own: "hello" } });
+  assert.equal((await reader.play({ agent: "own" })).tools, "hello,read");
 
   const orchestrator = await pi.again({ args: ["--tools", "delegate"] });
   assert.match(
     await orchestrator.refusal([{ agent: "coder", prompt: "go" }]),
     /"grantTools": \{"coder":\["read","write","edit","bash"]}/,
   );
+  assert.match((await orchestrator.play({ agent: "default" })).text, /It has no tools.*grantTools/);
   write(pi.cwd, { ".pi/delegate.json": '{ "grantTools": ["*"] }' });
   pi.configure({ grantTools: { coder: ["read", "write", "edit", "bash"] } });
   assert.ok((await orchestrator.play({ agent: "coder" }, bash("echo x >> a.txt"))).ok);
@@ -170,6 +174,9 @@ test("a project's agent runs code only with Pi's trust or a yes, from any folder
   assert.match(await pi.refusal([task]), /the user declined/);
   assert.deepEqual(pi.questions(), ["Run this project's code?"]);
   assert.match((await printMode(pi, "/delegate run r go")).stderr, /not trusted to run code/);
+  write(root, { ".pi/settings.json": "{}", ".pi/agents/plain.md": agentFile("plain") });
+  assert.match(await pi.refusal([{ agent: "plain", prompt: "go" }]), /the user declined/);
+  assert.equal(pi.questions()[1], "Use this project's agent?");
 
   write(pi.agentDir, { "trust.json": JSON.stringify({ [root]: false }) });
   assert.match(await pi.refusal([task]), /not trusted/);
@@ -193,6 +200,7 @@ test("a bad value in delegate.json costs only itself, and a restriction that can
     { capabilityCeiling: { allowedTools: { read: true } } },
     { capabilityCeiling: "read-only" },
     { capabilityCeiling: { alowedTools: ["read"] } },
+    { capabilityCieling: { allowedTools: ["read"] } },
     { maxCost: "a lot" },
     { agentOverrides: { scout: { maxTurns: -1 } } },
     '{ "capabilityCeiling": { "allowedTools": ["read"',

@@ -62,7 +62,7 @@ impl ToolAuthority {
     }
 
     /// Whether a child may have a tool. One that is neither Pi's nor the parent's can only come from
-    /// an extension that the agent loads itself.
+    /// an extension that the agent loads itself, and must not make a writer of a read-only parent's child.
     pub fn allows(&self, name: &str) -> bool {
         let is_search = tools::SEARCH.contains(&name);
         if self.parent_tools.is_none()
@@ -81,8 +81,16 @@ impl ToolAuthority {
                     || (tool.extension.is_some() && self.is_usable("read"))
             }
             Some(_) => false,
-            None => !tools::is_native(name),
+            None => !tools::is_native(name) && (self.parent_can_write() || !tools::can_write(name)),
         }
+    }
+
+    fn parent_can_write(&self) -> bool {
+        self.parent_tools.iter().flatten().any(|tool| {
+            tool.access == ToolAccess::Usable
+                && tools::can_write(&tool.name)
+                && !tools::is_launcher(&tool.name)
+        })
     }
 
     /// Whether verification commands may be run for the agent. They go through the parent's shell.

@@ -108,9 +108,10 @@ pub fn resolve(
         .as_ref()
         .and_then(|run| run.extension_bindings.as_ref()));
     let extension_bindings = bindings.map(canonical_bindings).transpose()?;
-    let ceiling = host.config.capability_ceiling.clone().unwrap_or_default();
     check_restrictions_readable(&profile.agent.name, host)?;
-    ceiling.check_agent(&profile.agent.name)?;
+    if let Some(ceiling) = &host.config.capability_ceiling {
+        ceiling.check_agent(&profile.agent.name)?;
+    }
 
     let settings = AgentOverride {
         model: task.model.clone(),
@@ -147,61 +148,15 @@ pub fn resolve(
             .map_or(inherited, |run| run.model_inherited);
 
     let authority = host.authority(&profile.agent.name);
-    let has_extensions = !profile.extensions.is_empty()
-        || model_candidates
-            .iter()
-            .any(|model| !model.extensions.is_empty());
-    let (is_fast, completion_guard) = (
-        settings.fast == Some(true),
-        settings.completion_guard == Some(true),
-    );
-    let default_tools = [if profile.rules.only_reads == Some(true) {
-        "ro"
-    } else {
-        "*"
-    }
-    .to_owned()];
-    let request = ToolRequest {
-        agent: &profile.agent.name,
-        selectors: settings.tools.as_deref().unwrap_or(&default_tools),
-        from_task: task.tools.is_some(),
-        rules: &profile.rules,
-        has_extensions,
-        must_write: completion_guard,
-    };
-    let tools = if is_external {
-        Vec::new()
-    } else {
-        toolset::decide(&request, &authority, &mut notices)?
-    };
-    // A program can do all that a shell can.
-    let powers = if is_external {
-        vec!["bash".to_owned()]
-    } else {
-        tools.clone()
-    };
-    check_capabilities(
-        &ceiling,
-        &profile.agent.name,
-        &powers,
-        has_extensions || is_fast || !tools.iter().all(|tool| tools::is_native(tool)),
+    let completion_guard = settings.completion_guard == Some(true);
+    let (tools, can_write) = equip(
+        task,
+        &profile,
+        &settings,
+        &model_candidates,
+        host,
+        &mut notices,
     )?;
-    if is_fast {
-        check_fast(
-            &model_candidates
-                .iter()
-                .map(ModelCandidate::name)
-                .collect::<Vec<_>>(),
-            &host.config.fast_models,
-        )?;
-    }
-    let can_write = powers.iter().any(|tool| tools::can_write(tool));
-    if completion_guard && !can_write {
-        refuse!(
-            DeniedRequiredTool,
-            "completionGuard needs the task to change files, but it has no tool that can write. Give it one, or set completionGuard to false"
-        );
-    }
 
     let acceptance = AcceptancePlan::decide(
         asked,
@@ -216,7 +171,8 @@ pub fn resolve(
         acceptance.as_ref(),
         &authority,
     )?;
-    if is_external && limits(&settings).is_some() {
+    let limits = limits(&settings);
+    if is_external && limits.is_some() {
         refuse!(
             UnsupportedMode,
             "The agent '{0}' is an external runner, whose turns, tokens and cost cannot be counted. The user can lift maxTurns, maxTokens and maxCost by setting them to 0 under agentOverrides.{0} in delegate.json",
@@ -279,7 +235,7 @@ pub fn resolve(
         output_schema: task.output_schema.clone().or(profile.output_schema),
         acceptance,
         read_only,
-        limits: limits(&settings),
+        limits,
         rules: profile.rules.if_any(),
         notices: Some(notices).filter(|notices| !notices.is_empty()),
         runner: profile.runner,
@@ -287,6 +243,60 @@ pub fn resolve(
     };
     launch.launch_contract_digest = contract_digest(&launch).map_err(unsupported)?;
     Ok(launch)
+}
+
+/// The child's tools within the parent's and the ceiling, and whether it can change files.
+fn equip(
+    task: &DelegateTask,
+    profile: &Profile,
+    settings: &AgentOverride,
+    models: &[ModelCandidate],
+    host: &LaunchHost,
+    notices: &mut Vec<String>,
+) -> Ruling<(Vec<String>, bool)> {
+    let agent = &profile.agent.name;
+    let has_extensions =
+        !profile.extensions.is_empty() || models.iter().any(|model| !model.extensions.is_empty());
+    let is_fast = settings.fast == Some(true);
+    let must_write = settings.completion_guard == Some(true);
+    let only_reads = profile.rules.only_reads == Some(true);
+    let default_tools = [if only_reads { "ro" } else { "*" }.to_owned()];
+    let request = ToolRequest {
+        agent,
+        selectors: settings.tools.as_deref().unwrap_or(&default_tools),
+        from_task: task.tools.is_some(),
+        rules: &profile.rules,
+        has_extensions,
+        must_write,
+    };
+    let (tools, powers) = if profile.runner.is_some() {
+        // A program can do all that a shell can.
+        (Vec::new(), vec!["bash".to_owned()])
+    } else {
+        let tools = toolset::decide(&request, &host.authority(agent), notices)?;
+        (tools.clone(), tools)
+    };
+    if let Some(ceiling) = &host.config.capability_ceiling {
+        let borrows_tools = !tools.iter().all(|tool| tools::is_native(tool));
+        check_capabilities(
+            ceiling,
+            agent,
+            &powers,
+            has_extensions || is_fast || borrows_tools,
+        )?;
+    }
+    if is_fast {
+        let names = Vec::from_iter(models.iter().map(ModelCandidate::name));
+        check_fast(&names, &host.config.fast_models)?;
+    }
+    let can_write = powers.iter().any(|tool| tools::can_write(tool));
+    if must_write && !can_write {
+        refuse!(
+            DeniedRequiredTool,
+            "completionGuard needs the task to change files, but it has no tool that can write. Give it one, or set completionGuard to false"
+        );
+    }
+    Ok((tools, can_write))
 }
 
 /// The limits that are set. Zero lifts a limit that would otherwise apply by default.

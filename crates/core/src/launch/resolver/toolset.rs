@@ -80,6 +80,12 @@ pub fn decide(
             withheld.join(", ")
         ));
     }
+    if agent == "default" && request.selectors.is_empty() {
+        notices.push(
+            "It has no tools, because the parent has none of Pi's own (see grantTools in delegate.json)."
+                .into(),
+        );
+    }
     let (partial, unknown): (Vec<&str>, Vec<&str>) = unknown
         .into_iter()
         .partition(|selector| selector.contains('('));
