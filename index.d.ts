@@ -87,6 +87,12 @@ export declare function acceptanceInstructions(plan: AcceptancePlan | undefined 
 /** The version of the loaded binary. */
 export declare function addonVersion(): string;
 
+/** The agents' names and descriptions for a model to read, in at most `budget` characters. */
+export declare function agentRoster(places: AgentPlaces, budget: number): Promise<string>;
+
+/** The warning about files that two tasks of a batch wrote without a known order, or `null` if there are none. */
+export declare function batchOverlapWarning(tasks: Array<TaskWrites>, isWorkflow: boolean): string | null;
+
 /**
  * Writes a run's recovery descriptor privately and atomically. With
  * `transcript`, continues the run that owns it.
@@ -145,11 +151,17 @@ export declare function decideAfterFailure(attempt: FailedAttempt): NextStep;
 /** Reads all agent files. A broken one is a warning, and the others still load. */
 export declare function discoverAgents(places: AgentPlaces): Promise<AgentCatalog>;
 
+/** Whether `budget` blocks a call to `tool`, when `calls` have been made before it. */
+export declare function exceedsToolBudget(budget: ToolBudget, tool: string, calls: number): boolean;
+
 /** Makes launches pass over a `provider/id` for `durationMs`. */
 export declare function excludeModel(agentDir: string, model: string, durationMs: number): Promise<undefined>;
 
 /** The warning about the files that `findTouchedOverlaps` gave, or `null` if there are none. */
 export declare function formatTouchedOverlapWarning(files: Array<string>): string | null;
+
+/** How each agent would fare if it were launched now, sorted by name. */
+export declare function inspectAgents(host: LaunchHost): Promise<Array<AgentReport>>;
 
 /** Whether a task in `cwd` whose scope is `writes` may write `path`. Symlinks are followed first. */
 export declare function isInWriteScope(cwd: string, writes: Array<string>, path: string): Promise<boolean>;
@@ -160,23 +172,42 @@ export declare function judgeAcceptance(evidence: AcceptanceEvidence): Acceptanc
 /** The completion guard's verdict, from evidence alone. Unknown evidence never fails a task. */
 export declare function judgeCompletion(facts: MutationFacts): FileMutationEffect;
 
+/** The live processes that the shell calls of a Pi session started. Only Linux can tell. */
+export declare function leftoverProcesses(sessionId: string): Promise<Array<LeftoverProcess>>;
+
 /**
- * Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad one gives
- * `lastGood`, or the defaults, and a warning.
+ * Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad value
+ * costs only itself. A file that is not JSON gives `lastGood`, or the defaults, and a warning. `retry` holds
+ * where the file does not set its own.
  */
 export declare function loadDelegateConfig(
   agentDir: string,
   lastGood?: DelegateConfig | undefined | null,
+  retry?: RetryLimits | undefined | null,
 ): Promise<LoadedConfig>;
+
+/** Finds the project whose agents would load, and whether there is any agent file, without reading one. */
+export declare function locateAgents(places: AgentPlaces): Promise<AgentLocations>;
 
 /** A new id: eight base-36 characters. */
 export declare function newId(): string;
+
+/** Whether a child of `agent` may call `tool`, given the parent's tools and the user's `grantTools`. */
+export declare function parentAllowsTool(
+  tool: string,
+  agent: string,
+  parentTools: Array<ParentTool>,
+  config: DelegateConfig,
+): boolean;
 
 /** Repairs and checks the `delegate` tool's arguments. Its errors start `Invalid delegate call:`. */
 export declare function parseDelegateCall(args: JsonValue): DelegateCall;
 
 /** Checks the launches of one `runs.run` or `runs.all`: each is a task's fields and a `key`. */
 export declare function parseWorkflowLaunches(launches: JsonValue): Array<WorkflowLaunch>;
+
+/** The first of `limits` that a task has reached, in words, or `null`. */
+export declare function reachedLimit(limits: TaskLimits, spent: Spending): string | null;
 
 /**
  * Reads a recovery descriptor, or gives `null` if there is no such file. A damaged one rejects with
@@ -487,6 +518,10 @@ export type AgentCatalog = {
    * Each names a file or folder that did not load, and why.
    */
   warnings: Array<string>;
+  /**
+   * The names that a broken or switched-off file holds. No other agent runs under such a name.
+   */
+  unavailable?: Array<UnavailableAgent>;
 };
 
 /**
@@ -505,6 +540,14 @@ export type AgentDefinition = {
   runner?: ExternalRunner;
   acceptance?: AcceptanceRequest;
   outputSchema?: JsonValue;
+  aliases?: Array<string>;
+  context?: ContextMode;
+  deadlineMs?: number;
+  rules?: AgentRules;
+  /**
+   * What its file asks for that children lack here.
+   */
+  notices?: Array<string>;
 };
 
 /**
@@ -534,6 +577,20 @@ export type AgentIdentity = {
 };
 
 /**
+ * What can be said of agent files without reading any.
+ */
+export type AgentLocations = {
+  /**
+   * The folder whose agents count as the project's.
+   */
+  project?: string;
+  /**
+   * Whether there is any agent file at all.
+   */
+  hasFiles: boolean;
+};
+
+/**
  * What `agentOverrides` in `delegate.json` may set for an agent, as its own file may.
  */
 export type AgentOverride = {
@@ -543,6 +600,10 @@ export type AgentOverride = {
   tools?: string[];
   fast?: boolean;
   completionGuard?: boolean;
+  readOnly?: boolean;
+  maxTurns?: number;
+  maxTokens?: number;
+  maxCost?: number;
 };
 
 /**
@@ -572,6 +633,82 @@ export type AgentPlaces = {
 };
 
 /**
+ * One agent, and whatever stands between its file and its launch.
+ */
+export type AgentReport = {
+  /**
+   * Its name.
+   */
+  name: string;
+  /**
+   * Where it comes from.
+   */
+  source: AgentSource;
+  /**
+   * Its file.
+   */
+  path?: string;
+  /**
+   * What it is for.
+   */
+  description: string;
+  /**
+   * Whether its file leaves it switched on.
+   */
+  enabled: boolean;
+  /**
+   * Why it cannot be launched.
+   */
+  problem?: string;
+  /**
+   * What its file asks for and does not get.
+   */
+  notices: Array<string>;
+};
+
+/**
+ * What an agent may not do, and what it takes from its parent.
+ */
+export type AgentRules = {
+  /**
+   * The tools that it never has, whatever its task asks for.
+   */
+  deniedTools?: Array<string>;
+  /**
+   * Whether it may have only tools that cannot write.
+   */
+  onlyReads?: boolean;
+  /**
+   * Whether its prompt goes after the parent's base prompt, rather than in its place.
+   */
+  appendPrompt?: boolean;
+  /**
+   * Whether it gets context files such as `AGENTS.md`. By default it does.
+   */
+  inheritProjectContext?: boolean;
+  /**
+   * Whether those include the one in Pi's agent folder. By default they do.
+   */
+  inheritGlobalContext?: boolean;
+  /**
+   * Whether it is told of the parent's skills. By default it is, unless it names its own.
+   */
+  inheritSkills?: boolean;
+  /**
+   * The skills whose text is put in its prompt.
+   */
+  skills?: Array<string>;
+  /**
+   * How long one tool call may run.
+   */
+  toolTimeoutMs?: number;
+  /**
+   * How many tool calls it may make.
+   */
+  toolBudget?: ToolBudget;
+};
+
+/**
  * Which folders of agent files count.
  */
 export type AgentScope = "both" | "project" | "user";
@@ -593,11 +730,11 @@ export type CapabilityCeiling = {
   /**
    * The agents that may run. A task without an agent is `inline`.
    */
-  allowedAgents?: Array<string>;
+  allowedAgents?: string[];
   /**
    * The tools that a child may have.
    */
-  allowedTools?: Array<string>;
+  allowedTools?: string[];
   /**
    * Whether children may load no extension, fast mode's included.
    */
@@ -649,6 +786,7 @@ export type DelegateCall = {
   ticketAction?: TicketAction;
   ticket?: string;
   taskId?: string;
+  message?: string;
   force?: boolean;
   timeoutMs?: number;
   sessionAction?: SessionAction;
@@ -677,11 +815,19 @@ export type DelegateConfig = {
   modelResponseAliases: { [key in string]: Array<string> };
   maxThinking?: ThinkingLevel;
   capabilityCeiling?: CapabilityCeiling;
+  grantTools?: Record<string, string[]>;
+  maxTurns?: number;
+  maxTokens?: number;
+  maxCost?: number;
   fastModels: Array<string>;
   acceptance: AcceptanceCommands;
   workflow: WorkflowLimits;
-  receipts: ReceiptLimits;
+  receipts: ReceiptSettings;
   runs: RunLimits;
+  /**
+   * Set by the reader, never by the file. Launches are refused while one applies to them.
+   */
+  unreadableRestrictions?: Array<UnreadableRestriction>;
 };
 
 /**
@@ -695,9 +841,9 @@ export type DelegateTask = {
   systemPrompt?: string;
   context?: ContextMode;
   model?: string;
-  fallbackModels?: string[];
+  fallbackModels?: Array<string>;
   thinking?: ThinkingLevel;
-  tools?: string[];
+  tools?: Array<string>;
   sessionId?: string;
   resumeFrom?: string;
   deadlineMs?: number;
@@ -750,6 +896,14 @@ export type FailedAttempt = {
    * The error's text.
    */
   error: string;
+  /**
+   * Whether Pi would retry this error. If it is left out, the error's text decides.
+   */
+  retryable?: boolean;
+  /**
+   * The longest that a model may be passed over.
+   */
+  modelExclusionMs?: number;
   /**
    * How often the task has been retried on this model.
    */
@@ -895,6 +1049,16 @@ export type Launch = {
   outputSchema?: JsonValue;
   acceptance?: AcceptancePlan;
   runner?: ExternalRunner;
+  /**
+   * Whether it is expected to change nothing, and so is not ordered among the writers.
+   */
+  readOnly?: boolean;
+  rules?: AgentRules;
+  limits?: TaskLimits;
+  /**
+   * What its agent asks for and does not get.
+   */
+  notices?: Array<string>;
   launchContractDigest: string;
 };
 
@@ -918,6 +1082,8 @@ export type LaunchContract = {
   extensions: Array<string>;
   workspace: WorkspaceKind;
   completionGuard: boolean;
+  readOnly?: boolean;
+  limits?: TaskLimits;
   roots: LaunchRoots;
   diagnostics: Array<LaunchDiagnostic>;
   launchContractDigest: string;
@@ -969,6 +1135,10 @@ export type LaunchHost = {
    */
   parentTools?: Array<string>;
   /**
+   * All of the parent's tools, active or not. Without it, `parentTools` says all that is known.
+   */
+  parentToolDetails?: Array<ParentTool>;
+  /**
    * The models that can be used. Without it, models are taken on trust.
    */
   availableModels?: Array<ModelId>;
@@ -982,6 +1152,20 @@ export type LaunchHost = {
  * The folders of a launch.
  */
 export type LaunchRoots = { cwd: string };
+
+/**
+ * A process that outlived the task which started it.
+ */
+export type LeftoverProcess = {
+  /**
+   * Its process id.
+   */
+  pid: number;
+  /**
+   * The start of its command line.
+   */
+  command: string;
+};
 
 /**
  * The configuration in force, and what is wrong with its file.
@@ -1111,12 +1295,34 @@ export type NextStep = {
    * Whether the account is at fault (authentication, quota, billing), so that waiting cannot help.
    */
   modelError: boolean;
+  /**
+   * How long later launches should pass over the model, after a fallback.
+   */
+  exclusionMs: number;
 };
 
 /**
  * When output goes to a file, and how much of its end the model still gets.
  */
 export type OutputLimits = { spillThresholdChars: number; spillTailChars: number };
+
+/**
+ * A tool of the parent's Pi.
+ */
+export type ParentTool = {
+  /**
+   * Its name.
+   */
+  name: string;
+  /**
+   * Whether the parent can call it.
+   */
+  access: ToolAccess;
+  /**
+   * The path of the extension that provides it. Unset for Pi's own.
+   */
+  extension?: string;
+};
 
 /**
  * `running` while no pause is requested; `paused` once every active participant is parked, or none
@@ -1212,9 +1418,18 @@ export type ReceiptFile = {
 };
 
 /**
- * What receipts may keep.
+ * Which work gets receipts, and what they keep.
  */
-export type ReceiptLimits = { maxFileBytes: number; maxTotalBytes: number; maxAgeDays: number };
+export type ReceiptSettings = {
+  maxFileBytes: number;
+  maxTotalBytes: number;
+  maxAgeDays: number;
+  /**
+   * Gitignore-style patterns for the names of ignored files that are recorded all the same.
+   */
+  keepIgnored: Array<string>;
+  record: Array<RecordedWork>;
+};
 
 /**
  * Which task to record.
@@ -1259,6 +1474,11 @@ export type RecordedCall = {
    */
   isEdit?: boolean;
 };
+
+/**
+ * A kind of work that can get a receipt.
+ */
+export type RecordedWork = "delegate" | "subagents" | "prompts";
 
 /**
  * All that is needed to report and resume a run.
@@ -1312,6 +1532,16 @@ export type RecoveryDescriptor = {
   outputSchema?: JsonValue;
   acceptance?: AcceptancePlan;
   runner?: ExternalRunner;
+  /**
+   * Whether it is expected to change nothing, and so is not ordered among the writers.
+   */
+  readOnly?: boolean;
+  rules?: AgentRules;
+  limits?: TaskLimits;
+  /**
+   * What its agent asks for and does not get.
+   */
+  notices?: Array<string>;
   launchContractDigest: string;
 };
 
@@ -1474,9 +1704,45 @@ export type SessionAction = "list" | "close";
 export type Settlement = "apply" | "retain" | "discard";
 
 /**
+ * What a task has spent so far, over all its attempts.
+ */
+export type Spending = {
+  /**
+   * Responses of the model.
+   */
+  turns: number;
+  /**
+   * Tokens, in and out, cached ones included.
+   */
+  tokens: number;
+  /**
+   * Dollars.
+   */
+  cost: number;
+};
+
+/**
  * Whether a child's system prompt is the parent's own base prompt, or replaces it.
  */
 export type SystemPromptMode = "append" | "replace";
+
+/**
+ * How much a task may spend before its child is asked to wrap up. An unset member is no limit.
+ */
+export type TaskLimits = {
+  /**
+   * Responses of the model.
+   */
+  maxTurns?: number;
+  /**
+   * Tokens, in and out, cached ones included.
+   */
+  maxTokens?: number;
+  /**
+   * Dollars.
+   */
+  maxCost?: number;
+};
 
 /**
  * All that a recorder learned of its task.
@@ -1521,6 +1787,40 @@ export type TaskRecord = {
 };
 
 /**
+ * What one task of a batch wrote to the user's files, and how it was ordered against the others.
+ */
+export type TaskWrites = {
+  /**
+   * The real paths that it wrote.
+   */
+  files: Array<string>;
+  /**
+   * The group of writers that admission put it in.
+   */
+  serializedGroup?: number;
+  /**
+   * Whether admission ordered it against the other writers.
+   */
+  admitted: boolean;
+  /**
+   * Whether it did not stop when told to, and may still be writing.
+   */
+  incomplete: boolean;
+  /**
+   * Whether it has a write scope.
+   */
+  scoped: boolean;
+  /**
+   * The folder that `outOfScope` is relative to.
+   */
+  root: string;
+  /**
+   * The files that it changed outside its write scope.
+   */
+  outOfScope: Array<string>;
+};
+
+/**
  * How a child was cut off.
  */
 export type Termination = "timed-out" | "stopped";
@@ -1533,7 +1833,7 @@ export type ThinkingLevel = "off" | "minimal" | "low" | "medium" | "high" | "xhi
 /**
  * What to do with a ticket.
  */
-export type TicketAction = "poll" | "wait" | "pause" | "resume" | "cancel";
+export type TicketAction = "poll" | "wait" | "pause" | "resume" | "cancel" | "steer";
 
 /**
  * What a recovery summary is made from.
@@ -1640,6 +1940,25 @@ export type TimeoutRecoverySummary = {
 };
 
 /**
+ * Whether the parent can call a tool.
+ */
+export type ToolAccess = "usable" | "inactive" | "excluded";
+
+/**
+ * After `hard` tool calls, calls to the tools in `block` are blocked.
+ */
+export type ToolBudget = {
+  /**
+   * How many calls are allowed.
+   */
+  hard: number;
+  /**
+   * Tool names, or `*` for all. By default read, grep, find and ls.
+   */
+  block?: string[];
+};
+
+/**
  * When the `delegate` tool is offered to the model.
  */
 export type ToolOffer = "auto" | "always" | "never";
@@ -1711,6 +2030,42 @@ export type TrackedMutationSnapshot = {
    * Why there is no snapshot, if there is none.
    */
   unavailable?: string;
+};
+
+/**
+ * An agent whose file is broken, or switches it off.
+ */
+export type UnavailableAgent = {
+  /**
+   * Its name.
+   */
+  name: string;
+  /**
+   * Where it comes from.
+   */
+  source: AgentSource;
+  /**
+   * Its file.
+   */
+  path: string;
+  /**
+   * What is wrong with the file. Unset if the file switches the agent off.
+   */
+  problem?: string;
+};
+
+/**
+ * A value of `delegate.json` that would hold children back, but cannot be read.
+ */
+export type UnreadableRestriction = {
+  /**
+   * The one agent that it is for. Unset if it may be for any.
+   */
+  agent?: string;
+  /**
+   * What is wrong with it.
+   */
+  cause: string;
 };
 
 /**
