@@ -39,7 +39,7 @@ test("a Claude Code agent runs from its sub-folder, and the model, the result an
     ".claude/agents/review/deep/x.md": SQL_TUNER,
     ".claude/agents/review/notes.md": "Not an agent.",
     ".claude/agents/README.md": "---\ntitle: My notes\n---\n",
-    ".claude/agents/typo.md": agentFile("typo", "tools:\ndisalowedTools: Bash"),
+    ".claude/agents/typo.md": agentFile("typo", "tools:\ndisalowedTools: Bash\ntool: Read\nmax_turn: 3"),
     ".claude/agents/off.md": agentFile("off", "enabled: false"),
     ".claude/agents/broken.md": agentFile("broken", "thinking: hard"),
     ".claude/agents/apart.md": agentFile("apart", "isolation: worktree"),
@@ -60,7 +60,8 @@ test("a Claude Code agent runs from its sub-folder, and the model, the result an
   for (const report of [doctor, list]) {
     assert.match(report, /broken \(project, .*broken\.md\)\n {2}Cannot run: thinking: unknown variant `hard`/);
     assert.match(report, /`memory` has no effect/);
-    assert.match(report, /`disalowedTools` is not a key that is read here/);
+    for (const key of ["disalowedTools", "tool", "max_turn"])
+      assert.ok(report.includes(`\`${key}\` is not a key that is read here`), key);
     assert.doesNotMatch(report, /`tools` is blank/);
     assert.doesNotMatch(report, /notes\.md|README/);
   }

@@ -253,6 +253,36 @@ fn a_bad_setting_costs_only_itself() {
 }
 
 #[test]
+fn a_repeated_key_loses_no_restriction() {
+    let (scout, coder) = (r#""scout": {"maxTurns": 3}"#, r#""coder": {"maxCost": 1}"#);
+    assert_eq!(
+        settings(&format!(
+            r#"{{"agentOverrides": {{{scout}}}, "agentOverrides": {{{coder}}}}}"#
+        )),
+        settings(&format!(r#"{{"agentOverrides": {{{scout}, {coder}}}}}"#)),
+    );
+    assert_eq!(
+        settings(r#"{"maxCost": 1, "maxCost": 1}"#),
+        settings(r#"{"maxCost": 1}"#)
+    );
+
+    let (config, warnings) = settings(r#"{"abortGraceMs": 2, "abortGraceMs": 1}"#);
+    assert_eq!(config, settings(r#"{"abortGraceMs": 1}"#).0);
+    assert!(warnings[0].contains("first value of abortGraceMs"));
+    for ambiguous in [
+        r#"{"maxCost": 1, "maxCost ": 9}"#,
+        r#"{"max_cost": 1, "max_cost": null}"#,
+        r#"{"maxCost": 9, "max_cost": 1}"#,
+        r#"{"agentOverrides": {"scout": {"tools": ["read"], "tools": ["*"]}}}"#,
+    ] {
+        assert!(
+            settings(ambiguous).0.unreadable_restrictions.is_some(),
+            "{ambiguous}"
+        );
+    }
+}
+
+#[test]
 fn provider_errors_are_told_apart() {
     for (error, alone, with_fallback) in [
         ("429 Too Many Requests", "retry", "fallback"),

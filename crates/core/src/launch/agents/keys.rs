@@ -129,9 +129,19 @@ pub fn matters(key: &str) -> bool {
 /// Whether a key sounds like a restriction, as a misspelled `disallowedTools` does.
 fn may_restrict(key: &str) -> bool {
     let key = fold(key);
-    ["tools", "permission", "sandbox"]
-        .iter()
-        .any(|word| key.contains(word))
+    let words = [
+        "tools",
+        "permission",
+        "sandbox",
+        "readonly",
+        "disallow",
+        "maxturn",
+        "maxstep",
+        "maxtoken",
+        "maxcost",
+        "maxbudget",
+    ];
+    key == "tool" || words.iter().any(|word| key.contains(word))
 }
 
 /// Whether a key was written without a value.

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use jsonc_parser::ParseOptions;
 use serde_json::{Value, json};
 
+use super::jsonc;
 use super::settings::{DelegateConfig, RetryLimits, UnreadableRestriction};
-use crate::base::error::fail;
 use crate::base::json::{apply, record};
 use crate::launch::lenient::{self, BadValue, ValuePath, fold};
 use crate::launch::profile::fast_allowlist;
@@ -92,8 +91,11 @@ pub fn load(
 
 /// Reads the text of a `delegate.json`, and names each key and value that was left out.
 pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<String>)> {
-    let mut values = parse_jsonc(text)?;
-    let (_, mut bad) = lenient::read::<DelegateConfig>(&mut values)?;
+    let (mut values, mut bad) = jsonc::parse_object(text)?;
+    if let Some(members) = values.as_object_mut() {
+        members.shift_remove("unreadableRestrictions");
+    }
+    bad.extend(lenient::read::<DelegateConfig>(&mut values)?.1);
     // A key that is spelled another way hides the keys below it, so this goes level by level.
     while respell_keys(&mut values) {
         bad.extend(lenient::read::<DelegateConfig>(&mut values)?.1);
@@ -121,7 +123,9 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
             agent: None,
             cause: key.cause.clone(),
         });
-    let unreadable = Vec::from_iter(bad.iter().filter_map(as_restriction).chain(misspelled));
+    // An unknown key may lie in the ceiling, or be a second spelling of a restriction.
+    let lost = bad.iter().chain(&unknown).filter_map(as_restriction);
+    let unreadable = Vec::from_iter(lost.chain(misspelled));
     config.unreadable_restrictions = Some(unreadable).filter(|found| !found.is_empty());
     let causes = bad
         .into_iter()
@@ -134,17 +138,6 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
             .map(|cause| format!("{cause}, so it is ignored"))
             .collect(),
     ))
-}
-
-fn parse_jsonc(text: &str) -> Result<Value> {
-    let parsed: Option<Value> = jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
-        .map_err(|error| Code::Invalid.error(error.to_string()))?;
-    let mut values = parsed.unwrap_or_else(|| json!({}));
-    let Some(members) = values.as_object_mut() else {
-        fail!(Invalid, "expected an object")
-    };
-    members.shift_remove("unreadableRestrictions");
-    Ok(values)
 }
 
 /// `telemetry` is pi-delegate's, and is accepted so that a file written for that loads in silence.
@@ -218,27 +211,26 @@ fn reset_out_of_range(config: &mut DelegateConfig) -> Vec<String> {
     causes
 }
 
-/// Whether an unknown key lies in the ceiling, or is or holds one of the ceiling's keys.
+/// Whether an unknown key at the top is one of the ceiling's keys, or holds one.
 fn was_meant_as_ceiling(path: &ValuePath, values: &Value) -> bool {
-    match path.as_slice() {
-        [key] => CEILING_KEYS
-            .iter()
-            .any(|member| fold(member) == fold(key) || values[key].get(member).is_some()),
-        _ => path[0] == "capabilityCeiling",
-    }
+    let [key] = path.as_slice() else { return false };
+    CEILING_KEYS
+        .iter()
+        .any(|member| fold(member) == fold(key) || values[key].get(member).is_some())
 }
 
 /// The restriction that was lost with a bad value, if it was one or could have held one.
 fn as_restriction(BadValue { path, cause }: &BadValue) -> Option<UnreadableRestriction> {
-    let in_overrides = match path.first()?.as_str() {
-        key if RESTRICTIONS.contains(&key) => &[],
-        "agentOverrides" => &path[1..],
-        "agentOverridesByParentModel" => path.get(2..).unwrap_or_default(),
+    let is_among = |key: &str, keys: &[&str]| keys.iter().any(|known| fold(known) == fold(key));
+    let in_overrides = match path.first()? {
+        key if is_among(key, &RESTRICTIONS) => &[],
+        key if is_among(key, &["agentOverrides"]) => &path[1..],
+        key if is_among(key, &["agentOverridesByParentModel"]) => path.get(2..).unwrap_or_default(),
         _ => return None,
     };
     let restricts = in_overrides
         .get(1)
-        .is_none_or(|key| AGENT_RESTRICTIONS.contains(&key.as_str()));
+        .is_none_or(|key| is_among(key, &AGENT_RESTRICTIONS));
     restricts.then(|| UnreadableRestriction {
         agent: in_overrides.first().cloned(),
         cause: cause.clone(),

@@ -1,6 +1,7 @@
 //! `delegate.json`, in Pi's agent folder.
 
 mod file;
+mod jsonc;
 mod settings;
 
 pub use file::{LoadedConfig, load, parse};
