@@ -182,7 +182,7 @@ test("a pooled session is continued, must match, and can be closed", async (t) =
   assert.equal((await pi.task(task("second"))).tokens, 110);
   assert.match(JSON.stringify(pi.model.requestsOf("second")[0].body.messages), /reply first/);
   assert.match((await pi.delegate({ sessionAction: "list" })).text, /^chat: inline on local\/main .* 2 tasks$/);
-  assert.match(await pi.refusal([task("x", { tools: ["read"] })]), /open with another tools/);
+  assert.match(await pi.refusal([task("x", { tools: ["read"] })]), /open with other settings for: tools/);
   assert.match(await pi.refusal([task("x"), task("y")]), /duplicate sessionId/);
 
   const held = gate("late");

@@ -97,7 +97,9 @@ pub fn check_commands(
     authority: &ToolAuthority,
 ) -> Ruling<()> {
     let verifies = acceptance.is_some_and(|plan| !plan.verify.is_empty());
-    let cause = if is_external && !authority.allows_programs() {
+    let cause = if is_external && !authority.allows_commands() {
+        "A runner can do all that a shell can"
+    } else if is_external && !authority.allows_programs() {
         "A runner counts as Pi's own bash, not as a shell that an extension provides"
     } else if verifies && !authority.allows_commands() {
         "Verification commands run in the parent's shell"

@@ -40,7 +40,7 @@ pub fn check_pool_reuse(pooled: &Launch, launch: &Launch) -> Ruling<()> {
         let id = launch.session_id.as_deref().unwrap_or_default();
         refuse!(
             UnsupportedMode,
-            "Session '{id}' is open with another {}. Repeat its settings, or close it first",
+            "Session '{id}' is open with other settings for: {}. Repeat them, or close it first",
             differing.join(", ")
         );
     }
