@@ -38,6 +38,8 @@ export class Browser implements View<BrowserRequest> {
   #message = "";
   #laidOut?: { key: string; task: Task; lines: string[] };
   #diff?: { receipt: string; lines: string[] };
+  /** By receipt. An undo closes the browser, so each is looked up once. */
+  readonly #undoMarks = new Map<string, string | undefined>();
 
   constructor(delegation: Delegation) {
     this.#delegation = delegation;
@@ -91,9 +93,10 @@ export class Browser implements View<BrowserRequest> {
     const progress = ({ batch, task }: Entry) => task.progress(batch.pause.isParked(task.index));
     const listed = Math.min(LISTED_TASKS, entries.length, Math.max(1, height - 8));
     const first = Math.max(0, Math.min(position - Math.floor(listed / 2), entries.length - listed));
-    const rows = entries
-      .slice(first, first + listed)
-      .map((each) => `${each === entry ? theme.fg("accent", "›") : " "} ${taskRow(progress(each), theme)}`);
+    const rows = entries.slice(first, first + listed).map((each) => {
+      const row = taskRow(progress(each), theme, this.#undoMark(each.task));
+      return `${each === entry ? theme.fg("accent", "›") : " "} ${row}`;
+    });
     const { phase, durationMs, tokens, cost, toolUses, model } = progress(entry);
     const { activity, launch, result, status } = entry.task;
     const age = status === "running" && `last event ${duration(Date.now() - activity.lastEventAt)} ago`;
@@ -129,6 +132,24 @@ export class Browser implements View<BrowserRequest> {
     );
     this.#selected = entries[position]?.task;
     return { entries, position };
+  }
+
+  /** Says whether the files are back as they were before the task, once that has been looked up. */
+  #undoMark({ result: { receipt }, hasEnded }: Task): string | undefined {
+    if (!hasEnded || !receipt?.applied) return undefined;
+    const { id } = receipt;
+    if (!this.#undoMarks.has(id)) {
+      this.#undoMarks.set(id, undefined);
+      this.#delegation.receipts.preview({ id, direction: "undo" }).then(
+        ({ steps }) => {
+          const undone = steps.filter(({ action }) => action === "unchanged").length;
+          if (undone > 0) this.#undoMarks.set(id, undone === steps.length ? "undone" : "partly undone");
+        },
+        // A receipt that has expired says so when its diff or its undo is asked for.
+        () => {},
+      );
+    }
+    return this.#undoMarks.get(id);
   }
 
   #show(pane: (typeof PANES)[number]): void {

@@ -91,7 +91,10 @@ export class Commands {
         return agentList(await inspectAgents(host), host.catalog).join("\n");
       }
       case "run":
-        return this.#run(line, ctx);
+        return this.#run(line, ctx).catch((error) => {
+          failProcess(ctx);
+          throw error;
+        });
       case "pause":
       case "resume":
         return setPaused(this.#batch(words[0]), name === "pause");
@@ -119,6 +122,7 @@ export class Commands {
         return steer(found.batch, found.task.name, text);
       }
       case "diff":
+        return this.#holdingQuestions(ctx, () => this.#receipts.run(this.#withReceiptId(line, words[0]), ctx));
       case "undo":
       case "redo":
         return this.#holdingQuestions(ctx, () => this.#receipts.run(line, ctx));
@@ -130,6 +134,12 @@ export class Commands {
           ].join("\n"),
         );
     }
+  }
+
+  /** The `diff` line for the newest task of that name with a receipt, or `line` itself if there is none. */
+  #withReceiptId(line: string, name = ""): string {
+    const receipt = this.#delegation.batches.flatMap((batch) => batch.find(name)?.result.receipt ?? []).at(-1);
+    return receipt ? `diff ${receipt.id}` : line;
   }
 
   /** A question that opened under an overlay would take the user's keys unseen, so it waits until `show` ends. */
@@ -158,6 +168,7 @@ export class Commands {
     if (ctx.hasUI) return `Started ${agent} as ticket ${ticket.id}. Its result will appear here.`;
     // Without a UI, Pi exits when the command returns. It keeps `process.stdout` for the model's answer.
     await ticket.settled;
+    if (ticket.status !== "done") failProcess(ctx);
     if (ctx.mode === "print") writeFileSync(1, `${plain(textOf(answerWith(ticket).content))}\n`);
     return undefined;
   }
@@ -189,6 +200,11 @@ export class Commands {
       ({ batch, task, reference }) => name === reference || name === `${batch.id}/${task.name}`,
     );
   }
+}
+
+/** Without a UI a script is reading Pi's exit code, which Pi itself sets only for the model's errors. */
+function failProcess({ hasUI }: ExtensionContext): void {
+  if (!hasUI) process.exitCode = 1;
 }
 
 /** Asks for the message to steer a task with, or for a yes to cancel it. Gives what came of that. */

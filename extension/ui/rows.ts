@@ -37,14 +37,16 @@ export function header({ progress, ticketId, status, pauseState, elapsedMs }: De
   return (state && `${theme.fg("warning", state)} `) + theme.fg("muted", facts.filter(Boolean).join(" · "));
 }
 
-export function taskRow(task: TaskProgress, theme: Theme): string {
+/** `note` stands out right after the name, where no width cuts it off. */
+export function taskRow(task: TaskProgress, theme: Theme, note?: string): string {
   const [mark, colour] = MARKS[task.status];
   const isLive = task.status === "running" || task.status === "pending";
   const state = isLive
     ? plain(task.phase).replaceAll("\n", " ")
     : `${duration(task.durationMs)} · ${count(task.tokens, "token")}${task.cost ? ` · ${dollars(task.cost)}` : ""}`;
-  const name = plain(`${task.id ?? task.index + 1} ${task.agent}`);
-  return `${theme.fg(colour, mark)} ${theme.bold(name)} ${theme.fg(task.paused ? "warning" : "muted", state)} ${theme.fg("dim", `· ${plain(task.task)}`)}`;
+  const name =
+    theme.bold(plain(`${task.id ?? task.index + 1} ${task.agent}`)) + (note ? theme.fg("warning", ` ${note}`) : "");
+  return `${theme.fg(colour, mark)} ${name} ${theme.fg(task.paused ? "warning" : "muted", state)} ${theme.fg("dim", `· ${plain(task.task)}`)}`;
 }
 
 /** Each line of a text that a child wrote, made safe and coloured. */

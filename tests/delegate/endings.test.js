@@ -85,6 +85,10 @@ test("pi -p waits for its tickets, and runs /delegate run to its end", async (t)
   );
   assert.match((await printMode(pi, "parent: go")).stdout, /^Got: Ticket \w+: DONE.*THE FINDING/s);
   assert.match((await printMode(pi, `/delegate run scout ${model.script("b", "SEEN")}`)).stdout, /\[OK .*\nSEEN/);
+  await assert.rejects(printMode(pi, `/delegate run scout ${model.script("c", " ")}`), {
+    code: 1,
+    stdout: /empty answer/,
+  });
 });
 
 test("Pi's rules decide what is retried, and a passing fault excludes a model only for minutes", async (t) => {

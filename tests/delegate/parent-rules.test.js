@@ -173,7 +173,7 @@ test("a project's agent runs code only with Pi's trust or a yes, from any folder
   const pi = await startPi(t, { cwd });
   assert.match(await pi.refusal([task]), /the user declined/);
   assert.deepEqual(pi.questions(), ["Run this project's code?"]);
-  assert.match((await printMode(pi, "/delegate run r go")).stderr, /not trusted to run code/);
+  await assert.rejects(printMode(pi, "/delegate run r go"), { code: 1, stderr: /not trusted to run code/ });
   write(root, { ".pi/settings.json": "{}", ".pi/agents/plain.md": agentFile("plain") });
   assert.match(await pi.refusal([{ agent: "plain", prompt: "go" }]), /the user declined/);
   assert.equal(pi.questions()[1], "Use this project's agent?");

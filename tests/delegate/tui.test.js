@@ -12,13 +12,13 @@ import { startTui } from "../support/tmux.js";
 const HOSTILE = "\x1b[2J\x1b]0;hijacked\x07\x1b[31m";
 const WIDE = "公共函数😀".repeat(12);
 
-/** Checks that every line of the frame starts and ends in the same columns. */
-function assertFramed(screen) {
-  const edges = screen
-    .split("\n")
-    .flatMap((line) => line.match(/^.*[│╮╯]/) ?? [])
-    .map(visibleWidth);
-  assert.ok(edges.length >= 11 && new Set(edges).size === 1, screen);
+/** Waits for a screen that matches and whose frame ends in one column. A capture can fall in the middle of a redraw. */
+function showsFramed(tui, pattern) {
+  const isFramed = (screen) => {
+    const edges = screen.split("\n").flatMap((line) => line.match(/^.*[│╮╯]/) ?? []);
+    return edges.length >= 11 && new Set(edges.map(visibleWidth)).size === 1;
+  };
+  return until(async () => isFramed(await tui.shows(pattern)), tui.screen);
 }
 
 test("the browser shows live work safely at any size, pauses with p, and keeps the draft", async (t) => {
@@ -43,9 +43,9 @@ test("the browser shows live work safely at any size, pauses with p, and keeps t
   await tui.shows(/my draft/);
   // Ctrl+Shift+B, as a terminal with extended keys sends it.
   tui.keys("-l", "\x1b[98;6u");
-  assertFramed(await tui.shows(/2 active.*RUNNING bash.*│ 公共函数/s));
+  await showsFramed(tui, /2 active.*RUNNING bash.*│ 公共函数/s);
   tui.keys("Down", "Tab");
-  assertFramed(await tui.shows(/› ◐ look scout.*\[responses].*So far: 公共函数/s));
+  await showsFramed(tui, /› ◐ look scout.*\[responses].*So far: 公共函数/s);
   assert.doesNotMatch(tui.screen() + tui.tmux("display", "-p", "#{pane_title}"), /^.*(?<!\]0;)hijacked/m);
 
   tui.keys("p");
@@ -54,7 +54,7 @@ test("the browser shows live work safely at any size, pauses with p, and keeps t
   speaking.resolve();
   await tui.shows(/Ⅱ paused.*1 paused · 1 finished.*◐ build inline paused between turns.*✓ look/s);
   tui.resize(40, 14);
-  assertFramed(await tui.shows(/↑↓ Tab s c p d u r Esc/));
+  await showsFramed(tui, /↑↓ Tab s c p d u r Esc/);
   tui.resize(24, 10);
   await tui.shows(/Too small/);
   tui.resize(80, 24);
@@ -89,7 +89,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await tui.shows(/The detail\..*modified a\.txt/s);
 
   await tui.enter("/delegate diff");
-  assertFramed(await tui.shows(/Receipt \w{8} · task fix.*│ -a .*│ \+fixed /s));
+  await showsFramed(tui, /Receipt \w{8} · task fix.*│ -a .*│ \+fixed /s);
   const colourOf = (text) => tui.screen("-e").split(text)[0].split("\x1b").at(-1);
   assert.notEqual(colourOf("+fixed"), colourOf("-a "));
   tui.keys("Escape");
@@ -104,6 +104,15 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   tui.keys("Enter");
   await tui.shows(/Undid \w{8}: 1 file/);
   assert.equal(read(tui.cwd, "a.txt"), "a\n");
+
+  await tui.delegate({ tasks: [{ id: "more", prompt: tui.model.script("more", writeFile("b.txt", "x"), "Added") }] });
+  await tui.shows(/✓ more inline.*modified b\.txt/s);
+  await tui.enter("/subagents");
+  await tui.shows(/› ✓ more inline \d.*│ +✓ fix inline undone /s);
+  tui.keys("Escape");
+  await tui.hides(/Esc close/);
+  await tui.enter("/delegate diff fix");
+  await tui.shows(/Receipt \w{8} · task fix.*│ \+fixed /s);
 });
 
 test("a new session asks first, and quitting names what it aborts", async (t) => {
