@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use jsonc_parser::ParseOptions;
 use serde_json::{Value, json};
 
+use super::jsonc;
 use super::settings::{DelegateConfig, RetryLimits, UnreadableRestriction};
-use crate::base::error::fail;
 use crate::base::json::{apply, record};
 use crate::launch::lenient::{self, BadValue, ValuePath, fold};
 use crate::launch::profile::fast_allowlist;
@@ -24,11 +23,10 @@ const RESTRICTIONS: [&str; 6] = [
 ];
 /// The keys of an agent's override that hold that agent back.
 const AGENT_RESTRICTIONS: [&str; 5] = ["tools", "readOnly", "maxTurns", "maxTokens", "maxCost"];
+const CEILING_KEYS: [&str; 3] = ["allowedAgents", "allowedTools", "denyExtensions"];
 /// The other keys that are unset by default, and so do not show in the default settings.
-const OPTIONAL_KEYS: [&str; 9] = [
-    "allowedAgents",
-    "allowedTools",
-    "denyExtensions",
+const OPTIONAL_KEYS: [&str; 7] = [
+    "grantTools",
     "defaultProvider",
     "model",
     "fallbackModels",
@@ -93,8 +91,11 @@ pub fn load(
 
 /// Reads the text of a `delegate.json`, and names each key and value that was left out.
 pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<String>)> {
-    let mut values = parse_jsonc(text)?;
-    let (_, mut bad) = lenient::read::<DelegateConfig>(&mut values)?;
+    let (mut values, mut bad) = jsonc::parse_object(text)?;
+    if let Some(members) = values.as_object_mut() {
+        members.shift_remove("unreadableRestrictions");
+    }
+    bad.extend(lenient::read::<DelegateConfig>(&mut values)?.1);
     // A key that is spelled another way hides the keys below it, so this goes level by level.
     while respell_keys(&mut values) {
         bad.extend(lenient::read::<DelegateConfig>(&mut values)?.1);
@@ -115,11 +116,16 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
     let (mut config, _) = lenient::read::<DelegateConfig>(&mut values)?;
     let out_of_range = reset_out_of_range(&mut config);
 
-    // A misspelled key in the ceiling was meant to restrict something.
-    let in_ceiling = unknown
+    let misspelled = unknown
         .iter()
-        .filter(|key| key.path[0] == "capabilityCeiling");
-    let unreadable = Vec::from_iter(bad.iter().chain(in_ceiling).filter_map(as_restriction));
+        .filter(|key| was_meant_as_ceiling(&key.path, &values))
+        .map(|key| UnreadableRestriction {
+            agent: None,
+            cause: key.cause.clone(),
+        });
+    // An unknown key may lie in the ceiling, or be a second spelling of a restriction.
+    let lost = bad.iter().chain(&unknown).filter_map(as_restriction);
+    let unreadable = Vec::from_iter(lost.chain(misspelled));
     config.unreadable_restrictions = Some(unreadable).filter(|found| !found.is_empty());
     let causes = bad
         .into_iter()
@@ -132,17 +138,6 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
             .map(|cause| format!("{cause}, so it is ignored"))
             .collect(),
     ))
-}
-
-fn parse_jsonc(text: &str) -> Result<Value> {
-    let parsed: Option<Value> = jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
-        .map_err(|error| Code::Invalid.error(error.to_string()))?;
-    let mut values = parsed.unwrap_or_else(|| json!({}));
-    let Some(members) = values.as_object_mut() else {
-        fail!(Invalid, "expected an object")
-    };
-    members.shift_remove("unreadableRestrictions");
-    Ok(values)
 }
 
 /// `telemetry` is pi-delegate's, and is accepted so that a file written for that loads in silence.
@@ -180,6 +175,7 @@ fn respell_keys(values: &mut Value) -> bool {
         known
             .chain(RESTRICTIONS)
             .chain(AGENT_RESTRICTIONS)
+            .chain(CEILING_KEYS)
             .chain(OPTIONAL_KEYS),
     );
     let mut respelled = false;
@@ -215,17 +211,26 @@ fn reset_out_of_range(config: &mut DelegateConfig) -> Vec<String> {
     causes
 }
 
+/// Whether an unknown key at the top is one of the ceiling's keys, or holds one.
+fn was_meant_as_ceiling(path: &ValuePath, values: &Value) -> bool {
+    let [key] = path.as_slice() else { return false };
+    CEILING_KEYS
+        .iter()
+        .any(|member| fold(member) == fold(key) || values[key].get(member).is_some())
+}
+
 /// The restriction that was lost with a bad value, if it was one or could have held one.
 fn as_restriction(BadValue { path, cause }: &BadValue) -> Option<UnreadableRestriction> {
-    let in_overrides = match path.first()?.as_str() {
-        key if RESTRICTIONS.contains(&key) => &[],
-        "agentOverrides" => &path[1..],
-        "agentOverridesByParentModel" => path.get(2..).unwrap_or_default(),
+    let is_among = |key: &str, keys: &[&str]| keys.iter().any(|known| fold(known) == fold(key));
+    let in_overrides = match path.first()? {
+        key if is_among(key, &RESTRICTIONS) => &[],
+        key if is_among(key, &["agentOverrides"]) => &path[1..],
+        key if is_among(key, &["agentOverridesByParentModel"]) => path.get(2..).unwrap_or_default(),
         _ => return None,
     };
     let restricts = in_overrides
         .get(1)
-        .is_none_or(|key| AGENT_RESTRICTIONS.contains(&key.as_str()));
+        .is_none_or(|key| is_among(key, &AGENT_RESTRICTIONS));
     restricts.then(|| UnreadableRestriction {
         agent: in_overrides.first().cloned(),
         cause: cause.clone(),
