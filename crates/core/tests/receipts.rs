@@ -38,8 +38,8 @@ impl Scene {
             cwd: self.repo.cwd().into(),
             label: label.into(),
             writes: None,
-            limits: Some(self.limits),
-            source_cwd: None,
+            limits: Some(self.limits.clone()),
+            ..Default::default()
         };
         self.receipts.record(options).unwrap()
     }
