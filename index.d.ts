@@ -87,6 +87,9 @@ export declare function acceptanceInstructions(plan: AcceptancePlan | undefined 
 /** The version of the loaded binary. */
 export declare function addonVersion(): string;
 
+/** The warning about files that two tasks of a batch wrote without a known order, or `null` if there are none. */
+export declare function batchOverlapWarning(tasks: Array<TaskWrites>, isWorkflow: boolean): string | null;
+
 /**
  * Writes a run's recovery descriptor privately and atomically. With
  * `transcript`, continues the run that owns it.
@@ -680,7 +683,7 @@ export type DelegateConfig = {
   fastModels: Array<string>;
   acceptance: AcceptanceCommands;
   workflow: WorkflowLimits;
-  receipts: ReceiptLimits;
+  receipts: ReceiptSettings;
   runs: RunLimits;
 };
 
@@ -695,9 +698,9 @@ export type DelegateTask = {
   systemPrompt?: string;
   context?: ContextMode;
   model?: string;
-  fallbackModels?: string[];
+  fallbackModels?: Array<string>;
   thinking?: ThinkingLevel;
-  tools?: string[];
+  tools?: Array<string>;
   sessionId?: string;
   resumeFrom?: string;
   deadlineMs?: number;
@@ -1212,9 +1215,18 @@ export type ReceiptFile = {
 };
 
 /**
- * What receipts may keep.
+ * Which work gets receipts, and what they keep.
  */
-export type ReceiptLimits = { maxFileBytes: number; maxTotalBytes: number; maxAgeDays: number };
+export type ReceiptSettings = {
+  maxFileBytes: number;
+  maxTotalBytes: number;
+  maxAgeDays: number;
+  /**
+   * Gitignore-style patterns for the names of ignored files that are recorded all the same.
+   */
+  keepIgnored: Array<string>;
+  record: Array<RecordedWork>;
+};
 
 /**
  * Which task to record.
@@ -1259,6 +1271,11 @@ export type RecordedCall = {
    */
   isEdit?: boolean;
 };
+
+/**
+ * A kind of work that can get a receipt.
+ */
+export type RecordedWork = "delegate" | "subagents" | "prompts";
 
 /**
  * All that is needed to report and resume a run.
@@ -1518,6 +1535,40 @@ export type TaskRecord = {
    * Why there may be changes that are not listed.
    */
   unavailable?: string;
+};
+
+/**
+ * What one task of a batch wrote to the user's files, and how it was ordered against the others.
+ */
+export type TaskWrites = {
+  /**
+   * The real paths that it wrote.
+   */
+  files: Array<string>;
+  /**
+   * The group of writers that admission put it in.
+   */
+  serializedGroup?: number;
+  /**
+   * Whether admission ordered it against the other writers.
+   */
+  admitted: boolean;
+  /**
+   * Whether it did not stop when told to, and may still be writing.
+   */
+  incomplete: boolean;
+  /**
+   * Whether it has a write scope.
+   */
+  scoped: boolean;
+  /**
+   * The folder that `outOfScope` is relative to.
+   */
+  root: string;
+  /**
+   * The files that it changed outside its write scope.
+   */
+  outOfScope: Array<string>;
 };
 
 /**

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as sdk from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
 import type { Loaders } from "./delegate/register.js";
 
 // Node loads these itself, in one go. An `import` would take each through Pi's loader, and slow Pi's start.
@@ -32,9 +33,11 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
 
   announceSdk(sdk);
   const dropIn = installDropIn(addon);
+  const sources: typeof import("./receipts/sources/install.js") = load("./receipts/sources/install.js");
+  sources.installSources(pi, { tally: dropIn.swapper?.tally, Text });
   const loaders: Loaders = {
     app: async (start) => new (await import("./app.ts")).App(start),
     renderers: () => import("./ui/render.ts"),
   };
-  registerDelegate(pi, addon, loaders, () => dropInReport(pi, dropIn));
+  registerDelegate(sources.outsideChildren(pi), addon, loaders, () => [...sources.sourcesReport(), ...dropInReport(pi, dropIn)]);
 }

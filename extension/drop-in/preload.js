@@ -2,7 +2,8 @@
 
 try {
   const [addon, { installDropIn }] = await Promise.all([import("../../index.js"), import("./install.js")]);
-  installDropIn(addon, new URL(import.meta.url).searchParams.get("tally") ?? undefined);
+  const { swapper } = installDropIn(addon, new URL(import.meta.url).searchParams.get("tally") ?? undefined);
+  (await import("../receipts/sources/install.js")).installSourcesInRunner(swapper?.tally);
 } catch {
   // The runner then uses pi-subagents' own code. The Pi that started it reports a missing addon.
 }

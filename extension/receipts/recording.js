@@ -25,10 +25,16 @@ export class Recording {
   /**
    * Await this before a tool that can write runs. It never rejects.
    * @param {import("../../index.js").RecordedCall} call
+   * @param {AbortSignal} [signal] Stops the scan. The tool must then not run.
    */
-  async before(call) {
+  async before(call, signal) {
     this.#openCalls.add(call.id);
-    await this.#use((recorder) => recorder.before(call));
+    await this.#use(async (recorder) => {
+      if (signal?.aborted) return;
+      const cancel = () => recorder.cancelScan();
+      signal?.addEventListener("abort", cancel);
+      await recorder.before(call).finally(() => signal?.removeEventListener("abort", cancel));
+    });
   }
 
   /**
@@ -39,11 +45,14 @@ export class Recording {
     if (this.#openCalls.delete(id)) await this.#use((recorder) => recorder.after(id));
   }
 
-  /** Ends the recording and gives what it found. It never rejects. */
-  async finish() {
+  /**
+   * Ends the recording and gives what it found. It never rejects.
+   * @param {Parameters<TaskRecorder["finish"]>[0]} [late] What is known of the task only at its end.
+   */
+  async finish(late) {
     const last = this.#recorder;
     this.#recorder = Promise.resolve(undefined);
-    return (await last)?.finish().catch((error) => this.#giveUp(error));
+    return (await last)?.finish(late).catch((error) => this.#giveUp(error));
   }
 
   /** @param {(recorder: TaskRecorder) => Promise<unknown>} work */

@@ -4,6 +4,16 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { toolCanWrite } from "../../index.js";
+import { onePerProcess } from "../drop-in/one-per-process.js";
+
+/** The arguments of the calls that were described. Pi gives the same object to each hook of one call. */
+const described = onePerProcess("described-calls", () => new WeakSet());
+
+/**
+ * Whether a recording has taken the call already. The first to describe a call records it, so none is recorded twice.
+ * @param {object} input The call's arguments.
+ */
+export const isDescribed = (input) => described.has(input);
 
 /**
  * The call as the recorder takes it, or `undefined` if the tool cannot write.
@@ -13,6 +23,7 @@ import { toolCanWrite } from "../../index.js";
  */
 export function describeCall({ id, tool, input }, cwd) {
   if (!toolCanWrite(tool)) return undefined;
+  described.add(input);
   const { path } = input;
   const namesFile = (tool === "edit" || tool === "write") && typeof path === "string";
   return { id, paths: namesFile ? [resolveToolPath(path, cwd)] : undefined, isEdit: tool === "edit" };

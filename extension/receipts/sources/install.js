@@ -1,0 +1,134 @@
+// Starts to record the agents that are not `delegate`'s own. This folder is plain JavaScript, because Node loads
+// it directly in pi-subagents' background runner, and so that Pi keeps one copy of it across /reload.
+
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { defaultAgentDir, loadDelegateConfig } from "../../../index.js";
+import { onExternalCli } from "../../drop-in/external-cli.js";
+import { onSdkLoaded } from "../../drop-in/sdk-copies.js";
+import { harmless, KEPT_PROBLEMS, noteProblem, RUNNER_PROBLEMS, state } from "./process-state.js";
+import { markHosted, watchSessions } from "./seam.js";
+import { quietLines, RECEIPTS_ENTRY } from "./session-entries.js";
+import { SESSION_NAME } from "./tintinweb.js";
+
+/** @typedef {import("@earendil-works/pi-coding-agent").ExtensionAPI} ExtensionAPI */
+/** @typedef {import("@earendil-works/pi-coding-agent").ExtensionContext} ExtensionContext */
+/** @typedef {{ runnersFile(): string }} Tally */
+/** @typedef {{ pi: ExtensionAPI, ctx: ExtensionContext }} Host Our extension in a main session. */
+
+const load = createRequire(import.meta.url);
+
+/**
+ * Records the prompts of the session that loads our extension, and every child in this process.
+ * @param {ExtensionAPI} pi
+ * @param {object} options
+ * @param {Tally} [options.tally] Its file lies in the folder that runners share with us. Unset if they are not reached.
+ * @param {typeof import("@earendil-works/pi-tui").Text} options.Text Only the entry point can import Pi's packages.
+ */
+export function installSources(pi, { tally, Text }) {
+  install(tally);
+  pi.registerEntryRenderer(RECEIPTS_ENTRY, quietLines(Text));
+  /** @param {ExtensionContext} ctx */
+  const watcher = ({ sessionManager }) =>
+    state.hosts.has(sessionManager) ? state.watchers.get(sessionManager) : undefined;
+  /** @param {ExtensionContext} ctx */
+  const conversation = (ctx) => /** @type {import("./prompt.js").Conversation | undefined} */ (watcher(ctx)?.source);
+
+  pi.on("session_start", (_event, ctx) => {
+    if (ctx.hasUI) markHosted(ctx.sessionManager);
+    if (isChildSession(ctx)) return;
+    state.isUnloaded = false;
+    state.hosts.set(ctx.sessionManager, { pi, ctx });
+    harmless(async () => {
+      state.config = (await loadDelegateConfig(defaultAgentDir(), state.config)).config;
+    });
+  });
+  pi.on("session_shutdown", async (_event, ctx) => {
+    await watcher(ctx)?.end();
+    if (state.hosts.delete(ctx.sessionManager) && state.hosted.has(ctx.sessionManager)) state.isUnloaded = true;
+  });
+  pi.on("context", async ({ messages }, ctx) => {
+    const withNotes = await harmless(() => conversation(ctx)?.notes.addTo(messages));
+    return withNotes && { messages: withNotes };
+  });
+  // Pi holds the next prompt or command until this returns, so an undo never meets the prompt's open recorder.
+  pi.on("agent_settled", async (_event, ctx) => void (await watcher(ctx)?.end()));
+
+  // The calls that one tool makes to another reach extensions, but not the agent's own hooks.
+  pi.on("tool_execution_start", async ({ parentToolCallId, toolCallId: id, toolName: tool, args }, ctx) => {
+    if (parentToolCallId) await harmless(() => watcher(ctx)?.before({ id, tool, input: Object(args) }, ctx.signal));
+  });
+  pi.on("tool_execution_end", async ({ parentToolCallId, toolCallId }, ctx) => {
+    if (parentToolCallId) await harmless(() => watcher(ctx)?.after(toolCallId));
+  });
+}
+
+/**
+ * Records every child in one of pi-subagents' background runners.
+ * @param {Tally} [tally]
+ */
+export function installSourcesInRunner(tally) {
+  state.isRunner = true;
+  install(tally);
+}
+
+/** @param {Tally} [tally] */
+function install(tally) {
+  if (tally) state.runnersFolder ??= () => dirname(tally.runnersFile());
+  onSdkLoaded(watchSessions);
+  onExternalCli(recordingExternalCli);
+}
+
+/** @type {import("../../drop-in/external-cli.js").Wrap} */
+function recordingExternalCli(run) {
+  try {
+    /** @type {typeof import("./external-cli.js")} */
+    const { recordExternalCli } = load("./external-cli.js");
+    return (launch) => recordExternalCli(run, launch);
+  } catch (error) {
+    noteProblem("An external child cannot be watched", error);
+    return run;
+  }
+}
+
+/**
+ * Whether our extension was loaded into another extension's child.
+ * @param {ExtensionContext} ctx
+ */
+function isChildSession({ sessionManager }) {
+  if (state.hosts.has(sessionManager)) return false;
+  if (state.isRunner || process.env.PI_SUBAGENT_CHILD === "1") return true;
+  if (state.hosted.has(sessionManager)) return false;
+  // A program that embeds Pi may have several main sessions, none of which Pi started.
+  return state.hasHost || SESSION_NAME.test(sessionManager.getSessionName() ?? "");
+}
+
+/**
+ * The API for parts of this package that have no place in a child, which gets no second way to launch children.
+ * Their `session_start` handlers run only in a main session.
+ * @param {ExtensionAPI} pi
+ * @returns {ExtensionAPI}
+ */
+export function outsideChildren(pi) {
+  /** @type {(event: any, handler: (event: any, ctx: ExtensionContext) => any) => () => void} */
+  const on = (event, handler) =>
+    event === "session_start"
+      ? pi.on(event, (start, ctx) => (isChildSession(ctx) ? undefined : handler(start, ctx)))
+      : pi.on(event, handler);
+  return { ...pi, on };
+}
+
+/** What the doctor says of these receipts. */
+export function sourcesReport() {
+  const { config, stored, problems, runnersFolder } = state;
+  const file = runnersFolder && join(runnersFolder(), RUNNER_PROBLEMS);
+  const inRunners = file && existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+  return [
+    `Receipts: recording ${config?.receipts.record.join(", ") || "nothing"}`,
+    `  Stored by this process: ${stored.prompt} for prompts, ${stored.subagent} for other extensions' children`,
+    ...(runnersFolder ? [] : ["  pi-subagents' children are not recorded while the drop-in is off."]),
+    ...problems.map((problem) => `  ${problem}`),
+    ...inRunners.slice(-KEPT_PROBLEMS).map((problem) => `  In a background runner: ${problem}`),
+  ];
+}

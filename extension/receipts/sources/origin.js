@@ -1,0 +1,88 @@
+// Which conversation and prompt a child's work belongs to, and how that reaches a background runner.
+//
+// It goes through a file in the runners' folder, named after the launching session. The environment would not do:
+// it would reach the child's shell, and a runner may be started ahead of its launch.
+
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { runnersRunId } from "./pi-subagents.js";
+import { state } from "./process-state.js";
+
+/**
+ * @typedef {object} Origin
+ * @property {string} [conversation] The id of the main session.
+ * @property {string} [entry] The session entry of the user's prompt.
+ * @property {string} [cwd] The main session's folder.
+ * @property {string} [runId] In a runner, the run that the main session launched, which its notice will name.
+ */
+
+/** @type {Origin | undefined} */
+let runnersOrigin;
+
+/**
+ * Leaves `origin` for any runner that the session is about to start.
+ * @param {string} sessionId
+ * @param {Origin} origin
+ */
+export function leaveOrigin(sessionId, origin) {
+  try {
+    const file = originFile(sessionId);
+    if (!file) return;
+    // A runner of an earlier launch may be reading it.
+    writeFileSync(`${file}.new`, JSON.stringify(origin));
+    renameSync(`${file}.new`, file);
+  } catch {
+    // The folder is gone. The runner still learns the conversation from pi-subagents.
+  }
+}
+
+/**
+ * The origin of a child that is starting now.
+ * @param {string} [runId] The child's own run.
+ * @returns {Origin}
+ */
+export function currentOrigin(runId) {
+  if (!state.isRunner) return state.conversation?.origin() ?? {};
+  runnersOrigin ??= { runId: runnersRunId() ?? runId, ...readOrigin(process.env.PI_SUBAGENT_PARENT_SESSION) };
+  return runnersOrigin;
+}
+
+/**
+ * @param {string | undefined} sessionId
+ * @returns {Origin}
+ */
+function readOrigin(sessionId) {
+  try {
+    return JSON.parse(readFileSync(originFile(sessionId ?? "") ?? "", "utf8"));
+  } catch {
+    // A schedule launched the child, or its Pi has quit.
+    return { conversation: sessionId };
+  }
+}
+
+/** @param {string} sessionId */
+function originFile(sessionId) {
+  return state.runnersFolder && join(state.runnersFolder(), `origin-${encodeURIComponent(sessionId)}.json`);
+}
+
+/**
+ * What a child's receipt says of it.
+ * @param {object} child
+ * @param {import("./launchers.js").Identity} child.identity
+ * @param {Origin} child.origin
+ * @param {string} child.cwd
+ * @param {string} child.prompt
+ * @param {RegExp} [child.worktree] Matches the worktrees that its launcher makes.
+ * @returns {import("./work.js").Subject}
+ */
+export function childSubject({ identity: { label, agent, runId }, origin, cwd, prompt, worktree }) {
+  const { conversation, entry } = origin;
+  // The user may have opened Pi in such a worktree, and its files are then theirs.
+  const isIsolated = worktree?.test(cwd) && worktree.exec(cwd)?.[0] !== worktree.exec(origin.cwd ?? "")?.[0];
+  return {
+    cwd,
+    label,
+    sourceCwd: isIsolated ? origin.cwd : undefined,
+    about: { source: "subagent", name: label, agent, prompt, runId: origin.runId ?? runId, conversation, entry },
+  };
+}

@@ -1,0 +1,117 @@
+// The main session: a receipt for each of the user's prompts, and its side of telling the model of its children's.
+
+import { say } from "../../terminal.js";
+import { Inbox } from "./inbox.js";
+import { NoticeNotes } from "./notice-notes.js";
+import { state } from "./process-state.js";
+import { RECEIPTS_ENTRY, receiptsEntry, toldReceipts } from "./session-entries.js";
+import { textOf } from "./session-watcher.js";
+import { receipts, Work } from "./work.js";
+
+/** @typedef {import("./inbox.js").Report} Report */
+
+/** How many of a project's newest receipts are searched for those of children in other processes. */
+const SEARCHED_RECEIPTS = 200;
+
+export class Conversation {
+  isMain = true;
+  inbox = new Inbox({
+    runnersReports: (isWanted) => this.#runnersReports(isWanted),
+    tell: (reports) => this.#tell(reports),
+  });
+  #session;
+  /** The ids of the receipts that the model has been told of. @type {Set<string> | undefined} */
+  #told;
+
+  /** @param {import("@earendil-works/pi-coding-agent").AgentSession} session */
+  constructor(session) {
+    this.#session = session;
+    this.notes = new NoticeNotes(session.sessionManager, this.inbox, (type, data) =>
+      this.#host()?.pi.appendEntry(type, data),
+    );
+  }
+
+  /** Our extension in this session. /reload replaces it, or takes it away. */
+  #host() {
+    return state.hosts.get(this.#session.sessionManager);
+  }
+
+  /** The latest of the user's messages on the current branch. */
+  #promptEntry() {
+    const branch = this.#session.sessionManager.getBranch();
+    return branch.findLast((entry) => entry.type === "message" && entry.message.role === "user");
+  }
+
+  /** @returns {import("./origin.js").Origin} */
+  origin() {
+    state.conversation = this;
+    const { sessionId, sessionManager } = this.#session;
+    return { conversation: sessionId, entry: this.#promptEntry()?.id, cwd: sessionManager.getCwd() };
+  }
+
+  /** @returns {import("./session-watcher.js").Stretch} */
+  begin() {
+    state.conversation = this;
+    const label = "main agent";
+    const work = new Work(() => {
+      const { sessionId, sessionManager } = this.#session;
+      // Work that a background notice set off belongs to the prompt before it.
+      const entry = this.#promptEntry();
+      const prompt = entry?.type === "message" && entry.message.role === "user" ? textOf(entry.message) : undefined;
+      const about = { source: /** @type {const} */ ("prompt"), prompt, conversation: sessionId, entry: entry?.id };
+      return { cwd: sessionManager.getCwd(), label, about };
+    });
+    return {
+      work,
+      finish: async (cost) => {
+        const record = await work.finish({ cost, transcript: this.#session.sessionFile });
+        if (record?.receipt) this.#tell([{ ...record, label }]);
+      },
+    };
+  }
+
+  /** @param {(runId: string) => boolean} isWanted */
+  async #runnersReports(isWanted) {
+    const { sessionId, sessionManager } = this.#session;
+    const stored = await receipts().list(sessionManager.getCwd(), SEARCHED_RECEIPTS);
+    const told = this.#toldIds();
+    const wanted = stored.filter(
+      ({ id, about }) =>
+        about?.source === "subagent" &&
+        about.conversation === sessionId &&
+        !told.has(id) &&
+        about.runId !== undefined &&
+        isWanted(about.runId),
+    );
+    const reports = wanted.toReversed().map(async (receipt) => ({
+      ...(await receipts().report(receipt.id)),
+      label: receipt.label,
+      receipt,
+    }));
+    return Promise.all(reports);
+  }
+
+  #toldIds() {
+    this.#told ??= toldReceipts(this.#session.sessionManager);
+    return this.#told;
+  }
+
+  /**
+   * Shows the user the reports that are still untold, keeps in the session that they now are, and gives them.
+   * @param {Report[]} reports
+   */
+  #tell(reports) {
+    const untold = reports.filter(({ receipt }) => {
+      if (receipt && this.#toldIds().has(receipt.id)) return false;
+      if (receipt) this.#toldIds().add(receipt.id);
+      return true;
+    });
+    const host = this.#host();
+    if (!host) return untold;
+    const stored = untold.flatMap(({ receipt }) => receipt ?? []);
+    if (stored.length > 0) host.pi.appendEntry(RECEIPTS_ENTRY, receiptsEntry(stored));
+    const warnings = untold.flatMap((report) => report.warnings);
+    if (warnings.length > 0) say(host.ctx, warnings.join("\n"), "warning");
+    return untold;
+  }
+}

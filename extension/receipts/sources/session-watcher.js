@@ -1,0 +1,179 @@
+// Follows one session's agent: where each stretch of its work begins and ends, and the tool calls in between.
+
+import { toolCanWrite } from "../../../index.js";
+import { describeCall, isDescribed } from "../tool-calls.js";
+import { isLauncherTool } from "./launchers.js";
+import { leaveOrigin } from "./origin.js";
+import { harmless, state } from "./process-state.js";
+
+/** @typedef {import("@earendil-works/pi-coding-agent").AgentSession} AgentSession */
+/** @typedef {import("../../../index.js").RecordedCall} RecordedCall */
+/** @typedef {{ id: string, tool: string, input: Record<string, unknown> }} ToolCall */
+
+/**
+ * A stretch of work that has begun.
+ * @typedef {object} Stretch
+ * @property {import("./work.js").Work} work
+ * @property {() => Promise<void>} [beforeWriting] Awaited before each call that can write.
+ * @property {(cost: number) => Promise<void>} finish `cost` is in dollars.
+ */
+
+/**
+ * What differs between the main agent and a child.
+ * @typedef {object} Source
+ * @property {import("./inbox.js").Inbox} inbox The receipts of the agent's own children.
+ * @property {boolean} isMain
+ * @property {(prompt: string) => Stretch} begin
+ * @property {() => import("./origin.js").Origin} origin Where the agent's own children come from.
+ */
+
+/** Pi's tools that write by themselves, and so are never waiting for a child in this process. */
+const PI_WRITERS = new Set(["bash", "powershell", "edit", "write"]);
+/** Tools that write nothing, although they are not marked as read-only. */
+const READERS = new Set(["structured_output", "tool_search"]);
+
+export class SessionWatcher {
+  /** @type {Stretch | undefined} */
+  #stretch;
+  #cost = 0;
+  /** @type {Promise<unknown>} */
+  #ending = Promise.resolve();
+  /** The open calls that can write, each with the number of children that it is waiting for. */
+  #calls = /** @type {Map<string, { call: RecordedCall, tool: string, since: number, children: number }>} */ (
+    new Map()
+  );
+
+  /**
+   * @param {AgentSession} session
+   * @param {Source} source
+   */
+  constructor(session, source) {
+    this.session = session;
+    this.source = source;
+    const { agent, dispose } = session;
+    const { beforeToolCall, afterToolCall } = agent;
+    // The agent awaits its listeners, and the session does not. Only the session knows when retries are over.
+    agent.subscribe((event) => harmless(() => this.#onEvent(event)));
+    session.subscribe((event) => void (event.type === "agent_settled" && this.end()));
+    session.dispose = () => {
+      this.end();
+      dispose.call(session);
+    };
+    // The scan comes after the extensions' gates, so what the user edits while one asks for approval stays theirs.
+    agent.beforeToolCall = async (context, signal) => {
+      const verdict = await beforeToolCall?.(context, signal);
+      const call = { id: context.toolCall.id, tool: context.toolCall.name, input: Object(context.args) };
+      if (!verdict?.block) await harmless(() => this.#beforeOwnCall(call, signal));
+      return verdict;
+    };
+    agent.afterToolCall = async (context, signal) => {
+      const changes = await afterToolCall?.(context, signal);
+      const text = await harmless(() => source.inbox.takeForResult(context.toolCall, context.result));
+      if (!text) return changes;
+      const { content, structuredContent } = changes?.content ? changes : { ...context.result, ...changes };
+      // Pi drops the structured content of a result whose content is replaced without it.
+      return { ...changes, content: [...(content ?? []), { type: "text", text }], structuredContent };
+    };
+  }
+
+  /** @param {string} text What the session was given, which may be a command that launches a child. */
+  prompted(text) {
+    if (this.source.isMain && text.startsWith("/")) leaveOrigin(this.session.sessionId, this.source.origin());
+  }
+
+  /** @param {Parameters<Parameters<AgentSession["agent"]["subscribe"]>[0]>[0]} event */
+  async #onEvent(event) {
+    if (event.type === "tool_execution_end") await this.after(event.toolCallId);
+    if (event.type !== "message_end") return;
+    const { message } = event;
+    if (message.role === "assistant") this.#cost += message.usage.cost.total;
+    if (message.role !== "user" && message.role !== "custom") return;
+    // Each of the user's messages gets its own receipt, also one that steers a running agent.
+    if (message.role === "user" && this.source.isMain) await this.end();
+    if (!this.#stretch) this.#begin(textOf(message));
+  }
+
+  /** @param {string} prompt */
+  #begin(prompt) {
+    this.#stretch = this.source.begin(prompt);
+    state.running.add(this);
+    return this.#stretch;
+  }
+
+  /**
+   * A call that the model made itself, rather than through another tool.
+   * @param {ToolCall} call
+   * @param {AbortSignal} [signal]
+   */
+  async #beforeOwnCall(call, signal) {
+    if (!PI_WRITERS.has(call.tool)) this.source.inbox.callBegan(call.id);
+    // In the main session we hear of each call that a script makes, which says more than the script as a whole.
+    if (call.tool !== "codemode" || !this.source.isMain) await this.before(call, signal);
+  }
+
+  /**
+   * @param {ToolCall} toolCall
+   * @param {AbortSignal} [signal]
+   */
+  async before(toolCall, signal) {
+    const { session } = this;
+    const { id, tool, input } = toolCall;
+    if (isLauncherTool(tool)) return leaveOrigin(session.sessionId, this.source.origin());
+    // The children of `delegate` come through here too, after their own recording has taken the call.
+    if (isDescribed(input) || !mayWrite(session, tool)) return;
+    const call = describeCall(toolCall, session.sessionManager.getCwd());
+    if (!call) return;
+    const stretch = this.#stretch ?? this.#begin("");
+    this.#calls.set(id, { call, tool, since: performance.now(), children: 0 });
+    await stretch.beforeWriting?.();
+    await stretch.work.before(call, signal);
+  }
+
+  /** @param {string} id */
+  async after(id) {
+    this.source.inbox.callEnded(id);
+    if (this.#calls.delete(id)) await this.#stretch?.work.after(id);
+  }
+
+  /**
+   * Stops crediting this agent's calls that may be waiting for a child, which began at `time`. They would
+   * otherwise make all of the child's changes ambiguous. Gives the function to call when the child has ended.
+   * @param {number} time
+   */
+  async standAside(time) {
+    const work = this.#stretch?.work;
+    const waiting = [...this.#calls.values()].filter(({ tool, since }) => !PI_WRITERS.has(tool) && since <= time);
+    for (const open of waiting) open.children++;
+    for (const open of waiting) await work?.after(open.call.id);
+    return async () => {
+      for (const open of waiting) {
+        if (--open.children === 0 && this.#calls.get(open.call.id) === open) await work?.before(open.call);
+      }
+    };
+  }
+
+  /** Ends the current stretch, if there is one, and resolves once its receipt is stored. It never rejects. */
+  end() {
+    const [stretch, cost] = [this.#stretch, this.#cost];
+    this.#stretch = undefined;
+    this.#cost = 0;
+    this.#calls.clear();
+    state.running.delete(this);
+    if (stretch) this.#ending = harmless(() => stretch.finish(cost));
+    return this.#ending;
+  }
+}
+
+/**
+ * @param {AgentSession} session
+ * @param {string} tool
+ */
+export function mayWrite(session, tool) {
+  if (READERS.has(tool) || isLauncherTool(tool) || !toolCanWrite(tool)) return false;
+  return session.getToolDefinition(tool)?.annotations?.readOnlyHint !== true;
+}
+
+/** @param {{ content: string | { type: string, text?: string }[] }} message */
+export function textOf({ content }) {
+  return typeof content === "string" ? content : content.map(({ text }) => text ?? "").join("");
+}

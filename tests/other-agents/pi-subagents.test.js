@@ -1,0 +1,178 @@
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { OLD_PI, OLD_SUBAGENTS, OURS, SUBAGENTS } from "../support/home.js";
+import { bash, hang, textOf, tool } from "../support/model.js";
+import { read, scratch, write } from "../support/repo.js";
+import {
+  call,
+  conversationOf,
+  creates,
+  ids,
+  lastRequest,
+  notice,
+  ownFiles,
+  prompt,
+  receiptsOf,
+  receiptWith,
+  start,
+  toldIn,
+} from "./support.js";
+
+const foreground = (pi, task, more) => call(pi, "subagent", { agent: "hand", task, async: false, ...more });
+
+async function background(pi, args) {
+  const { details, text } = await call(pi, "subagent", { async: true, ...args });
+  assert.deepEqual(toldIn(text), []);
+  return notice(pi, "subagent-notify", details.runId);
+}
+
+/** Launches with a time limit that grows until the child has run its command, which a busy machine may not allow. */
+async function timingOut(pi, file, launch) {
+  for (let timeoutMs = 3000; ; timeoutMs *= 2) {
+    const text = await launch(pi.model.script(file, bash(`echo x > ${file}; sleep 600`), hang), timeoutMs);
+    if (existsSync(join(pi.cwd, file))) return text;
+  }
+}
+
+const SETUPS = {
+  "0.88.1, listed first": { packages: [SUBAGENTS, OURS] },
+  "0.88.1, listed second": { packages: [OURS, SUBAGENTS] },
+  "0.67.0": { cli: OLD_PI, packages: [OURS, OLD_SUBAGENTS] },
+};
+
+for (const [name, setup] of Object.entries(SETUPS)) {
+  test(`foreground and background children of pi-subagents ${name} get receipts that undo`, async (t) => {
+    const pi = await start(t, setup);
+    write(pi.cwd, { "a.txt": "mine\n" });
+    const result = await foreground(pi, pi.model.script("append", bash("echo child >> a.txt"), "Done."));
+    const first = await receiptWith(pi, "a.txt");
+    assert.match(result.text, new RegExp(`Receipt ${first.id}: 1 file changed \\(\\+1 -0\\)\n  modified a.txt`));
+    assert.doesNotMatch(JSON.stringify(result.details), new RegExp(first.id));
+
+    const { stored, sent } = await background(pi, { agent: "hand", task: creates(pi, "later") });
+    const second = await receiptWith(pi, "later");
+    assert.deepEqual([toldIn(stored), toldIn(sent)], [[], ids(second)]);
+
+    const { sessionId, entries } = await conversationOf(pi);
+    for (const [index, { about }] of [first, second].entries()) {
+      const { source, agent, conversation, entry, cost } = about;
+      assert.deepEqual([source, agent, conversation, entry], ["subagent", "hand", sessionId, entries[index]]);
+      assert.equal(cost.toFixed(6), "0.000240");
+      assert.ok(read(about.transcript).includes(about.prompt.split("\n")[0]));
+    }
+    assert.equal(first.about.prompt.split("\n")[0], "Play [[append]]");
+    assert.deepEqual(ids(...(await receiptsOf(pi))), ids(first, second));
+
+    await pi.command(`/delegate undo ${first.id} --yes`);
+    assert.deepEqual([read(pi.cwd, "a.txt"), read(pi.cwd, "later")], ["mine\n", "later\n"]);
+  });
+}
+
+test("each foreground call is told of its own children: parallel, nested, idle, destructive, isolated or timed out", async (t) => {
+  const pi = await start(t, { packages: [SUBAGENTS, OURS] });
+
+  // Both children are under way before either writes, and their calls do not overlap.
+  const [bothAsked, firstWrote] = [Promise.withResolvers(), Promise.withResolvers()];
+  const tasks = [
+    pi.model.script(
+      "one",
+      () => bothAsked.promise.then(() => bash("touch one")),
+      () => (firstWrote.resolve(), "Done."),
+    ),
+    pi.model.script("two", () => (bothAsked.resolve(), firstWrote.promise.then(() => bash("touch two"))), "Done."),
+  ];
+  const workflow = `return runs.all(${JSON.stringify(tasks.map((task, key) => ({ key: `k${key}`, agent: "hand", task, async: false })))})`;
+  const parallel = await call(pi, "subagent", {
+    workflow: join(write(scratch(), { "w.js": workflow }), "w.js"),
+    async: false,
+  });
+  assert.deepEqual(toldIn(parallel.text), ids(await receiptWith(pi, "one"), await receiptWith(pi, "two")));
+
+  const inner = tool("subagent", { agent: "hand", task: creates(pi, "inner"), async: false });
+  const nested = await foreground(pi, pi.model.script("outer", bash("touch outer"), inner, "Done."), { agent: "boss" });
+  const [boss, hand] = [await receiptWith(pi, "outer"), await receiptWith(pi, "inner")];
+  assert.deepEqual(toldIn(nested.text), ids(boss, hand));
+  assert.deepEqual(toldIn(textOf(pi.model.requestsOf("outer").at(-1).body.messages.at(-1))), ids(hand));
+  assert.equal(hand.about.conversation, boss.about.conversation);
+
+  assert.match((await foreground(pi, pi.model.script("idle", "I fixed it."))).text, /Receipt \w+: no files changed/);
+  assert.deepEqual(toldIn((await foreground(pi, pi.model.script("look", "Fine."), { agent: "reader" })).text), []);
+
+  write(pi.cwd, { "a.txt": "mine\n" });
+  const from = pi.events.length;
+  const { text } = await foreground(pi, pi.model.script("reset", bash("git checkout a.txt"), "Done."));
+  const alert = /LOST WORK: hand#\w+ .*the user's uncommitted changes in a.txt.* type: (.*)/;
+  assert.match(pi.notices(from).join("\n"), alert);
+  await pi.command(`${text.match(alert)[1]} --yes`);
+  assert.equal(read(pi.cwd, "a.txt"), "mine\n");
+
+  const late = await timingOut(pi, "late", async (task, timeoutMs) => (await foreground(pi, task, { timeoutMs })).text);
+  assert.deepEqual(toldIn(late), ids(await receiptWith(pi, "late")));
+
+  await prompt(pi, [bash("git add -A; git commit -qm all")]);
+  const isolated = await foreground(pi, creates(pi, "apart"), { worktree: true });
+  const apart = await receiptWith(pi, "apart");
+  assert.deepEqual([apart.applied, toldIn(isolated.text)], [false, ids(apart)]);
+});
+
+test("background workflows, nested children, external programs and timeouts are told with their notices", async (t) => {
+  const pi = await start(t, { packages: [OURS, SUBAGENTS] });
+  const steps = ["w1", "w2"].map((key) => `await runs.run("${key}", { agent: "hand", task: "${creates(pi, key)}" });`);
+  const workflow = await background(pi, { workflow: join(write(scratch(), { "w.js": steps.join("\n") }), "w.js") });
+  assert.deepEqual(toldIn(workflow.sent), ids(await receiptWith(pi, "w1"), await receiptWith(pi, "w2")));
+
+  const inner = tool("subagent", { agent: "hand", task: creates(pi, "inner"), async: false });
+  const nested = await background(pi, {
+    agent: "boss",
+    task: pi.model.script("outer", bash("touch outer"), inner, "Done."),
+  });
+  const grandchild = await receiptWith(pi, "inner");
+  assert.deepEqual(toldIn(nested.sent), ids(await receiptWith(pi, "outer"), grandchild));
+
+  const external = await background(pi, { agent: "outsider", task: "Copy this." });
+  const copied = await receiptWith(pi, "from-outside.txt");
+  assert.deepEqual(toldIn(external.sent), ids(copied));
+  assert.deepEqual([copied.about.agent, copied.about.prompt.split("\n")[0]], ["outsider", "Copy this."]);
+
+  const late = await timingOut(
+    pi,
+    "late",
+    async (task, timeoutMs) => (await background(pi, { agent: "hand", task, timeoutMs })).sent,
+  );
+  assert.deepEqual(toldIn(late), ids(await receiptWith(pi, "late")));
+
+  const { sessionId, sessionFile, entries } = await conversationOf(pi);
+  assert.deepEqual([grandchild.about.conversation, grandchild.about.entry], [sessionId, entries[1]]);
+  assert.deepEqual((await receiptsOf(pi)).filter(({ about }) => about.source !== "subagent").map(ownFiles), []);
+
+  // The provider's cache holds only if every later request starts with the same messages.
+  const before = lastRequest(pi).slice(1);
+  await pi.command("/test-reload");
+  await prompt(pi, []);
+  assert.deepEqual(lastRequest(pi).slice(1, before.length + 1), before);
+  await pi.stop();
+  const resumed = await pi.again({ args: ["--session", sessionFile] });
+  await call(resumed, "subagent", { action: "status", id: grandchild.about.runId });
+  assert.deepEqual(lastRequest(resumed).slice(1, before.length + 1), before);
+  assert.deepEqual(
+    toldIn(
+      lastRequest(resumed)
+        .slice(before.length + 1)
+        .join("\n"),
+    ),
+    [],
+  );
+});
+
+test("when recording fails the children run all the same, and the doctor says why", async (t) => {
+  const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "native-subagents": "a file, not a folder" } });
+  const { text } = await foreground(pi, creates(pi, "near"));
+  const { stored, sent } = await background(pi, { agent: "hand", task: creates(pi, "far") });
+  assert.deepEqual([read(pi.cwd, "near"), read(pi.cwd, "far"), sent], ["near\n", "far\n", stored]);
+  assert.doesNotMatch(text, /receipt/i);
+  const doctor = await pi.command("/delegate doctor");
+  assert.match(doctor, /^ {2}hand#\w+.* no receipt.*not a directory/im);
+  assert.match(doctor, /^ {2}In a background runner: hand#\w+.* no receipt.*not a directory/im);
+});

@@ -1,0 +1,96 @@
+import assert from "node:assert/strict";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { bash, gate, tool, writeFile } from "../support/model.js";
+import { startPi, until } from "../support/pi.js";
+import { latch, read, scratch, write } from "../support/repo.js";
+import { startTui } from "../support/tmux.js";
+import { conversationOf, lastRequest, ownFiles, prompt, receiptsOf, receiptWith } from "./support.js";
+
+test("a prompt gets a receipt for what it changed, which the model does not see", async (t) => {
+  const pi = await startPi(t);
+  const store = join(pi.agentDir, "native-subagents");
+  const stored = () => (existsSync(store) ? readdirSync(store, { recursive: true }) : []);
+  const atStart = stored();
+  await prompt(pi, [tool("read", { path: "a.txt" })]);
+  assert.deepEqual(stored(), atStart);
+  await prompt(pi, [bash("cat a.txt")]);
+  assert.deepEqual(await receiptsOf(pi), []);
+
+  write(pi.cwd, { "a.txt": "mine\n" });
+  const byHand = () => {
+    write(pi.cwd, { "b.txt": "by hand\n" });
+    return writeFile("new.txt", "new\n");
+  };
+  await prompt(pi, [bash("echo agent >> a.txt"), byHand], "change two files");
+  const [receipt] = await receiptsOf(pi);
+  const { sessionId, sessionFile, entries } = await conversationOf(pi);
+  const { source, conversation, entry, transcript, cost } = receipt.about;
+  assert.deepEqual(ownFiles(receipt), ["a.txt", "new.txt"]);
+  assert.deepEqual([source, conversation, entry, transcript], ["prompt", sessionId, entries[2], sessionFile]);
+  assert.deepEqual([receipt.about.prompt, cost.toFixed(6)], ["parent: change two files", "0.000360"]);
+  await prompt(pi, []);
+  assert.ok(!lastRequest(pi).join().includes(receipt.id));
+
+  await pi.command(`/delegate undo ${receipt.id} --yes`);
+  assert.deepEqual([read(pi.cwd, "a.txt"), read(pi.cwd, "b.txt")], ["mine\n", "by hand\n"]);
+
+  // A message that steers the running agent is a prompt of its own.
+  const held = gate(bash("touch first"));
+  const running = prompt(pi, [held, bash("touch second")]);
+  await held.reached;
+  await pi.send("steer", { message: "and another" });
+  held.open();
+  await running;
+  const prompts = [await receiptWith(pi, "first"), await receiptWith(pi, "second")].map(({ about }) => about.prompt);
+  assert.deepEqual(prompts, ["parent: go", "and another"]);
+
+  const shell = latch();
+  const stopped = prompt(pi, [bash(`touch stopped; ${shell.command}`)]);
+  await until(shell.reached);
+  await pi.send("abort");
+  await stopped;
+  await receiptWith(pi, "stopped");
+
+  await pi.command("/test-reload");
+  await prompt(pi, [bash("touch reloaded")]);
+  await receiptWith(pi, "reloaded");
+  await pi.send("new_session");
+  await prompt(pi, [bash("touch anew")]);
+  assert.equal((await receiptWith(pi, "anew")).about.conversation, (await conversationOf(pi)).sessionId);
+});
+
+test("what the user edits while a gate holds a call stays theirs, and a script's calls are recorded", async (t) => {
+  const extension = `
+    import { writeFileSync } from "node:fs";
+    export default (pi) => pi.on("tool_call", ({ input }, { cwd }) => {
+      if (input.command === "touch approved") writeFileSync(cwd + "/b.txt", "by hand");
+    });`;
+  const gateFile = join(write(scratch(), { "gate.js": extension }), "gate.js");
+  const pi = await startPi(t, { args: ["--extension", gateFile, "--tools", "bash,write,codemode"] });
+  const code = 'await tools.bash({ command: "touch scripted" }); await tools.write({ path: "written", content: "" });';
+  await prompt(pi, [bash("true"), bash("touch approved"), tool("codemode", { code })]);
+  assert.deepEqual((await receiptsOf(pi)).map(ownFiles), [["approved", "scripted", "written"]]);
+});
+
+test("once the package is removed, a /reload ends the recording", async (t) => {
+  const pi = await startPi(t);
+  await prompt(pi, [bash("touch with")]);
+  write(pi.agentDir, {
+    "settings.json": JSON.stringify({ ...JSON.parse(read(pi.agentDir, "settings.json")), packages: [] }),
+  });
+  await pi.command("/test-reload");
+  await prompt(pi, [bash("touch without")]);
+  assert.deepEqual([(await receiptsOf(pi)).map(ownFiles), read(pi.cwd, "without")], [[["with"]], ""]);
+});
+
+test("the TUI gives a prompt's totals in one line, also after /reload", async (t) => {
+  const tui = await startTui(t);
+  tui.model.parentSteps.push(bash("echo more >> a.txt; rm b.txt"), "Both are done.");
+  await tui.enter("parent: go");
+  const line = /Both are done\.\s+Receipt \w{8}: 2 files \(\+1 -1\) · \/receipts, ctrl\+alt\+r$/m;
+  await tui.shows(line);
+  await tui.enter("/reload");
+  assert.match(await tui.shows(/Reloaded/), line);
+});
