@@ -11,9 +11,10 @@ import type { Loaders } from "./delegate/register.js";
 const load = createRequire(import.meta.url);
 const { DESCRIPTION, registerDelegate }: typeof import("./delegate/register.js") = load("./delegate/register.js");
 const { dropInReport }: typeof import("./drop-in/doctor.js") = load("./drop-in/doctor.js");
-const { installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
+const { expectLaunches, installDropIn }: typeof import("./drop-in/install.js") = load("./drop-in/install.js");
 const { announceSdk }: typeof import("./drop-in/sdk-copies.js") = load("./drop-in/sdk-copies.js");
 const { say }: typeof import("./terminal.js") = load("./terminal.js");
+const gentle = (): typeof import("./gentle-import.js") => load("./gentle-import.js");
 
 export default function piNativeSubagents(pi: ExtensionAPI): void {
   let addon: typeof import("../index.js");
@@ -32,12 +33,14 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
   }
 
   announceSdk(sdk);
-  const dropIn = installDropIn(addon);
+  const dropIn = installDropIn(addon, { sdk });
+  expectLaunches(pi, dropIn);
   const sources: typeof import("./receipts/sources/install.js") = load("./receipts/sources/install.js");
   sources.installSources(pi, { tally: dropIn.swapper?.tally, Text });
   const loaders: Loaders = {
-    app: async (start) => new (await import("./app.ts")).App(start),
+    app: async (start) => new (await gentle().importGently(() => import("./app.ts"))).App(start),
     renderers: () => import("./ui/render.ts"),
   };
-  registerDelegate(sources.outsideChildren(pi), addon, loaders, () => [...sources.sourcesReport(), ...dropInReport(pi, dropIn)]);
+  const reports = () => [gentle().transpileReport(), ...sources.sourcesReport(), ...dropInReport(pi, dropIn)];
+  registerDelegate(sources.outsideChildren(pi), addon, loaders, reports);
 }
