@@ -3,7 +3,7 @@
 import { OURS, SUBAGENTS } from "../tests/support/home.js";
 import { bash, gate, tool, writeFile } from "../tests/support/model.js";
 import { startPi } from "../tests/support/pi.js";
-import { largeRepository, makeDirty, sh, workTree } from "../tests/support/repo.js";
+import { largeRepository, makeDirty, scratch, sh, workTree } from "../tests/support/repo.js";
 import { launch, startWithSubagents } from "../tests/support/subagents.js";
 import { withCleanup } from "./in-pi.js";
 import { ms, table } from "./measure.js";
@@ -82,6 +82,36 @@ async function receiptAndUndo(pi, [dirtyFile]) {
   );
 }
 
+/**
+ * @param {Pi} pi
+ * @param {string[]} dirtyFiles
+ */
+async function undoOneOfTwo(pi, [, dirtyFile = ""]) {
+  /** @type {(name: string, command: string) => Promise<string>} */
+  const runChild = async (name, command) => {
+    console.log(`The ${name} child runs: ${command}`);
+    const task = pi.model.script(name, bash(command), "Done.");
+    const { content } = await pi.call("subagent", { agent: "hand", task, async: false });
+    quote(content.at(-1).text);
+    return content.at(-1).text.match(/^Receipt (\w+)/m)[1];
+  };
+  const editByHand = `echo '// yours' >> ${dirtyFile}`;
+  const secondChild = `echo '// second' >> ${dirtyFile}; echo 'Keep me.' > KEEP.md`;
+  const expected = scratch();
+  sh(expected, `cp -a '${pi.cwd}/.' .; ${secondChild}; ${editByHand}`);
+
+  console.log(`You have uncommitted changes in ${dirtyFile}, among others.`);
+  const first = await runChild("first", `sed -i '1i // first' ${dirtyFile}; rm pkg9/mod9/file2499.js`);
+  await runChild("second", secondChild);
+  console.log(`Then you run: ${editByHand}`);
+  sh(pi.cwd, editByHand);
+  const command = `/delegate undo ${first} --yes`;
+  console.log(`> ${command}`);
+  quote(await pi.command(command));
+  if (workTree(pi.cwd) !== workTree(expected)) throw new Error("The undo did not take back just the first child.");
+  console.log("Every file is as if the first child had never run. The second child's work and yours are kept.");
+}
+
 console.log("Making a repository of 5,000 files, 200 of them dirty ...");
 const cwd = largeRepository(5000);
 const dirty = makeDirty(cwd, 200);
@@ -107,4 +137,9 @@ await withCleanup(async (t) => {
   await pauseAndResume(pi);
   heading("3. A receipt, and an undo");
   await receiptAndUndo(pi, dirty);
+});
+
+await withCleanup(async (t) => {
+  heading("4. Two children of pi-subagents in a dirty tree, and one of them undone");
+  await undoOneOfTwo(await startWithSubagents(t, { cwd, packages: [SUBAGENTS, OURS] }), dirty);
 });

@@ -11,6 +11,7 @@ import { evidence } from "./evidence.js";
 import { dropIn, startUp } from "./in-pi.js";
 import { pure } from "./pure.js";
 import { receipts, untracked } from "./receipts.js";
+import { recording } from "./recording.js";
 import { scaling } from "./scaling.js";
 import { shortcuts } from "./shortcuts.js";
 
@@ -33,6 +34,7 @@ const SECTIONS = {
   launch,
   batches,
   receipts,
+  recording,
   untracked,
   scaling,
 };
