@@ -71,7 +71,15 @@ function withNote(message, text) {
   if (!text) return [message];
   // Nothing is added to the user's own words.
   if (message.role !== "custom")
-    return [message, { role: "custom", customType: NOTE_ENTRY, content: text, display: false, timestamp: message.timestamp }];
+    return [
+      message,
+      { role: "custom", customType: NOTE_ENTRY, content: text, display: false, timestamp: message.timestamp },
+    ];
   const { content } = message;
-  return [{ ...message, content: typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }] }];
+  return [
+    {
+      ...message,
+      content: typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }],
+    },
+  ];
 }
