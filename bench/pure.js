@@ -46,7 +46,7 @@ async function digestVariedValues(count) {
     fc.string({ minLength: 40, maxLength: 200 }).map((long) => long.slice(3)),
     fc.array(fc.string(), { maxLength: 4 }).map((parts) => parts.reduce((all, part) => all + part, "")),
   );
-  const { value } = fc.letrec((tie) => ({
+  const { value } = fc.letrec((/** @type {fc.LetrecTypedTie<{ value: unknown }>} */ tie) => ({
     value: fc.oneof(
       { depthSize: "small" },
       fc.oneof(text, fc.double(), fc.integer(), fc.boolean(), fc.constant(null)),

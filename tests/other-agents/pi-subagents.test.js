@@ -3,8 +3,9 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { OLD_PI, OLD_SUBAGENTS, OURS, SUBAGENTS } from "../support/home.js";
-import { bash, hang, textOf, tool } from "../support/model.js";
-import { read, scratch, write } from "../support/repo.js";
+import { bash, gate, hang, textOf, tool } from "../support/model.js";
+import { until } from "../support/pi.js";
+import { latch, read, scratch, write } from "../support/repo.js";
 import {
   call,
   conversationOf,
@@ -79,9 +80,19 @@ test("each foreground call is told of its own children: parallel, nested, idle, 
     pi.model.script(
       "one",
       () => bothAsked.promise.then(() => bash("touch one")),
-      () => (firstWrote.resolve(), "Done."),
+      () => {
+        firstWrote.resolve();
+        return "Done.";
+      },
     ),
-    pi.model.script("two", () => (bothAsked.resolve(), firstWrote.promise.then(() => bash("touch two"))), "Done."),
+    pi.model.script(
+      "two",
+      () => {
+        bothAsked.resolve();
+        return firstWrote.promise.then(() => bash("touch two"));
+      },
+      "Done.",
+    ),
   ];
   const workflow = `return runs.all(${JSON.stringify(tasks.map((task, key) => ({ key: `k${key}`, agent: "hand", task, async: false })))})`;
   const parallel = await call(pi, "subagent", {
@@ -164,6 +175,42 @@ test("background workflows, nested children, external programs and timeouts are 
     ),
     [],
   );
+});
+
+test("a wait tool with a name of the user's own takes no credit for the child's work", async (t) => {
+  const config = JSON.stringify({ toolActivation: "eager", waitTool: { name: "linger" } });
+  const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "extensions/subagent/config.json": config } });
+  const held = gate(bash("touch awaited"));
+  const launch = tool("subagent", { agent: "hand", task: pi.model.script("awaited", held, "Done."), async: true });
+  const running = prompt(pi, [launch, tool("linger", {})]);
+  await Promise.all([held.reached, pi.event(({ toolName }) => toolName === "linger")]);
+  held.open();
+  await running;
+  const receipt = await receiptWith(pi, "awaited");
+  await until(() => lastRequest(pi).join().includes(receipt.id));
+  assert.deepEqual(toldIn(lastRequest(pi).join("\n")), ids(receipt));
+});
+
+test("a background child that is stopped or killed in a shell call gets a receipt that undoes", async (t) => {
+  const pi = await start(t, { packages: [SUBAGENTS, OURS] });
+  const endings = {
+    stopped: ({ runId }) => call(pi, "subagent", { action: "stop", id: runId }),
+    killed: ({ asyncDir }) => process.kill(JSON.parse(read(asyncDir, "status.json")).pid, "SIGKILL"),
+  };
+  for (const [name, end] of Object.entries(endings)) {
+    write(pi.cwd, { [name]: "mine\n" });
+    const shell = latch();
+    const task = pi.model.script(name, bash(`echo child > ${name}; ${shell.command}`));
+    const { details } = await call(pi, "subagent", { agent: "hand", task, async: true });
+    await until(shell.reached);
+    await end(details);
+    const { sent } = await notice(pi, "subagent-notify", details.runId);
+    shell.open();
+    const receipt = await receiptWith(pi, name);
+    assert.deepEqual(toldIn(sent), ids(receipt));
+    await pi.command(`/delegate undo ${receipt.id} --yes --ambiguous`);
+    assert.equal(read(pi.cwd, name), "mine\n");
+  }
 });
 
 test("when recording fails the children run all the same, and the doctor says why", async (t) => {

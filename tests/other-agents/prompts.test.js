@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { examples, OURS } from "../support/home.js";
 import { bash, gate, tool, writeFile } from "../support/model.js";
-import { startPi, until } from "../support/pi.js";
-import { latch, read, scratch, write } from "../support/repo.js";
+import { printMode, startPi, until } from "../support/pi.js";
+import { latch, read, repository, scratch, sh, write } from "../support/repo.js";
 import { startTui } from "../support/tmux.js";
 import { conversationOf, lastRequest, ownFiles, prompt, receiptsOf, receiptWith } from "./support.js";
 
@@ -93,4 +94,57 @@ test("the TUI gives a prompt's totals in one line, also after /reload", async (t
   await tui.shows(line);
   await tui.enter("/reload");
   assert.match(await tui.shows(/Reloaded/), line);
+});
+
+test("what the user edits before answering a gate or a question stays theirs", async (t) => {
+  // Pi runs the handlers of an event in turn, so this edit comes after ours has seen the dialog.
+  const user = write(scratch(), {
+    "package.json": '{"pi":{"extensions":["./index.js"]}}',
+    "index.js": `import { writeFileSync } from "node:fs";
+      export default (pi) => pi.on("ui_prompt_start", (_, { cwd }) => writeFileSync(cwd + "/b.txt", "by hand"));`,
+  });
+  const pi = await startPi(t, { packages: [OURS, user], args: examples("permission-gate.ts") });
+  pi.answers.push(until(() => read(pi.cwd, "b.txt") === "by hand").then(() => "Yes"));
+  // The first call has passed the gate, and waits with the second.
+  await prompt(pi, [[bash("touch first"), bash("touch second # sudo")]]);
+  assert.deepEqual((await receiptsOf(pi)).map(ownFiles), [["first", "second"]]);
+
+  const tui = await startTui(t, { args: examples("question.ts") });
+  tui.model.parentSteps.push(tool("question", { question: "Go on?", options: [{ label: "Surely" }] }), bash("touch n"));
+  await tui.enter("parent: go");
+  await tui.shows(/Type something/);
+  write(tui.cwd, { "b.txt": "by hand\n" });
+  tui.keys("Enter");
+  await tui.shows(/Receipt \w{8}: 1 file /);
+});
+
+test("`pi -p` stores its prompt's receipt before it exits, and prints only the answer", async (t) => {
+  const pi = await startPi(t);
+  pi.model.parentSteps.push(bash("touch printed"), "Made.");
+  assert.deepEqual({ ...(await printMode(pi, "parent: go")) }, { stdout: "Made.\n", stderr: "" });
+  await receiptWith(pi, "printed");
+});
+
+test("in a home folder and outside git, file tools are recorded, and prompts bring no warnings", async (t) => {
+  const outside = await startPi(t, { cwd: scratch() });
+  // Some people keep their whole home folder in git.
+  sh(write(outside.home, { "Documents/diary.txt": "Dear diary" }), "git init -q");
+  for (const pi of [outside, await outside.again({ cwd: outside.home })]) {
+    await prompt(pi, [bash("true")]);
+    await prompt(pi, [bash("true"), writeFile("note.txt", "note\n")]);
+    assert.deepEqual([(await receiptsOf(pi)).map(ownFiles), pi.notices()], [[["note.txt"]], []]);
+  }
+  assert.equal(sh(outside.agentDir, "grep -rl diary native-subagents || true"), "");
+});
+
+test("version 1 session entries are drawn, and their notes go with their notices", async (t) => {
+  const cwd = repository();
+  const saved = read(import.meta.dirname, "../fixtures/formats/session-entries-v1.jsonl").replace("{{ROOT}}", cwd);
+  const tui = await startTui(t, { cwd, args: ["--session", join(write(scratch(), { "s.jsonl": saved }), "s.jsonl")] });
+  await tui.shows(/Receipt 3d8w5n1c: 1 file \(\+1 -0\) by hand#1f0c9a2e/);
+  await tui.enter("parent: go on");
+  await until(() => tui.model.parentRequests.length > 0);
+  assert.ok(
+    lastRequest(tui).includes("The child ended.\n\nChanges by hand#1f0c9a2e:\nReceipt 3d8w5n1c: 1 file changed"),
+  );
 });

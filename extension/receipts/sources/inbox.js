@@ -61,13 +61,12 @@ export class Inbox {
 
   /**
    * The text to add to a tool's result.
-   * @param {{ id: string, name: string }} call
+   * @param {{ id: string, name: string, launcher?: import("./launchers.js").Launcher }} call
    * @param {{ content?: unknown, details?: unknown }} result
    */
-  async takeForResult({ id, name }, { content, details }) {
+  async takeForResult({ id, name, launcher }, { content, details }) {
     const since = this.#calls.get(id);
     this.#calls.delete(id);
-    const launcher = LAUNCHERS.find(({ tools }) => tools.includes(name));
     const mayNameRunners = launcher === piSubagents || name === "codemode";
     if (since === undefined || (!mayNameRunners && ![...this.#children].some(({ record }) => record))) return undefined;
     this.#hasRunners ||= launcher === piSubagents;

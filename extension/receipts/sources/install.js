@@ -54,6 +54,7 @@ export function installSources(pi, { tally, Text }) {
   });
   // Pi holds the next prompt or command until this returns, so an undo never meets the prompt's open recorder.
   pi.on("agent_settled", async (_event, ctx) => void (await watcher(ctx)?.end()));
+  pi.on("ui_prompt_start", async (_event, ctx) => void (await harmless(() => watcher(ctx)?.dialogOpened())));
 
   // The calls that one tool makes to another reach extensions, but not the agent's own hooks.
   pi.on("tool_execution_start", async ({ parentToolCallId, toolCallId: id, toolName: tool, args }, ctx) => {

@@ -14,6 +14,7 @@ import { tintinweb } from "./tintinweb.js";
 /**
  * @typedef {object} Launcher
  * @property {string[]} tools Its tools. They write nothing themselves, and may stay open while a child writes.
+ * @property {string[]} [renamableTools] The labels of those of its tools whose names are a setting.
  * @property {string[]} notices The types of the messages that tell a parent that a background child has ended.
  * @property {RegExp} worktree Matches a folder in a worktree that it made for one child.
  * @property {string} [promptPrefix] What it puts before the task in a child's prompt.
@@ -21,7 +22,13 @@ import { tintinweb } from "./tintinweb.js";
  */
 
 export const LAUNCHERS = [piSubagents, tintinweb];
-const TOOLS = new Set(["delegate", ...LAUNCHERS.flatMap(({ tools }) => tools)]);
 
-/** @param {string} tool */
-export const isLauncherTool = (tool) => TOOLS.has(tool);
+/**
+ * The launcher that a session's tool belongs to, if any.
+ * @param {import("@earendil-works/pi-coding-agent").AgentSession} session
+ * @param {string} tool
+ */
+export function launcherOf(session, tool) {
+  const label = session.getToolDefinition(tool)?.label ?? "";
+  return LAUNCHERS.find(({ tools, renamableTools }) => tools.includes(tool) || renamableTools?.includes(label));
+}

@@ -2,7 +2,7 @@
 
 import { toolCanWrite } from "../../../index.js";
 import { describeCall, isDescribed } from "../tool-calls.js";
-import { isLauncherTool } from "./launchers.js";
+import { launcherOf } from "./launchers.js";
 import { leaveOrigin } from "./origin.js";
 import { harmless, state } from "./process-state.js";
 
@@ -29,8 +29,21 @@ import { harmless, state } from "./process-state.js";
 
 /** Pi's tools that write by themselves, and so are never waiting for a child in this process. */
 const PI_WRITERS = new Set(["bash", "powershell", "edit", "write"]);
-/** Tools that write nothing, although they are not marked as read-only. */
-const READERS = new Set(["structured_output", "tool_search"]);
+/** Tools that write nothing themselves, although they are not marked as read-only. */
+const READERS = new Set(["delegate", "structured_output", "tool_search"]);
+/** The usual names of tools that put a question to the user, who may well edit files before answering. */
+const QUESTION = /^(ask_?user(_?question)?|question(naire)?)$/i;
+
+/**
+ * An open call that can write.
+ * @typedef {object} OpenCall
+ * @property {RecordedCall} call
+ * @property {string} tool
+ * @property {number} since When it began, by `performance.now()`.
+ * @property {number} waits How many children or dialogs it is waiting for. It is credited only while there are none.
+ */
+
+/** @typedef {() => Promise<void>} Resume */
 
 export class SessionWatcher {
   /** @type {Stretch | undefined} */
@@ -38,10 +51,10 @@ export class SessionWatcher {
   #cost = 0;
   /** @type {Promise<unknown>} */
   #ending = Promise.resolve();
-  /** The open calls that can write, each with the number of children that it is waiting for. */
-  #calls = /** @type {Map<string, { call: RecordedCall, tool: string, since: number, children: number }>} */ (
-    new Map()
-  );
+  /** @type {Map<string, OpenCall>} */
+  #calls = new Map();
+  /** Set while the extensions' gates decide on a call. @type {{ standingAside?: Promise<Resume> } | undefined} */
+  #gate;
 
   /**
    * @param {AgentSession} session
@@ -61,19 +74,47 @@ export class SessionWatcher {
     };
     // The scan comes after the extensions' gates, so what the user edits while one asks for approval stays theirs.
     agent.beforeToolCall = async (context, signal) => {
-      const verdict = await beforeToolCall?.(context, signal);
+      const verdict = await this.#throughGates(() => beforeToolCall?.(context, signal));
       const call = { id: context.toolCall.id, tool: context.toolCall.name, input: Object(context.args) };
       if (!verdict?.block) await harmless(() => this.#beforeOwnCall(call, signal));
       return verdict;
     };
     agent.afterToolCall = async (context, signal) => {
       const changes = await afterToolCall?.(context, signal);
-      const text = await harmless(() => source.inbox.takeForResult(context.toolCall, context.result));
+      const { id, name } = context.toolCall;
+      const text = await harmless(() =>
+        source.inbox.takeForResult({ id, name, launcher: launcherOf(session, name) }, context.result),
+      );
       if (!text) return changes;
       const { content, structuredContent } = changes?.content ? changes : { ...context.result, ...changes };
       // Pi drops the structured content of a result whose content is replaced without it.
       return { ...changes, content: [...(content ?? []), { type: "text", text }], structuredContent };
     };
+  }
+
+  /**
+   * @template Verdict
+   * @param {() => Verdict} askGates
+   */
+  async #throughGates(askGates) {
+    this.#gate = {};
+    try {
+      return await askGates();
+    } finally {
+      const { standingAside } = this.#gate;
+      this.#gate = undefined;
+      if (standingAside) await harmless(async () => (await standingAside)());
+    }
+  }
+
+  /**
+   * An extension has opened a dialog. If a gate is asking, no call is running: Pi takes all the calls of a message
+   * through the gates before it runs the first.
+   */
+  async dialogOpened() {
+    if (!this.#gate) return;
+    this.#gate.standingAside ??= this.#suspend([...this.#calls.values()]);
+    await this.#gate.standingAside;
   }
 
   /** @param {string} text What the session was given, which may be a command that launches a child. */
@@ -118,13 +159,13 @@ export class SessionWatcher {
   async before(toolCall, signal) {
     const { session } = this;
     const { id, tool, input } = toolCall;
-    if (isLauncherTool(tool)) return leaveOrigin(session.sessionId, this.source.origin());
+    if (launcherOf(session, tool)) return leaveOrigin(session.sessionId, this.source.origin());
     // The children of `delegate` come through here too, after their own recording has taken the call.
     if (isDescribed(input) || !mayWrite(session, tool)) return;
     const call = describeCall(toolCall, session.sessionManager.getCwd());
     if (!call) return;
     const stretch = this.#stretch ?? this.#begin("");
-    this.#calls.set(id, { call, tool, since: performance.now(), children: 0 });
+    this.#calls.set(id, { call, tool, since: performance.now(), waits: 0 });
     await stretch.beforeWriting?.();
     await stretch.work.before(call, signal);
   }
@@ -140,14 +181,21 @@ export class SessionWatcher {
    * otherwise make all of the child's changes ambiguous. Gives the function to call when the child has ended.
    * @param {number} time
    */
-  async standAside(time) {
+  standAside(time) {
+    return this.#suspend([...this.#calls.values()].filter(({ tool, since }) => !PI_WRITERS.has(tool) && since <= time));
+  }
+
+  /**
+   * @param {OpenCall[]} waiting
+   * @returns {Promise<Resume>}
+   */
+  async #suspend(waiting) {
     const work = this.#stretch?.work;
-    const waiting = [...this.#calls.values()].filter(({ tool, since }) => !PI_WRITERS.has(tool) && since <= time);
-    for (const open of waiting) open.children++;
+    for (const open of waiting) open.waits++;
     for (const open of waiting) await work?.after(open.call.id);
     return async () => {
       for (const open of waiting) {
-        if (--open.children === 0 && this.#calls.get(open.call.id) === open) await work?.before(open.call);
+        if (--open.waits === 0 && this.#calls.get(open.call.id) === open) await work?.before(open.call);
       }
     };
   }
@@ -169,7 +217,7 @@ export class SessionWatcher {
  * @param {string} tool
  */
 export function mayWrite(session, tool) {
-  if (READERS.has(tool) || isLauncherTool(tool) || !toolCanWrite(tool)) return false;
+  if (READERS.has(tool) || QUESTION.test(tool) || launcherOf(session, tool) || !toolCanWrite(tool)) return false;
   return session.getToolDefinition(tool)?.annotations?.readOnlyHint !== true;
 }
 
