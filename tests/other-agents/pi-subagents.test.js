@@ -177,6 +177,27 @@ test("background workflows, nested children, external programs and timeouts are 
   );
 });
 
+test("a notice's receipt leaves a later change of the system prompt in its place", async (t) => {
+  const extension = `
+    export default (pi) => pi.on("before_agent_start", ({ prompt, systemPromptOptions: { sections } }) => {
+      if (prompt.includes("anew")) sections.late = "A late rule.";
+    });`;
+  const pi = await start(t, {
+    packages: [SUBAGENTS, OURS],
+    args: ["--extension", join(write(scratch(), { "late.js": extension }), "late.js")],
+    prepare({ agentDir }) {
+      const models = JSON.parse(read(agentDir, "models.json"));
+      models.providers.local.compat = { supportsMidConvoSystemMessages: true };
+      write(agentDir, { "models.json": JSON.stringify(models) });
+    },
+  });
+  await background(pi, { agent: "hand", task: creates(pi, "made") });
+  const before = lastRequest(pi);
+  await prompt(pi, [], "anew");
+  assert.deepEqual(lastRequest(pi).slice(0, before.length), before);
+  assert.match(lastRequest(pi).slice(before.length).join(), /A late rule/);
+});
+
 test("a wait tool with a name of the user's own takes no credit for the child's work", async (t) => {
   const config = JSON.stringify({ toolActivation: "eager", waitTool: { name: "linger" } });
   const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "extensions/subagent/config.json": config } });

@@ -32,8 +32,6 @@ export function installSources(pi, { tally, Text }) {
   /** @param {ExtensionContext} ctx */
   const watcher = ({ sessionManager }) =>
     state.hosts.has(sessionManager) ? state.watchers.get(sessionManager) : undefined;
-  /** @param {ExtensionContext} ctx */
-  const conversation = (ctx) => /** @type {import("./prompt.js").Conversation | undefined} */ (watcher(ctx)?.source);
 
   pi.on("session_start", (_event, ctx) => {
     if (ctx.hasUI) markHosted(ctx.sessionManager);
@@ -47,10 +45,6 @@ export function installSources(pi, { tally, Text }) {
   pi.on("session_shutdown", async (_event, ctx) => {
     await watcher(ctx)?.end();
     if (state.hosts.delete(ctx.sessionManager) && state.hosted.has(ctx.sessionManager)) state.isUnloaded = true;
-  });
-  pi.on("context", async ({ messages }, ctx) => {
-    const withNotes = await harmless(() => conversation(ctx)?.notes.addTo(messages));
-    return withNotes && { messages: withNotes };
   });
   // Pi holds the next prompt or command until this returns, so an undo never meets the prompt's open recorder.
   pi.on("agent_settled", async (_event, ctx) => void (await watcher(ctx)?.end()));
@@ -112,7 +106,7 @@ function isChildSession({ sessionManager }) {
  * @returns {ExtensionAPI}
  */
 export function outsideChildren(pi) {
-  /** @type {(event: any, handler: (event: any, ctx: ExtensionContext) => any) => () => void} */
+  /** @type {(event: any, handler: (event: any, ctx: any) => any) => () => void} */
   const on = (event, handler) =>
     event === "session_start"
       ? pi.on(event, (start, ctx) => (isChildSession(ctx) ? undefined : handler(start, ctx)))

@@ -3,7 +3,7 @@
 import { say } from "../../terminal.js";
 import { Inbox } from "./inbox.js";
 import { NoticeNotes } from "./notice-notes.js";
-import { state } from "./process-state.js";
+import { harmless, state } from "./process-state.js";
 import { RECEIPTS_ENTRY, receiptsEntry, toldReceipts } from "./session-entries.js";
 import { textOf } from "./session-watcher.js";
 import { receipts, Work } from "./work.js";
@@ -26,9 +26,17 @@ export class Conversation {
   /** @param {import("@earendil-works/pi-coding-agent").AgentSession} session */
   constructor(session) {
     this.#session = session;
-    this.notes = new NoticeNotes(session.sessionManager, this.inbox, (type, data) =>
+    const notes = new NoticeNotes(session.sessionManager, this.inbox, (type, data) =>
       this.#host()?.pi.appendEntry(type, data),
     );
+    // Not in the `context` event: when a handler changes a message, Pi moves every later change of the system prompt
+    // and tools to the start of the request, and the provider's prompt cache is lost.
+    const { agent } = session;
+    const { transformContext } = agent;
+    agent.transformContext = async (original, signal) => {
+      const messages = (await transformContext?.(original, signal)) ?? original;
+      return (await harmless(() => notes.addTo(messages))) ?? messages;
+    };
   }
 
   /** Our extension in this session. /reload replaces it, or takes it away. */
