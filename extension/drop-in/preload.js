@@ -8,6 +8,7 @@ const tally = new Tally(new URL(import.meta.url).searchParams.get("tally") ?? un
 try {
   const [addon, { installDropIn }] = await Promise.all([import("../../index.js"), import("./install.js")]);
   installDropIn(addon, { tally });
+  (await import("../receipts/sources/install.js")).installSourcesInRunner(tally);
 } catch {
   // The runner then uses pi-subagents' own code. The Pi that started it reports a missing addon.
 }
