@@ -26,7 +26,7 @@ export declare class LiveRun {
   end(): Promise<undefined>;
 }
 
-/** The receipts under one agent folder. Tasks are told apart only if one instance records them all. */
+/** The receipts under one agent folder. Any number of instances and processes can share it. */
 export declare class Receipts {
   /** Touches nothing until it is used. */
   constructor(agentDir: string);
@@ -36,6 +36,8 @@ export declare class Receipts {
   list(cwd: string, most: number): Promise<Array<Receipt>>;
   /** The receipt with this id. Rejects with `ERR_NOT_FOUND` if there is none. */
   get(id: string): Promise<Receipt>;
+  /** The summary and the warnings that the task with this receipt ended with. */
+  report(id: string): Promise<ReceiptReport>;
   /** Deletes a receipt. */
   remove(id: string): Promise<undefined>;
   /** What an undo or redo would do to the files as they are now. It changes nothing. */
@@ -57,12 +59,16 @@ export declare class ScratchWorkspace {
 
 /** Records one task. Await each of its methods before the tool runs, or the next one is called. */
 export declare class TaskRecorder {
+  /** The id that the task's receipt will have. */
+  readonly id: string;
   /** Scans before a tool call that can write. */
   before(call: RecordedCall): Promise<undefined>;
   /** Scans after it, however it ended. */
   after(callId: string): Promise<undefined>;
   /** Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error. */
-  finish(): Promise<TaskRecord>;
+  finish(late?: LateFacts | undefined | null): Promise<TaskRecord>;
+  /** Stops the scan that is running, if any. The next scan finds what it would have found. */
+  cancelScan(): void;
 }
 
 /** The writers that are admitted: those that could touch the same files are put in order, or refused. */
@@ -189,6 +195,9 @@ export declare function loadDelegateConfig(
 /** Finds the project whose agents would load, and whether there is any agent file, without reading one. */
 export declare function locateAgents(places: AgentPlaces): Promise<AgentLocations>;
 
+/** Whether scans in this process use a file monitor, and if not, why. */
+export declare function monitorStatus(): MonitorStatus;
+
 /** A new id: eight base-36 characters. */
 export declare function newId(): string;
 
@@ -206,6 +215,9 @@ export declare function parseDelegateCall(args: JsonValue): DelegateCall;
 /** Checks the launches of one `runs.run` or `runs.all`: each is a task's fields and a `key`. */
 export declare function parseWorkflowLaunches(launches: JsonValue): Array<WorkflowLaunch>;
 
+/** Deletes the folders of the runs that ended more than `maxAgeDays` ago. Zero keeps them for good. */
+export declare function pruneRuns(agentDir: string, maxAgeDays: number): Promise<undefined>;
+
 /** The first of `limits` that a task has reached, in words, or `null`. */
 export declare function reachedLimit(limits: TaskLimits, spent: Spending): string | null;
 
@@ -219,8 +231,9 @@ export declare function readRecoveryDescriptor(file: string): Promise<RecoveryDe
 export declare function recallContractVerdict(agentDir: string, key: string): ContractVerdict | undefined | null;
 
 /**
- * Cleans up after any Pi that was killed: rolls back half-made undos and applies, deletes abandoned
- * scratch copies, and gives the interrupted runs of the project that holds `cwd`, each once.
+ * Cleans up after any Pi that was killed: rolls back half-made undos and applies, makes the receipts of
+ * killed tasks, deletes abandoned scratch copies,
+ * and gives the interrupted runs of the project that holds `cwd`, each once.
  */
 export declare function recoverAfterCrash(agentDir: string, cwd: string): Promise<Array<InterruptedRun>>;
 
@@ -995,16 +1008,38 @@ export type IntegrationStatus =
  */
 export type InterruptedRun = {
   /**
-   * Where it belonged. Unset if its descriptor is damaged.
+   * Where it belonged. Unset if its descriptor is damaged, or it was no run of `delegate`.
    */
   origin?: RunOrigin;
   /**
    * What to tell the user: what it had changed, and how to go on.
    */
   message: string;
+  /**
+   * The receipt of what it had changed.
+   */
+  receipt?: Receipt;
 };
 
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
+
+/**
+ * The parts of [`About`] that are known only when a task ends.
+ */
+export type LateFacts = {
+  /**
+   * The id of the session entry of the user's prompt.
+   */
+  entry?: string;
+  /**
+   * The path of the task's transcript.
+   */
+  transcript?: string;
+  /**
+   * What the task cost, in dollars.
+   */
+  cost?: number;
+};
 
 /**
  * A task with everything decided. Fields named as a task's are that field, resolved.
@@ -1248,6 +1283,38 @@ export type ModelId = {
 };
 
 /**
+ * What the file monitor of this process is doing.
+ */
+export type MonitorStatus = {
+  /**
+   * Why no tree can be monitored here.
+   */
+  unavailable?: string;
+  /**
+   * The work trees that were scanned lately.
+   */
+  trees: Array<MonitoredTree>;
+};
+
+/**
+ * The monitor of one work tree.
+ */
+export type MonitoredTree = {
+  /**
+   * The work tree.
+   */
+  root: string;
+  /**
+   * How many folders are watched. Zero while every scan is a full one.
+   */
+  watchedFolders: number;
+  /**
+   * Why the monitor gave up.
+   */
+  failure?: string;
+};
+
+/**
  * What is known of a finished task's effect on files.
  */
 export type MutationFacts = {
@@ -1300,6 +1367,33 @@ export type NextStep = {
    */
   exclusionMs: number;
 };
+
+/**
+ * One warning about a task.
+ */
+export type Notice = {
+  /**
+   * What it is about.
+   */
+  kind: NoticeKind;
+  /**
+   * The warning as one line of text.
+   */
+  message: string;
+};
+
+/**
+ * What a warning is about.
+ */
+export type NoticeKind =
+  | "lost-work"
+  | "out-of-scope"
+  | "no-receipt"
+  | "incomplete"
+  | "not-kept"
+  | "swept-into-commit"
+  | "ignored-in-workspace"
+  | "left-workspace";
 
 /**
  * When output goes to a file, and how much of its end the model still gets.
@@ -1381,6 +1475,52 @@ export type Receipt = {
    * A patch of the task's restorable files, which `git apply` accepts.
    */
   patchPath: string;
+  /**
+   * Who the task was.
+   */
+  about?: ReceiptAbout;
+};
+
+/**
+ * Who a task was, for the history.
+ */
+export type ReceiptAbout = {
+  /**
+   * Which kind of agent it was.
+   */
+  source: ReceiptSource;
+  /**
+   * The name that the task was given.
+   */
+  name?: string;
+  /**
+   * The name of its agent.
+   */
+  agent?: string;
+  /**
+   * What it was asked to do. Only the first 2,000 characters are kept.
+   */
+  prompt?: string;
+  /**
+   * The id of the run that it belongs to.
+   */
+  runId?: string;
+  /**
+   * The id of the user's Pi session.
+   */
+  conversation?: string;
+  /**
+   * The id of the session entry of the user's prompt that led to it.
+   */
+  entry?: string;
+  /**
+   * The path of its transcript.
+   */
+  transcript?: string;
+  /**
+   * What it cost, in dollars.
+   */
+  cost?: number;
 };
 
 /**
@@ -1415,6 +1555,28 @@ export type ReceiptFile = {
    * Why not.
    */
   reason?: string;
+  /**
+   * Why the patch leaves out a file that can be restored.
+   */
+  omitted?: string;
+  /**
+   * The file of this receipt that was moved here.
+   */
+  movedFrom?: string;
+};
+
+/**
+ * What was said of a task when it ended.
+ */
+export type ReceiptReport = {
+  /**
+   * A few lines for the model.
+   */
+  summary: string;
+  /**
+   * Lost work, writes out of scope, and trouble with the receipt.
+   */
+  warnings: Array<string>;
 };
 
 /**
@@ -1430,6 +1592,11 @@ export type ReceiptSettings = {
   keepIgnored: Array<string>;
   record: Array<RecordedWork>;
 };
+
+/**
+ * Which kind of agent a receipt is of.
+ */
+export type ReceiptSource = "delegate" | "subagent" | "prompt";
 
 /**
  * Which task to record.
@@ -1455,6 +1622,10 @@ export type RecordOptions = {
    * If `cwd` is in a workspace, the user's folder that it stands for.
    */
   sourceCwd?: string;
+  /**
+   * Who the task is, for the history.
+   */
+  about?: ReceiptAbout;
 };
 
 /**
@@ -1615,6 +1786,14 @@ export type RestorePlan = {
    * Each of the task's files.
    */
   steps: Array<RestoreStep>;
+  /**
+   * The folders that are made, removed if they are then empty, or given another mode.
+   */
+  folders: Array<string>;
+  /**
+   * The files whose undone change is still staged in git's index, which undo never touches.
+   */
+  staged: Array<string>;
 };
 
 /**
@@ -1765,6 +1944,10 @@ export type TaskRecord = {
    */
   warnings: Array<string>;
   /**
+   * The same warnings, each with its kind.
+   */
+  notices: Array<Notice>;
+  /**
    * Work that the task reverted or overwrote.
    */
   lostWork: Array<LostWork>;
@@ -1773,7 +1956,7 @@ export type TaskRecord = {
    */
   writtenFiles: Array<string>;
   /**
-   * Those, and any that it merely can have changed.
+   * The real paths of the files on its receipt, and of those that it wrote outside the receipt.
    */
   changedFiles: Array<string>;
   /**

@@ -21,6 +21,8 @@ export interface Parent {
   host: LaunchHost;
   /** The real path of its folder, which is how a launch names its own. */
   cwd: string;
+  /** Its session, and the entry of the prompt that it is answering. */
+  origin: { conversation: string; entry?: string };
   configWarnings: string[];
   /** The project whose agent files count, if there is one. */
   project?: Project;
@@ -73,6 +75,11 @@ export async function readParent(delegation: Delegation, ctx: ExtensionContext):
       availableModels: ctx.modelRegistry.getAvailable().map(({ provider, id }) => ({ provider, id })),
     },
     cwd: realpathSync.native(ctx.cwd),
+    origin: {
+      conversation: sessionManager.getSessionId(),
+      entry: sessionManager.getBranch().findLast((entry) => entry.type === "message" && entry.message.role === "user")
+        ?.id,
+    },
     configWarnings: warnings,
     project,
     places,

@@ -18,7 +18,9 @@ export async function reconcile(dispatch: Dispatch, task: Task, workspace: Isola
   const integration = await workspace.settle(settlement);
   const isApplied = integration.status === "applied_unverified";
   const inWorkspace = result.receipt;
-  if (isApplied) result.warnings = result.warnings.filter((warning) => !warning.includes("outside its write scope"));
+  // The receipt of the apply says this again.
+  const repeated = task.notices.find(({ kind }) => kind === "out-of-scope")?.message;
+  if (isApplied) result.warnings = result.warnings.filter((warning) => warning !== repeated);
   const ofApply = await recording?.finish({ report: isApplied });
   // The task keeps one receipt: of the apply if there was one, else of its workspace.
   const superseded = isApplied ? inWorkspace : ofApply?.receipt;

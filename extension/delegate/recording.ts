@@ -1,6 +1,6 @@
 // Connects a task to the receipts: it keeps the child's file tools in scope, and puts the receipt in the task's result.
 
-import { isInWriteScope, type RecordedCall, type TaskRecord } from "../../index.js";
+import { isInWriteScope, type RecordedCall, type RecordOptions, type TaskRecord } from "../../index.js";
 import { Recording } from "../receipts/recording.js";
 import { describeCall } from "../receipts/tool-calls.js";
 import type { Dispatch } from "./dispatch.ts";
@@ -14,7 +14,7 @@ export class TaskRecording {
   mayHaveWritten = false;
   readonly #task: Task;
   readonly #cwd: string;
-  /** Unset for a task that cannot write. */
+  /** Unset for a task that cannot write, or when the settings turn its receipt off. */
   readonly #recording?: Recording;
 
   constructor({ delegation, parent }: Dispatch, task: Task, cwd: string) {
@@ -22,14 +22,23 @@ export class TaskRecording {
     task.recorded = true;
     this.#task = task;
     this.#cwd = cwd;
-    const options = {
+    const options: RecordOptions = {
       cwd,
       label,
       writes: launch.writes,
       limits: parent.host.config.receipts,
       sourceCwd: cwd === launch.cwd ? undefined : launch.cwd,
+      about: {
+        source: "delegate",
+        name: launch.id,
+        agent: launch.agent.name,
+        prompt: launch.task,
+        runId: task.result.runId,
+        ...parent.origin,
+      },
     };
-    if (launch.canWrite) this.#recording = new Recording(delegation.receipts, options);
+    if (launch.canWrite && parent.host.config.receipts.record.includes("delegate"))
+      this.#recording = new Recording(delegation.receipts, options);
   }
 
   /** Prepares for a child's tool call, or gives the reason that it may not run. */
@@ -47,7 +56,7 @@ export class TaskRecording {
 
   async before(call: RecordedCall): Promise<void> {
     this.mayHaveWritten = true;
-    await this.#recording?.before(call);
+    await this.#recording?.before(call, this.#task.signal);
   }
 
   async after(id: string): Promise<void> {
@@ -57,7 +66,7 @@ export class TaskRecording {
   /** Ends the recording, and unless told otherwise puts what it found in the task's result. */
   async finish({ report } = { report: true }): Promise<TaskRecord | undefined> {
     const { result, label } = this.#task;
-    const record = await this.#recording?.finish();
+    const record = await this.#recording?.finish({ transcript: result.sessionFile, cost: result.usage.cost.total });
     if (!report || !this.#recording) return record;
     if (!record) {
       result.warnings.push(`WARNING: ${label} has no receipt: ${this.#recording.failure}`);
@@ -69,6 +78,7 @@ export class TaskRecording {
     result.touchedFiles = record.writtenFiles;
     result.lostWork = record.lostWork.length > 0 ? record.lostWork : undefined;
     result.warnings.push(...record.warnings);
+    this.#task.notices = record.notices;
     return record;
   }
 }

@@ -79,6 +79,7 @@ export function registerDelegate(pi, addon, load, otherReports) {
       addon.loadDelegateConfig(agentDir),
       addon.recoverAfterCrash(agentDir, ctx.cwd),
     ]);
+    addon.pruneRuns(agentDir, config.runs.maxAgeDays).catch(() => {});
     const offer = decideOffer(pi, config.tool);
     Object.assign(start, { toolStatus: offer.status, interrupted });
     for (const { message } of interrupted) {

@@ -1,7 +1,6 @@
 // When each admitted task runs: its turn, its slots, its checkpoints, and its workspace's.
 
 import { createIsolatedWorkspaces, type IsolatedWorkspace } from "../../index.js";
-import { say } from "../terminal.js";
 import { messageOf } from "../text.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { execute } from "./execute.ts";
@@ -115,6 +114,4 @@ async function finish(dispatch: Dispatch, task: Task): Promise<void> {
   if (!result.incomplete) delegation.ledger.release(batch.label, task.index);
   task.end();
   batch.changed();
-  if (delegation.isClosed || !delegation.ctx.hasUI || !result.lostWork?.length) return;
-  say(delegation.ctx, result.warnings.filter((warning) => warning.startsWith("LOST WORK")).join("\n"), "warning");
 }

@@ -1,6 +1,6 @@
 // One task's state, from its place in the queue to its result.
 
-import type { DelegateTask, Launch } from "../../index.js";
+import type { DelegateTask, Launch, Notice } from "../../index.js";
 import { duration, oneLine, tail } from "../text.ts";
 import { Activity, type ToolActivity } from "./activity.ts";
 import { Allowance } from "./allowance.ts";
@@ -31,6 +31,8 @@ export class Task {
   admitted = false;
   /** Whether a recording of it has begun. */
   recorded = false;
+  /** The warnings of its receipt, each with its kind. */
+  notices: Notice[] = [];
   /** The writers that it waits for. */
   predecessors: Task[] = [];
   waitingFor?: number;

@@ -3,7 +3,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { RestorePlan, RestoreRequest, RestoreStep } from "../../../index.js";
 import { plain, say } from "../../terminal.js";
-import { count } from "../../text.ts";
+import { count, someOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 
 const LISTED_FILES = 10;
@@ -28,13 +28,13 @@ export async function restore(
   if (conflicts.length > 0)
     throw new Error(`Nothing was changed: the ${direction} of ${id} conflicts.\n${list(conflicts)}`);
   const title = `${direction === "undo" ? "Undo" : "Redo"} ${id}, ${plain(plan.receipt.label)}?`;
-  if (!yes && changes(plan).length > 0) {
+  if (!yes && changes(plan).length + plan.folders.length > 0) {
     if (!ctx.hasUI) return say(ctx, `${title}\n${describe(plan)}\nNothing was changed. Add --yes to go ahead.`);
     if (!(await ctx.ui.confirm(title, plain(describe(plan))))) return say(ctx, "Nothing was changed.");
   }
   const unconfirmed = plan.steps.filter(({ action, ambiguous }) => action === "skip" && ambiguous);
   const question = plain(
-    `Another task may have made these changes:\n${list(
+    `Someone else may have made these changes:\n${list(
       unconfirmed.map((step) => ({ ...step, reason: undefined })),
       "",
     )}`,
@@ -50,7 +50,7 @@ export async function restore(
   plan = await receipts.restore({ ...request, ambiguous });
   const changed = changes(plan).length;
   const heading =
-    changed === 0
+    changed + plan.folders.length === 0
       ? `Nothing to ${direction} for ${id}.`
       : `${direction === "undo" ? "Undid" : "Redid"} ${id}: ${count(changed, "file")}.`;
   const hint = !ambiguous && unconfirmed.length > 0 ? "\nAdd --ambiguous to include the ambiguous files." : "";
@@ -68,18 +68,19 @@ function changes({ steps }: RestorePlan): RestoreStep[] {
   return steps.filter(({ action }) => action !== "skip" && action !== "unchanged");
 }
 
-function describe({ steps, receipt }: RestorePlan): string {
+function describe({ steps, receipt, folders, staged }: RestorePlan): string {
   const committed = receipt.committed
     ? "\nThe task committed. Its commits and the index are left alone; only files change."
     : "";
   const isSkipped = ({ action }: RestoreStep) => action === "skip";
   const lists = [steps.filter((step) => !isSkipped(step) && step.action !== "unchanged"), steps.filter(isSkipped)];
-  return (
-    lists
-      .map((part) => list(part))
-      .filter(Boolean)
-      .join("\n") + committed
-  );
+  const lines = [
+    ...lists.map((part) => list(part)),
+    folders.length > 0 && `  folders: ${someOf(folders, LISTED_FILES)}`,
+    staged.length > 0 &&
+      `Undo leaves git's index alone, so these changes are still staged: ${someOf(staged, LISTED_FILES)}`,
+  ];
+  return lines.filter(Boolean).join("\n") + committed;
 }
 
 function list(steps: RestoreStep[], verb?: string): string {
