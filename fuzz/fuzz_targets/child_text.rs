@@ -39,6 +39,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     ));
     let (error, limits) = (text.to_owned(), Default::default());
     after_failure(&FailedAttempt {
+        retryable: None,
+        model_exclusion_ms: None,
         error,
         retries: text.len() as u32,
         called_tool: false,
