@@ -195,10 +195,7 @@ test("overlapping calls are ambiguous, and undoing them takes its own yes", asyn
       },
     ],
   });
-  assert.deepEqual(details.results.map(summary), [
-    ["modified b.txt +1 -0 ambiguous"],
-    ["modified b.txt +1 -0 ambiguous", "added own +1 -0 certain"],
-  ]);
+  assert.deepEqual(details.results.map(summary), [[], ["modified b.txt +1 -0 ambiguous", "added own +1 -0 certain"]]);
   assert.doesNotMatch(text, /WARNING/);
   const { id } = details.results[1].receipt;
   assert.match(await pi.command(`/delegate undo ${id} --yes`), /1 file.*skip b\.txt.*--ambiguous/s);
@@ -236,7 +233,8 @@ for (const [name, overlapping] of [
     const [, command] = text.match(
       /LOST WORK: task culprit \(inline\) reverted or overwrote the work of task victim \(inline\) in a\.txt\. .*: (\/delegate .*)/,
     );
-    assert.match(pi.notices().join(), /LOST WORK: .*the user's uncommitted changes in b\.txt/);
+    assert.match(text, /LOST WORK: .*uncommitted changes made by hand in b\.txt/);
+    assert.doesNotMatch(pi.notices().join(), /LOST WORK/);
     await pi.command(`${command} --yes`);
     assert.deepEqual(
       ["a.txt", "b.txt", "own"].map((file) => read(pi.cwd, file)),

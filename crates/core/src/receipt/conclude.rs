@@ -105,7 +105,15 @@ pub fn conclude(
         )
     }));
     if !stored.receipt.applied {
-        found.extend(notices::workspace(&stored.receipt, root, &uncovered));
+        let private = changes
+            .iter()
+            .filter(|net| net.is_own() && net.is_private)
+            .map(|net| net.path.under(root));
+        found.extend(notices::workspace(
+            &stored.receipt,
+            root,
+            &(&uncovered | &private.collect()),
+        ));
     }
 
     let unseen = unknown.or(seen.blind_spot.as_ref().filter(|_| share.has_used_shell));

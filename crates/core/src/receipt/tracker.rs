@@ -11,10 +11,8 @@ use super::log::{ChangeLog, Entry, LogFile, LogState, Scan, Task};
 use super::observe::Observer;
 use super::places::Place;
 use super::task_file::TaskFile;
-use super::version::Location;
 use crate::base::path::RepoPath;
 use crate::disk::Moment;
-use crate::store::blobs::cost;
 use crate::store::files::Lock;
 use crate::worktree::{self, Coverage, Patterns, Thoroughness};
 use crate::{Cancel, Code, Error, Result};
@@ -101,9 +99,15 @@ impl Tracker {
     ) -> T {
         let contents = &context.contents;
         let attempt = |log: &mut Locked, may_scan: bool| match may_scan {
-            true => self
-                .observe(context, log.log, extent)
-                .map(|scan| Entry::Scanned(Box::new(scan))),
+            true => {
+                log.append(
+                    shed_contents(log.state(), extent, contents)
+                        .into_iter()
+                        .collect(),
+                );
+                self.observe(context, log.log, extent)
+                    .map(|scan| Entry::Scanned(Box::new(scan)))
+            }
             false => Err(Code::Refused.error("another Pi kept the change log locked for too long")),
         };
         contents.take_lacked_room();
@@ -182,12 +186,7 @@ impl Tracker {
         }
         let (tree, is_idle) = (&log.state.tree, log.state.is_idle() && paths.is_none());
         let allowance = if is_idle {
-            let stored = tree
-                .known_files()
-                .filter(|file| file.version.location == Location::Store);
-            context
-                .baseline_bytes
-                .saturating_sub(stored.map(|file| cost(file.stat.size)).sum())
+            context.baseline_bytes.saturating_sub(tree.stored_bytes())
         } else {
             context.contents.limits.max_total_bytes / 2
         };
@@ -229,4 +228,23 @@ fn deaths(log: &LogState, context: &Context) -> Vec<Entry> {
         })
     };
     others.filter_map(entry).collect()
+}
+
+/// The entry that makes an idle log forget its files, if their contents take up so much of the store
+/// that the next task might find no room. The scan that follows stores as many as it may again.
+fn shed_contents(log: &LogState, extent: Extent, contents: &Contents) -> Option<Entry> {
+    let is_baseline = log.is_idle() && matches!(extent, Extent::Whole(_));
+    (is_baseline && log.tree.stored_bytes() > contents.limits.max_total_bytes / 8 * 3).then(|| {
+        let mut scan = Scan {
+            paths: Some(Vec::new()),
+            ..Scan::default()
+        };
+        scan.delta.files = log
+            .tree
+            .files
+            .keys()
+            .map(|path| (path.clone(), None))
+            .collect();
+        Entry::Scanned(Box::new(scan))
+    })
 }

@@ -9,7 +9,8 @@ use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
 use crate::base::path::RepoPath;
 use crate::disk::{Moment, Stat};
-use crate::receipt::version::Version;
+use crate::receipt::version::{Location, Version};
+use crate::store::blobs::cost;
 use crate::worktree::{CleanFiles, FolderState};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -106,6 +107,14 @@ impl LoggedTree {
                 .get(folder)
                 .is_some_and(|found| found.is_ignored)
         })
+    }
+
+    /// How much of the store the contents of these files take up.
+    pub fn stored_bytes(&self) -> u64 {
+        let stored = self
+            .known_files()
+            .filter(|file| file.version.location == Location::Store);
+        stored.map(|file| cost(file.stat.size)).sum()
     }
 
     pub fn known_files(&self) -> impl Iterator<Item = &KnownFile> {

@@ -16,7 +16,7 @@ use crate::receipt::writers;
 use crate::store::blobs::Blobs;
 use crate::store::files::Lock;
 use crate::store::transaction;
-use crate::worktree::{FileState, scan_paths};
+use crate::worktree::scan_paths;
 use crate::{Cancel, Result};
 
 /// Each receipt that is added is planned on the tree as the earlier ones leave it.
@@ -249,16 +249,20 @@ fn still_staged(root: &Path, edits: &[&Edit]) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let is_staged = |edit: &&&Edit| match state.files.get(&edit.path) {
-        Some(FileState::Suspect(suspect)) => {
-            let indexed = suspect.indexed.map(|indexed| indexed.id);
-            let [before, after] =
-                [edit.before, edit.after].map(|version| version.map(|version| version.id));
-            indexed != suspect.committed.map(|stored| stored.id)
-                && indexed != before
-                && (indexed == after || before.is_none())
-        }
-        _ => false,
+    let is_staged = |edit: &&&Edit| {
+        let checkout = state.holder(&edit.path);
+        let path = edit.path.below(&checkout.prefix).unwrap_or_default();
+        let indexed = checkout
+            .index
+            .state
+            .entry_by_path(path.into())
+            .map(|entry| entry.id);
+        let [before, after] =
+            [edit.before, edit.after].map(|version| version.map(|version| version.id));
+        // Any other version in the index is one that the user staged.
+        checkout.staged.contains_key(path)
+            && indexed != before
+            && (indexed == after || before.is_none())
     };
     sorted_names(edits.iter().filter(is_staged).map(|edit| &edit.path))
 }

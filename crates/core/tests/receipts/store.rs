@@ -1,0 +1,149 @@
+//! The store keeps to its limits, and damage costs only what is damaged.
+
+use super::*;
+
+#[test]
+fn the_store_stays_within_its_limit_and_makes_room() {
+    let mut scene = Scene::new(
+        Repo::new(),
+        "for n in $(seq 60); do head -c 50000 /dev/urandom > junk$n; done; sleep .05",
+    );
+    scene.limits.max_total_bytes = 1 << 20;
+    let first = scene.task("echo x >> a; for n in $(seq 60); do echo x >> junk$n; done");
+    let files = listed(&first);
+    assert!(
+        files.len() == 61
+            && files.contains(&"modified a".into())
+            && files.iter().any(|file| file.ends_with('!'))
+    );
+    for round in 0..30 {
+        assert_eq!(
+            listed(&scene.task(&format!("head -c 30000 /dev/urandom > new{round}"))),
+            [format!("added new{round}")]
+        );
+        let stored: usize = picture(&scene.agent_dir)
+            .values()
+            .map(|(_, bytes)| bytes.len())
+            .sum();
+        assert!(stored <= 1 << 20, "{stored} bytes");
+    }
+    assert_eq!(
+        scene
+            .receipts
+            .get(&first.receipt.unwrap().id)
+            .unwrap_err()
+            .code,
+        Code::NotFound
+    );
+}
+
+#[test]
+fn tasks_that_run_together_share_the_limit() {
+    let mut scene = Scene::new(Repo::new(), "");
+    scene.limits.max_total_bytes = 1 << 20;
+    let mut recorders = ["a", "b", "c", "d"].map(|label| scene.start(label));
+    for round in 0..3 {
+        for (task, recorder) in recorders.iter_mut().enumerate() {
+            scene.call(
+                recorder,
+                None,
+                &format!("head -c 200000 /dev/urandom > new{task}{round}"),
+            );
+        }
+    }
+    assert_eq!(
+        recorders.map(|recorder| listed(&finish(recorder)).len()),
+        [3; 4]
+    );
+    let stored: usize = picture(&scene.agent_dir)
+        .values()
+        .map(|(_, bytes)| bytes.len())
+        .sum();
+    assert!(stored <= 1 << 20, "{stored} bytes");
+}
+
+#[test]
+fn old_receipts_make_room_while_another_task_runs() {
+    let mut scene = Scene::new(Repo::new(), "");
+    scene.limits.max_total_bytes = 5 << 20;
+    let mut idle = scene.start_in("sub", "idle", None);
+    scene.call(&mut idle, None, "echo idle > sub/s");
+    for _ in 0..40 {
+        let record = scene.task("head -c 150000 /dev/urandom | base64 > a");
+        assert_eq!(
+            (listed(&record), record.warnings),
+            (vec!["modified a".into()], vec![])
+        );
+        assert_eq!(record.receipt.unwrap().files[0].omitted, None);
+    }
+    scene.undo(&finish(idle));
+    assert_eq!(scene.repo.sh("cat sub/s"), "sss\n");
+}
+
+#[test]
+fn content_that_does_not_fit_gives_a_warning() {
+    let mut scene = Scene::new(Repo::new(), "");
+    scene.limits.max_total_bytes = 100_000;
+    let record = scene.task("head -c 200000 /dev/urandom > large");
+    assert_eq!(listed(&record), ["added large!"]);
+    assert!(
+        record.warnings[0].ends_with("cannot be undone: large"),
+        "{:?}",
+        record.warnings
+    );
+}
+
+#[test]
+fn a_damaged_record_is_set_aside_and_clean_up_goes_on() {
+    let scene = Scene::new(Repo::new(), "");
+    let [damaged, expired, kept] =
+        ["a", "b", "big"].map(|file| scene.task(&format!("echo {file} >> {file}; commit")));
+    let id = |record: &TaskRecord| record.receipt.as_ref().unwrap().id.clone();
+    let in_store = |script: &str| {
+        scene
+            .repo
+            .sh(&format!("cd ../agent/native-subagents/receipts; {script}"))
+    };
+    in_store(&format!(
+        "truncate -s -2 records/{}.json; touch -d '20 days ago' records/{}.json; rm oldest",
+        id(&damaged),
+        id(&expired)
+    ));
+    assert_eq!(in_store("ls blobs | wc -l"), "6\n");
+    finish(scene.start("next"));
+    assert_eq!(
+        in_store("ls blobs | wc -l; ls damaged"),
+        format!("4\n{0}.json\n{0}.patch\n", id(&damaged))
+    );
+    scene.undo(&kept);
+}
+
+#[test]
+fn a_failed_scan_costs_only_its_own_interval() {
+    let scene = Scene::new(Repo::new(), "");
+    let (mut first, mut second) = (scene.start("first"), scene.start("second"));
+    scene.call(&mut first, None, "echo x >> a");
+    scene.call(
+        &mut second,
+        None,
+        "echo x >> b; cp .git/index ../index; echo damaged > .git/index",
+    );
+    scene.repo.sh("cp ../index .git/index; echo by hand >> big");
+    assert_eq!(listed(&finish(first)), ["modified a"]);
+    assert_eq!(listed(&finish(second)), ["modified b?", "modified big?"]);
+}
+
+#[test]
+fn a_damaged_log_entry_is_said_and_nothing_is_certain_across_it() {
+    let scene = Scene::new(Repo::new(), "");
+    let mut recorder = scene.start("child");
+    scene.call(&mut recorder, None, "echo x >> a");
+    scene.call(
+        &mut recorder,
+        None,
+        "echo x >> b; echo junk >> ../agent/native-subagents/receipts/logs/*.jsonl",
+    );
+    let record = finish(recorder);
+    assert_eq!(listed(&record), ["modified a", "modified b?"]);
+    assert!(record.warnings[0].contains("an entry of the change log is damaged"));
+}
