@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [--repo <path>] [section ...]
+// Usage: npm run bench -- [--repo <path>] [--baseline <built checkout of another release>] [section ...]
 
 import { execFileSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
@@ -7,8 +7,9 @@ import { parseArgs } from "node:util";
 import { stop } from "../scripts/shell.js";
 import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
 import { batches, firstCall, launch } from "./delegate.js";
-import { evidence } from "./evidence.js";
+import { cold, evidence } from "./evidence.js";
 import { dropIn, startUp } from "./in-pi.js";
+import { load } from "./load.js";
 import { pure } from "./pure.js";
 import { receipts, untracked } from "./receipts.js";
 import { recording } from "./recording.js";
@@ -20,12 +21,14 @@ import { shortcuts } from "./shortcuts.js";
  * @typedef {object} Tree
  * @property {string} root
  * @property {number} files
+ * @property {string} [baseline] Another release of this package to compare with.
  * @property {() => void} clean Takes back what the section changed.
  */
 
 /** @type {Record<string, (tree: Tree) => unknown>} */
 const SECTIONS = {
   evidence,
+  cold,
   pure,
   "drop-in": dropIn,
   shortcuts,
@@ -37,9 +40,13 @@ const SECTIONS = {
   recording,
   untracked,
   scaling,
+  load,
 };
 
-const { values, positionals } = parseArgs({ options: { repo: { type: "string" } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { repo: { type: "string" }, baseline: { type: "string" } },
+  allowPositionals: true,
+});
 const unknown = positionals.find((name) => !(name in SECTIONS));
 if (unknown)
   stop(`Unknown section '${unknown}'. There are: ${Object.keys(SECTIONS).join(", ")}. Name a repository with --repo.`);
@@ -61,6 +68,7 @@ const root = values.repo ? cloneOf(values.repo) : largeRepository(5000);
 const tree = {
   root,
   files: Number(sh(root, "git ls-files | wc -l")),
+  baseline: values.baseline && resolve(process.env.INIT_CWD ?? ".", values.baseline),
   clean: () =>
     sh(
       root,

@@ -49,7 +49,7 @@ export const ms = (value) =>
 /** @param {number} bytes */
 export const mb = (bytes) => `${(bytes / 2 ** 20).toFixed(0)} MB`;
 /** @param {number} ratio */
-export const times = (ratio) => `${ratio.toFixed(ratio < 10 ? 2 : 0)}×`;
+export const times = (ratio) => `${ratio.toFixed(ratio < 0.1 ? 3 : ratio < 10 ? 2 : 0)}×`;
 
 /**
  * Starts a Markdown table, and gives the function that adds a row.

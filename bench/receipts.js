@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, utimesSync } from "node:fs";
+import { appendFileSync, copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { Receipts } from "../index.js";
 import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
@@ -7,7 +7,7 @@ import { inNewProcess } from "./evidence.js";
 import { interleave, mb, ms, table, time, times } from "./measure.js";
 
 /** @param {import("./main.js").Tree} tree */
-export async function receipts({ root, files, clean }) {
+export async function receipts({ root, files, clean, baseline }) {
   const [edited = ""] = makeDirty(root, Math.min(20, files));
   sh(root, "sleep 0.1; git status --porcelain");
   const agentDir = scratch();
@@ -19,28 +19,37 @@ export async function receipts({ root, files, clean }) {
       appendFileSync(join(root, edited), "// more\n");
       await recorder.after("call");
     });
-  const status = () => execFileSync("git", ["status", "--porcelain", "-uall"], { cwd: root });
+  // Git gets an index of its own, since the untracked cache is kept in it.
+  const cached = { ...process.env, GIT_INDEX_FILE: join(agentDir, "index") };
+  copyFileSync(join(root, ".git/index"), cached.GIT_INDEX_FILE);
+  /** @type {(flags: string[], env?: NodeJS.ProcessEnv) => () => Promise<number>} */
+  const twoStatuses = (flags, env) => () =>
+    time(() => [1, 2].map(() => execFileSync("git", [...flags, "status", "--porcelain", "-uall"], { cwd: root, env })));
   const running = await start();
-  const { git, ...ours } = await interleave(11, {
+  const { git, gitCached, ...ours } = await interleave(21, {
     "A shell call": () => around(running),
     "An `edit` or `write`": () => around(running, [edited]),
-    "The first call in a Pi session": async () => {
-      // So that the index is decoded anew.
-      utimesSync(join(root, ".git/index"), new Date(), new Date());
-      const recorder = await start();
-      return around(recorder).finally(() => recorder.finish());
-    },
-    git: () => time(() => [status(), status()]),
+    git: twoStatuses([]),
+    gitCached: twoStatuses(["-c", "core.untrackedCache=true", "-c", "status.showUntrackedFiles=all"], cached),
   });
   await running.finish();
   const row = table(
-    `The two scans around a tool call, ${files} files, 20 dirty`,
+    `The two scans around a tool call, warm, ${files} files, 20 dirty`,
     "Call",
     "Ours",
     "2 × `git status -uall`",
     "Ours / git",
+    "With its untracked cache",
+    "Ours / that",
   );
-  for (const [name, took] of Object.entries(ours)) row(name, ms(took), ms(git), times(took / git));
+  for (const [name, took] of Object.entries(ours))
+    row(name, ms(took), ms(git), times(took / git), ms(gitCached), times(took / gitCached));
+
+  /** @param {string} [checkout] */
+  const firstTask = (checkout) => inNewProcess(recordOneCall(root, scratch(), edited), checkout).ms;
+  const first = await interleave(11, { ours: () => firstTask(), baseline: () => (baseline ? firstTask(baseline) : 0) });
+  const coldRow = table("A process's first task: one shell call and its receipt", "Ours", "Ours / baseline");
+  coldRow(ms(first.ours), baseline ? times(first.ours / first.baseline) : "");
   clean();
 }
 

@@ -22,7 +22,10 @@ function inNode(body, wrapper = []) {
 test("a panic throws or rejects, prints nothing, and leaves the addon working", async () => {
   assert.throws(() => raw.panicNow(), { code: "ERR_PANIC", message: /on the JS thread/ });
   await assert.rejects(raw.panicLater(), { code: "ERR_PANIC", message: /in the background/ });
-  await assert.rejects(raw.panicInMethod(), { code: "ERR_PANIC", message: /in the pool/ });
+  await assert.rejects(raw.panicInMethod(), {
+    code: "ERR_PANIC",
+    message: /in the pool \(at crates\/addon\/src\/faults\.rs:\d+:\d+\)/,
+  });
   assert.deepEqual(addon.snapshotTrackedMutations(large).dirtyFiles, []);
   assert.equal(
     inNode(
@@ -140,4 +143,39 @@ test("a repository that belongs to someone else is no answer", (t) => {
   chown(12345);
   t.after(() => chown(process.getuid()));
   assert.match(addon.snapshotTrackedMutations(root).unavailable, /dubious ownership/);
+});
+
+test("changing the environment while scans run crashes nothing", () => {
+  const changesDuringScans = inNode(`
+    const snapshot = addon.snapshotTrackedMutations("${large}");
+    const receipts = new addon.Receipts("${scratch()}");
+    let changes = 0;
+    for (let round = 0; round < 40; round++) {
+      const record = async () => {
+        const recorder = await receipts.record({ cwd: "${large}", label: "race" });
+        await recorder.before({ id: "call" });
+        await recorder.finish();
+      };
+      let isScanning = true;
+      const scans = Promise.all([addon.collectTrackedMutationEvidence(snapshot), record()]).finally(() => (isScanning = false));
+      while (isScanning) {
+        for (let key = 0; key < 200; key++, changes++) process.env[\`RACE_\${round}_\${key}\`] = "x";
+        for (let key = 0; key < 200; key += 2) delete process.env[\`RACE_\${round}_\${key}\`];
+        await new Promise(setImmediate);
+      }
+      await scans;
+    }
+    console.log(changes);`);
+  assert.ok(Number(changesDuringScans) > 40 * 200, "the scans ended before the environment changed");
+});
+
+test("a cancelled scan costs the receipt nothing but its certainty", async () => {
+  const recorder = await new addon.Receipts(scratch()).record({ cwd: large, label: "cancelled" });
+  await recorder.before({ id: "call" });
+  sh(large, "mkdir made; cd made; seq 3000 | split -l 1 -a 4");
+  const timer = setInterval(() => recorder.cancelScan());
+  await recorder.after("call").finally(() => clearInterval(timer));
+  const { files } = (await recorder.finish()).receipt;
+  sh(large, "rm -r made");
+  assert.deepEqual([files.length, ...new Set(files.map(({ attribution }) => attribution))], [3000, "ambiguous"]);
 });

@@ -35,6 +35,19 @@ test("an undo that is killed midway is rolled back by the next Pi, and can then 
   assert.equal(workTree(pi.cwd), before);
 });
 
+test("after a killed undo and a `git clean`, the files come back from the store", async (t) => {
+  const pi = await startPi(t, { cwd: manyFiles() });
+  sh(pi.cwd, "for file in d0/*; do echo mine >> $file; done");
+  const { receipt } = await pi.task({ prompt: pi.model.script("a", bash("sed -i 1ix d*/*"), "done") });
+  sh(pi.cwd, "echo later >> d0/f0");
+  const after = workTree(pi.cwd);
+  pi.command(`/delegate undo ${receipt.id} --yes`).catch(() => {});
+  await killMidway(pi, "d0/f0");
+  assert.match(sh(pi.cwd, "git clean -fdx"), /Removing \.pi-native-subagents-/);
+  assert.match((await pi.again()).notices().join(), /rolled back: the files are as they were/);
+  assert.equal(workTree(pi.cwd), after);
+});
+
 test("an isolated apply that is killed midway is rolled back, and the task's work is still there", async (t) => {
   const pi = await startPi(t, { cwd: manyFiles() });
   const before = workTree(pi.cwd);

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Receipts, recoverAfterCrash } from "../../index.js";
+import { seeded } from "../support/random.js";
 import { recorderProcess } from "../support/recorder-process.js";
 import { read, repository, scratch, sh } from "../support/repo.js";
 
@@ -75,12 +76,7 @@ const usersLines = (root) => new Set([...files(root).values()].join("\n").match(
 
 /** Runs one random history. The test itself makes each change, so it knows whose it is. */
 async function play(t, seed, tally) {
-  let state = seed * 7919;
-  const below = (limit) => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state % limit;
-  };
-  const pick = (choices) => choices[below(choices.length)];
+  const { below, pick } = seeded(seed);
   const [cwd, agentDir, story] = [join(scratch(), "project"), scratch(), [`seed ${seed}`]];
   sh(
     join(cwd, ".."),

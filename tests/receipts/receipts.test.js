@@ -276,3 +276,31 @@ test("outside git a receipt covers the file tools, and says so", async (t) => {
   await pi.command(`/delegate undo ${result.receipt.id} --yes`);
   assert.deepEqual([readdirSync(cwd), read(cwd, "old")], [["old", "unseen"], "old\n"]);
 });
+
+test("a task whose Pi is killed has a receipt after the next start, and its undo gives the user's bytes back", async (t) => {
+  const pi = await startPi(t);
+  sh(pi.cwd, "echo mine >> a.txt");
+  const running = latch();
+  await pi.ticket([{ prompt: does(pi, "a", bash(`echo child > a.txt; ${running.command}`)) }]);
+  await until(running.reached);
+  await pi.stop("SIGKILL");
+  running.open();
+  const next = await pi.again();
+  const [, command] = next
+    .notices()
+    .join()
+    .match(/To take its changes back: (.*)/);
+  await next.command(`${command} --yes`);
+  assert.equal(read(pi.cwd, "a.txt"), "a\nmine\n");
+});
+
+test("old run folders are pruned, and `receipts.record` turns a delegate task's receipt off", async (t) => {
+  const pi = await startPi(t, { config: { runs: { maxAgeDays: 2 }, receipts: { record: [] } } });
+  const old = await pi.task({ agent: "coder", prompt: does(pi, "a", bash("echo x >> a.txt")) });
+  const recent = await pi.task({ prompt: does(pi, "b", bash("true")) });
+  assert.deepEqual([old.receipt, old.error, old.warnings], [undefined, undefined, []]);
+  sh(dirname(old.sessionFile), "touch -d '3 days ago' . *");
+  await pi.again();
+  await until(() => !existsSync(dirname(old.sessionFile)));
+  assert.ok(existsSync(recent.sessionFile));
+});

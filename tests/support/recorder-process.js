@@ -2,10 +2,10 @@
 
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { Receipts } from "../../index.js";
+import { Receipts, snapshotTrackedMutations } from "../../index.js";
 
-export function recorderProcess(t, agentDir) {
-  const child = fork(import.meta.filename, [agentDir], { execArgv: [] });
+export function recorderProcess(t, agentDir, env) {
+  const child = fork(import.meta.filename, [agentDir], { execArgv: [], env: { ...process.env, ...env } });
   t.after(() => child.kill("SIGKILL"));
   const ask = (method) => async (argument) => {
     child.send({ method, argument });
@@ -18,6 +18,7 @@ export function recorderProcess(t, agentDir) {
     before: ask("before"),
     after: ask("after"),
     finish: ask("finish"),
+    snapshot: ask("snapshot"),
     kill: () => child.kill("SIGKILL") && once(child, "exit"),
   };
 }
@@ -28,8 +29,9 @@ if (process.argv[1] === import.meta.filename) {
     recorder = await new Receipts(process.argv[2]).record(options);
     return recorder.id;
   };
+  const snapshot = async (cwd) => snapshotTrackedMutations(cwd);
   process.on("message", ({ method, argument }) =>
-    (method === "record" ? record(argument) : recorder[method](argument)).then(
+    (({ record, snapshot })[method]?.(argument) ?? recorder[method](argument)).then(
       (value) => process.send({ value }),
       (error) => process.send({ error: error.message }),
     ),

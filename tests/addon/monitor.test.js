@@ -1,0 +1,114 @@
+// The file monitor is only a hint: with it, every answer is that of a full scan.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { test } from "node:test";
+import { monitorStatus, Receipts, snapshotTrackedMutations } from "../../index.js";
+import { until } from "../support/pi.js";
+import { seeded } from "../support/random.js";
+import { recorderProcess } from "../support/recorder-process.js";
+import { repository, scratch, sh } from "../support/repo.js";
+
+const PATHS = ["a", "b", "d", "d/x", "d/e", "d/e/y", "new", "new/deep/er", "build", "build/o", ".env", "sub/f"];
+const SCRIPTS = [
+  "mkdir -p $(dirname $P); echo $N > $P",
+  "mkdir -p $(dirname $P); echo $N > $P",
+  "echo $N >> $P",
+  "rm -rf $P",
+  "mv -T $P $Q",
+  "mv -T $P ../away$N; mv -T ../away$N $Q; echo $N >> $Q/x",
+  "cp -a $P ../copy$N; rm -rf $P; mv ../copy$N $P",
+  "chmod +x $P",
+  "ln -sfT a $P",
+  "ln $P $Q",
+  "test -f $P -a ! -L $P && ln -f $P ../link; echo $N >> $P",
+  "echo $N >> ../link",
+  "touch -r $P ../time; sed -i y/0123456789/1234567890/ $P; touch -r ../time $P",
+  "echo $P >> .gitignore",
+  "echo '!*' > d/.gitignore",
+  "echo $P > .git/info/exclude",
+  "git config core.excludesFile $PWD/../excludes; echo $P > ../excludes",
+  "sed -i 1d .gitignore",
+  "git init -q sub; cd sub; echo $N > f; git add -A; git commit -qm $N",
+  "git add -A; git commit -qm $N",
+  "git add $P",
+  "git rm -rq --cached $P",
+  "git stash -uq",
+  "git stash pop -q",
+  "git checkout -qb b$N",
+  "git checkout -q -",
+  "git reset -q --hard HEAD~",
+  "git reset -q HEAD~",
+  "git clean -fdq",
+  "git gc -q",
+];
+const FLOOD =
+  "for ((i = $(cat /proc/sys/fs/inotify/max_queued_events); i > 0; i--)); do : > x$((i % 2)); done; rm x0 x1; echo $N >> a";
+const REPLACE_ROOT = "cd ..; cp -a project copy; rm -rf project; mv copy project; echo $N >> project/b";
+
+const isWatched = (root) => monitorStatus().trees.some((tree) => tree.root === root && tree.watchedFolders > 0);
+const timeless = (snapshot) => ({ ...snapshot, base: { ...snapshot.base, takenAt: undefined } });
+const ownFiles = ({ receipt }) =>
+  receipt.files
+    .filter(({ attribution }) => attribution !== "external")
+    .map(({ path, change, linesAdded }) => [path, change, linesAdded]);
+
+for (let seed = 1; seed <= Number(process.env.PROPTEST_CASES ?? 3); seed++) {
+  test(`after each step of a random history the monitored answers are a full scan's (seed ${seed})`, async (t) => {
+    const [{ pick }, cwd] = [seeded(seed), join(scratch(), "project")];
+    sh(
+      ".",
+      `mv ${repository({ a: "1\n", b: "2\n", "d/x": "3\n", "d/e/y": "4\n", ".gitignore": "build\n.env\n" })} ${cwd}`,
+    );
+    const [receipts, unmonitored] = [
+      new Receipts(scratch()),
+      recorderProcess(t, scratch(), { PI_NATIVE_SUBAGENTS_MONITOR: "off" }),
+    ];
+    const steps = [];
+    for (let step = 0; step < 80; step++) {
+      const env = { P: pick(PATHS), Q: pick(PATHS), N: step };
+      const script = { 30: FLOOD, 60: REPLACE_ROOT }[step] ?? pick(SCRIPTS);
+      // Each step is a task that ends only after the last, because a task's end makes a full scan.
+      const recorder = await receipts.record({ cwd, label: "monitored" });
+      await unmonitored.record({ cwd, label: "unmonitored" });
+      await Promise.all([recorder.before({ id: "call" }), unmonitored.before({ id: "call" })]);
+      await until(() => isWatched(cwd));
+      spawnSync("bash", ["-c", script], { cwd, env: { ...process.env, ...env } });
+      await recorder.after("call");
+      steps.push({
+        recorder,
+        expected: ownFiles(await unmonitored.finish()),
+        text: `${script} ${JSON.stringify(env)}`,
+      });
+      const story = steps.map(({ text }) => text).join("\n");
+      assert.deepEqual(timeless(snapshotTrackedMutations(cwd)), timeless(await unmonitored.snapshot(cwd)), story);
+    }
+    for (const [step, { recorder, expected }] of steps.entries()) {
+      const story = steps.slice(0, step + 1).map(({ text }) => text);
+      assert.deepEqual(ownFiles(await recorder.finish()), expected, story.join("\n"));
+    }
+    assert.ok(steps.filter(({ expected }) => expected.length > 0).length > 20);
+  });
+}
+
+test("with too few watches left, scans are full ones and the status says why", () => {
+  const cwd = repository(Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`d${index}/f`, "1\n"])));
+  const script = `import * as addon from "${import.meta.resolve("../../index.js")}";
+    import { appendFileSync } from "node:fs";
+    addon.snapshotTrackedMutations(".");
+    while (!addon.monitorStatus().trees[0]?.failure) await new Promise((done) => setTimeout(done, 5));
+    appendFileSync("d39/f", "2");
+    console.log(JSON.stringify([addon.snapshotTrackedMutations(".").dirtyFiles, addon.monitorStatus().trees[0].failure]));`;
+  // The limit is lowered in a user namespace of the test's own.
+  const limited = 'echo 10 > /proc/sys/user/max_inotify_watches; exec "$0" --input-type=module -e "$1"';
+  const { stdout, stderr } = spawnSync(
+    "unshare",
+    ["--user", "--map-root-user", "sh", "-ec", limited, process.execPath, script],
+    { cwd, encoding: "utf8", timeout: 60_000 },
+  );
+  assert.equal(stderr, "");
+  const [dirtyFiles, failure] = JSON.parse(stdout);
+  assert.deepEqual(dirtyFiles, ["d39/f"]);
+  assert.match(failure, /watch/);
+});
