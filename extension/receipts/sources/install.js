@@ -109,7 +109,7 @@ export function outsideChildren(pi) {
   /** @type {(event: any, handler: (event: any, ctx: any) => any) => () => void} */
   const on = (event, handler) =>
     event === "session_start"
-      ? pi.on(event, (start, ctx) => (isChildSession(ctx) ? undefined : handler(start, ctx)))
+      ? pi.on("session_start", (start, ctx) => (isChildSession(ctx) ? undefined : handler(start, ctx)))
       : pi.on(event, handler);
   return { ...pi, on };
 }
