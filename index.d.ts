@@ -32,6 +32,8 @@ export declare class Receipts {
   constructor(agentDir: string);
   /** Starts to record a task. Until its recorder is finished, undo is refused in its tree. */
   record(options: RecordOptions): Promise<TaskRecorder>;
+  /** Makes the receipts of the tasks whose processes were killed in or around `cwd`. */
+  recover(cwd: string): Promise<undefined>;
   /** The newest receipts of the project that holds `cwd`, newest first. */
   list(cwd: string, most: number): Promise<Array<Receipt>>;
   /** The receipt with this id. Rejects with `ERR_NOT_FOUND` if there is none. */

@@ -39,6 +39,16 @@ impl Receipts {
         })
     }
 
+    /// Makes the receipts of the tasks whose processes were killed in or around `cwd`.
+    #[napi]
+    pub fn recover(&self, env: &Env, cwd: String) -> Result<Promise<()>> {
+        let receipts = self.0.clone();
+        spawn_promise(env, move || {
+            receipts.recover(Path::new(&cwd));
+            Ok(())
+        })
+    }
+
     /// The newest receipts of the project that holds `cwd`, newest first.
     #[napi]
     pub fn list(&self, env: &Env, cwd: String, most: u32) -> Result<Promise<Json<Vec<Receipt>>>> {
