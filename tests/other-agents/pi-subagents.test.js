@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { OLD_PI, OLD_SUBAGENTS, OURS, SUBAGENTS } from "../support/home.js";
 import { bash, gate, hang, textOf, tool } from "../support/model.js";
 import { until } from "../support/pi.js";
-import { latch, read, scratch, write } from "../support/repo.js";
+import { latch, read, repository, scratch, write } from "../support/repo.js";
 import {
   call,
   conversationOf,
@@ -24,9 +24,12 @@ import {
 const foreground = (pi, task, more) => call(pi, "subagent", { agent: "hand", task, async: false, ...more });
 
 async function background(pi, args) {
-  const { details, text } = await call(pi, "subagent", { async: true, ...args });
+  // The notices of 0.67 do not name their run, so a test waits for one at a time.
+  const from = pi.events.length;
+  const { text } = await call(pi, "subagent", { async: true, ...args });
   assert.deepEqual(toldIn(text), []);
-  return notice(pi, "subagent-notify", details.runId);
+  const { message } = await pi.event(({ message }) => message?.customType === "subagent-notify", from);
+  return notice(pi, "subagent-notify", JSON.stringify(message.content));
 }
 
 /** Launches with a time limit that grows until the child has run its command, which a busy machine may not allow. */
@@ -114,7 +117,7 @@ test("each foreground call is told of its own children: parallel, nested, idle, 
   write(pi.cwd, { "a.txt": "mine\n" });
   const from = pi.events.length;
   const { text } = await foreground(pi, pi.model.script("reset", bash("git checkout a.txt"), "Done."));
-  const alert = /LOST WORK: hand#\w+ .*the user's uncommitted changes in a.txt.* type: (.*)/;
+  const alert = /LOST WORK: hand#\w+ .*made by hand in a.txt.* back: (.*)/;
   assert.match(pi.notices(from).join("\n"), alert);
   await pi.command(`${text.match(alert)[1]} --yes`);
   assert.equal(read(pi.cwd, "a.txt"), "mine\n");
@@ -198,6 +201,16 @@ test("a notice's receipt leaves a later change of the system prompt in its place
   assert.match(lastRequest(pi).slice(before.length).join(), /A late rule/);
 });
 
+test("background children in another repository or a worktree are told with their notices", async (t) => {
+  const pi = await start(t, { packages: [SUBAGENTS, OURS] });
+  const cwd = repository();
+  const abroad = await background(pi, { agent: "hand", task: creates(pi, "abroad"), cwd });
+  assert.deepEqual(toldIn(abroad.sent), ids(await receiptWith({ ...pi, cwd }, "abroad")));
+  const isolated = await background(pi, { agent: "hand", task: creates(pi, "apart"), worktree: true });
+  const apart = await receiptWith(pi, "apart");
+  assert.deepEqual([apart.applied, toldIn(isolated.sent)], [false, ids(apart)]);
+});
+
 test("a wait tool with a name of the user's own takes no credit for the child's work", async (t) => {
   const config = JSON.stringify({ toolActivation: "eager", waitTool: { name: "linger" } });
   const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "extensions/subagent/config.json": config } });
@@ -237,9 +250,9 @@ test("a background child that is stopped or killed in a shell call gets a receip
 test("when recording fails the children run all the same, and the doctor says why", async (t) => {
   const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "native-subagents": "a file, not a folder" } });
   const { text } = await foreground(pi, creates(pi, "near"));
-  const { stored, sent } = await background(pi, { agent: "hand", task: creates(pi, "far") });
-  assert.deepEqual([read(pi.cwd, "near"), read(pi.cwd, "far"), sent], ["near\n", "far\n", stored]);
-  assert.doesNotMatch(text, /receipt/i);
+  const { sent } = await background(pi, { agent: "hand", task: creates(pi, "far") });
+  assert.deepEqual([read(pi.cwd, "near"), read(pi.cwd, "far")], ["near\n", "far\n"]);
+  assert.doesNotMatch(text + sent, /receipt/i);
   const doctor = await pi.command("/delegate doctor");
   assert.match(doctor, /^ {2}hand#\w+.* no receipt.*not a directory/im);
   assert.match(doctor, /^ {2}In a background runner: hand#\w+.* no receipt.*not a directory/im);

@@ -59,10 +59,10 @@ export const call = async (pi, name, args) => (await prompt(pi, [tool(name, args
 /** The text of each message in the main agent's latest request. */
 export const lastRequest = (pi) => pi.model.parentRequests.at(-1).body.messages.map(textOf);
 
-/** Waits for a notice that names `runId`, and gives it as it is stored and as the model was sent it. */
-export async function notice(pi, customType, runId) {
-  const stored = await until(() => pi.messages(customType).find((message) => JSON.stringify(message).includes(runId)));
-  const sent = await until(() => lastRequest(pi).find((text) => text.startsWith(stored.content)));
+/** Waits for a notice that holds `name`, and gives it as it is stored and as the model was sent it. */
+export async function notice(pi, customType, name) {
+  const stored = await until(() => pi.messages(customType).find((message) => JSON.stringify(message).includes(name)));
+  const sent = await until(() => lastRequest(pi).find((text) => text.includes(stored.content)));
   await pi.idle();
   return { stored: stored.content, sent };
 }

@@ -38,7 +38,9 @@ export class ChildSession {
     const prefix = launcher?.promptPrefix ?? "";
     const prompt = text.startsWith(prefix) ? text.slice(prefix.length) : text;
     const cwd = session.sessionManager.getCwd();
-    const work = new Work(() => childSubject({ identity, origin, cwd, prompt, worktree: launcher?.worktree }));
+    const work = new Work(() =>
+      childSubject({ identity, origin, cwd, prompt, transcript: session.sessionFile, worktree: launcher?.worktree }),
+    );
 
     /** @type {import("./inbox.js").Child} */
     const child = { ...identity, launcher, since: performance.now() };
@@ -61,7 +63,7 @@ export class ChildSession {
       },
       async finish(cost) {
         if (owesReceipt) work.open();
-        child.record = work.finish({ cost, transcript: session.sessionFile });
+        child.record = work.finish({ cost });
         await child.record;
         for (const resume of (await standingAside) ?? []) await resume();
       },

@@ -20,10 +20,12 @@ import { piSubagents } from "./pi-subagents.js";
 
 /** @typedef {Pick<TaskRecord, "receipt" | "summary" | "warnings"> & { label: string }} Report */
 
+/** @typedef {(name: string | undefined) => boolean} Names Whether a message holds a run's id or a path. */
+
 /**
  * What only the main session has.
  * @typedef {object} MainSession
- * @property {(isWanted: (runId: string) => boolean) => Promise<Report[]>} runnersReports
+ * @property {(isWanted: Names) => Promise<Report[]>} runnersReports
  *   The untold receipts of its children in other processes.
  * @property {(reports: Report[]) => Report[]} tell Shows the user those that are still untold, and gives them.
  */
@@ -105,7 +107,7 @@ export class Inbox {
 
   /**
    * @param {(child: Child) => boolean} isWanted Chooses among the children in this process.
-   * @param {(runId: string) => boolean} [isWantedRun] Chooses among those in runners.
+   * @param {Names} [isWantedRun] Chooses among those in runners.
    */
   async #take(isWanted, isWantedRun) {
     const ended = [...this.#children].filter((child) => child.record && isWanted(child));
@@ -122,13 +124,13 @@ export class Inbox {
 }
 
 /**
- * A function that says whether a message names a run.
  * @param {unknown} content
  * @param {unknown} details
+ * @returns {Names}
  */
 function namer(content, details) {
   const text = JSON.stringify([content, details]);
-  return (/** @type {string | undefined} */ runId) => runId !== undefined && text.includes(runId);
+  return (name) => name !== undefined && text.includes(JSON.stringify(name).slice(1, -1));
 }
 
 /**

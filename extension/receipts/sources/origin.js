@@ -3,7 +3,7 @@
 // It goes through a file in the runners' folder, named after the launching session. The environment would not do:
 // it would reach the child's shell, and a runner may be started ahead of its launch.
 
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runnersRunId } from "./pi-subagents.js";
 import { state } from "./process-state.js";
@@ -65,6 +65,31 @@ function originFile(sessionId) {
   return state.runnersFolder && join(state.runnersFolder(), `origin-${encodeURIComponent(sessionId)}.json`);
 }
 
+/** The file in which runners name the folders that their children work in, one JSON string on each line. */
+const foldersFile = () => join(state.runnersFolder?.() ?? "", "receipt-folders");
+
+/**
+ * Tells the Pi of this runner where else to look for receipts, which are listed by project.
+ * @param {string} cwd
+ */
+function reportFolder(cwd) {
+  try {
+    appendFileSync(foldersFile(), `${JSON.stringify(cwd)}\n`);
+  } catch {
+    // The Pi that started this runner has quit, and removed the folder.
+  }
+}
+
+/**
+ * The folders, other than their Pi's, in which children in runners have worked.
+ * @returns {string[]}
+ */
+export function otherProjects() {
+  if (!state.runnersFolder || !existsSync(foldersFile())) return [];
+  const wholeLines = readFileSync(foldersFile(), "utf8").split("\n").slice(0, -1);
+  return wholeLines.map((line) => JSON.parse(line)).filter((folder) => existsSync(folder));
+}
+
 /**
  * What a child's receipt says of it.
  * @param {object} child
@@ -72,17 +97,28 @@ function originFile(sessionId) {
  * @param {Origin} child.origin
  * @param {string} child.cwd
  * @param {string} child.prompt
+ * @param {string} [child.transcript]
  * @param {RegExp} [child.worktree] Matches the worktrees that its launcher makes.
  * @returns {import("./work.js").Subject}
  */
-export function childSubject({ identity: { label, agent, runId }, origin, cwd, prompt, worktree }) {
+export function childSubject({ identity: { label, agent, runId }, origin, cwd, prompt, transcript, worktree }) {
   const { conversation, entry } = origin;
   // The user may have opened Pi in such a worktree, and its files are then theirs.
   const isIsolated = worktree?.test(cwd) && worktree.exec(cwd)?.[0] !== worktree.exec(origin.cwd ?? "")?.[0];
+  if (state.isRunner && state.runnersFolder && !isIsolated && cwd !== origin.cwd) reportFolder(cwd);
   return {
     cwd,
     label,
     sourceCwd: isIsolated ? origin.cwd : undefined,
-    about: { source: "subagent", name: label, agent, prompt, runId: origin.runId ?? runId, conversation, entry },
+    about: {
+      source: "subagent",
+      name: label,
+      agent,
+      prompt,
+      runId: origin.runId ?? runId,
+      conversation,
+      entry,
+      transcript,
+    },
   };
 }

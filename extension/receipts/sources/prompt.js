@@ -3,6 +3,7 @@
 import { say } from "../../terminal.js";
 import { Inbox } from "./inbox.js";
 import { NoticeNotes } from "./notice-notes.js";
+import { otherProjects } from "./origin.js";
 import { harmless, state } from "./process-state.js";
 import { RECEIPTS_ENTRY, receiptsEntry, toldReceipts } from "./session-entries.js";
 import { textOf } from "./session-watcher.js";
@@ -78,18 +79,25 @@ export class Conversation {
     };
   }
 
-  /** @param {(runId: string) => boolean} isWanted */
+  /** @param {import("./inbox.js").Names} isWanted */
   async #runnersReports(isWanted) {
     const { sessionId, sessionManager } = this.#session;
-    const stored = await receipts().list(sessionManager.getCwd(), SEARCHED_RECEIPTS);
+    /** @type {Map<string, import("../../../index.js").Receipt>} */
+    const stored = new Map();
+    for (const folder of new Set([sessionManager.getCwd(), ...otherProjects()])) {
+      // A runner that was killed has stored none.
+      await receipts().recover(folder);
+      for (const receipt of await receipts().list(folder, SEARCHED_RECEIPTS)) stored.set(receipt.id, receipt);
+    }
     const told = this.#toldIds();
-    const wanted = stored.filter(
+    const wanted = [...stored.values()].filter(
       ({ id, about }) =>
         about?.source === "subagent" &&
         about.conversation === sessionId &&
         !told.has(id) &&
         about.runId !== undefined &&
-        isWanted(about.runId),
+        // The notices of pi-subagents 0.67 give only the transcript.
+        (isWanted(about.runId) || isWanted(about.transcript)),
     );
     const reports = wanted.toReversed().map(async (receipt) => ({
       ...(await receipts().report(receipt.id)),
