@@ -211,6 +211,15 @@ test("background children in another repository or a worktree are told with thei
   assert.deepEqual([apart.applied, toldIn(isolated.sent)], [false, ids(apart)]);
 });
 
+test("the logs that pi-subagents keeps in the project are not the child's work", async (t) => {
+  const config = JSON.stringify({ toolActivation: "eager", artifactDir: "project" });
+  const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "extensions/subagent/config.json": config } });
+  await foreground(pi, creates(pi, "near"));
+  await background(pi, { agent: "hand", task: creates(pi, "far") });
+  assert.ok(existsSync(join(pi.cwd, ".pi/subagents/artifacts")));
+  assert.deepEqual((await receiptsOf(pi)).map(ownFiles), [["near"], ["far"]]);
+});
+
 test("a wait tool with a name of the user's own takes no credit for the child's work", async (t) => {
   const config = JSON.stringify({ toolActivation: "eager", waitTool: { name: "linger" } });
   const pi = await start(t, { packages: [SUBAGENTS, OURS], files: { "extensions/subagent/config.json": config } });

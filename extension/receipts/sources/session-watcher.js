@@ -85,6 +85,8 @@ export class SessionWatcher {
       const text = await harmless(() =>
         source.inbox.takeForResult({ id, name, launcher: launcherOf(session, name) }, context.result),
       );
+      // Ahead of the `tool_execution_end` event, on which a launcher may write its own logs into the project.
+      await harmless(() => this.after(id));
       if (!text) return changes;
       const { content, structuredContent } = changes?.content ? changes : { ...context.result, ...changes };
       // Pi drops the structured content of a result whose content is replaced without it.
@@ -124,6 +126,7 @@ export class SessionWatcher {
 
   /** @param {Parameters<Parameters<AgentSession["agent"]["subscribe"]>[0]>[0]} event */
   async #onEvent(event) {
+    // A call that is stopped before it runs ends here.
     if (event.type === "tool_execution_end") await this.after(event.toolCallId);
     if (event.type !== "message_end") return;
     const { message } = event;
