@@ -22,6 +22,8 @@ pub struct NetChange<'a> {
     pub origin: Option<Origin>,
     /// The task's own events that make it up.
     pub steps: Vec<&'a Event>,
+    /// Its earlier changes, as before and after, that someone else's edit cut off from this one.
+    pub earlier: Vec<[Option<Version>; 2]>,
 }
 
 impl NetChange<'_> {
@@ -99,6 +101,7 @@ fn net_change<'a>(task: &str, history: &[&'a Event], contents: &Contents) -> Opt
             is_private: first.is_private || last.is_private,
             origin: None,
             steps: Vec::new(),
+            earlier: Vec::new(),
         });
     }
     let is_shared = own.iter().any(|event| event.by.authors.len() > 1);
@@ -121,6 +124,7 @@ fn compose<'a>(steps: Vec<&'a Event>, contents: &Contents) -> Option<NetChange<'
     let first = &steps.first()?.change;
     let (mut before, mut after) = (first.before, first.after);
     let mut is_certain = steps.iter().all(|step| step.by.is_certain);
+    let mut earlier = Vec::new();
     for step in &steps[1..] {
         let found = step.change.before;
         let is_unread_alike = after
@@ -130,6 +134,7 @@ fn compose<'a>(steps: Vec<&'a Event>, contents: &Contents) -> Option<NetChange<'
             let rebased = contents.merge(after, found, before);
             // If the edits cannot be told apart, only what came after the other's is on record.
             is_certain &= rebased.is_some();
+            earlier.extend((rebased.is_none() && !same(before, after)).then_some([before, after]));
             before = rebased.or(found);
         }
         after = step.change.after;
@@ -146,6 +151,7 @@ fn compose<'a>(steps: Vec<&'a Event>, contents: &Contents) -> Option<NetChange<'
         is_private: steps.iter().any(|step| step.change.is_private),
         origin: None,
         steps,
+        earlier,
     })
 }
 

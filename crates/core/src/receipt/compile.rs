@@ -12,7 +12,7 @@ use super::log::Origin;
 use super::patch::{self, FilePatch};
 use super::records::{Edit, FolderEdit, RECEIPT_VERSION, Records, StoredReceipt, StoredVersion};
 use super::task_file::StoredTask;
-use super::version::Version;
+use super::version::{Location, Version};
 use super::{Attribution, Coverage, FileChange, Receipt, ReceiptFile};
 use crate::Cancel;
 use crate::base::path::{self, RepoPath, js_order, sorted_names};
@@ -107,6 +107,7 @@ pub fn compile(
                     after: net.after.and_then(stored_version),
                     moved_from: moved_from.cloned(),
                     is_foreign: net.origin == Some(Origin::Unknown),
+                    earlier: net.earlier.iter().filter_map(stored_change).collect(),
                 });
             }
             files.push(file);
@@ -201,6 +202,13 @@ fn filtered(root: &Path, changes: &[NetChange]) -> BTreeSet<RepoPath> {
     repository
         .and_then(|repository| conversions::filtered(&repository, &paths).ok())
         .unwrap_or_default()
+}
+
+/// Gives `None` unless both sides were kept.
+fn stored_change(sides: &[Option<Version>; 2]) -> Option<[Option<StoredVersion>; 2]> {
+    let is_kept = |version: &Version| version.location == Location::Store;
+    let are_kept = sides.iter().flatten().all(is_kept);
+    are_kept.then(|| sides.map(|side| side.and_then(stored_version)))
 }
 
 fn stored_version(version: Version) -> Option<StoredVersion> {

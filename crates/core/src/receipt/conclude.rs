@@ -229,6 +229,7 @@ fn store_rescue(task: &StoredTask, losses: &[&Loss], contents: &Contents) -> Str
         is_private: loss.is_private,
         origin: None,
         steps: Vec::new(),
+        earlier: Vec::new(),
     });
     let id = files::new_id();
     let Compiled { mut stored, patch } = compile(

@@ -26,6 +26,8 @@ pub struct Contents {
     made_room: Mutex<Option<Instant>>,
     /// Why nothing more can be written, once that is so.
     failure: OnceLock<String>,
+    /// Whether patches are only looked at, and so take no room.
+    pub is_preview: bool,
 }
 
 impl Contents {
@@ -36,6 +38,7 @@ impl Contents {
             lacked_room: AtomicBool::new(false),
             made_room: Mutex::default(),
             failure: OnceLock::new(),
+            is_preview: false,
         }
     }
 
@@ -67,6 +70,7 @@ impl Contents {
     /// Counts `bytes` of a patch against the store's limit, if they fit.
     pub fn reserve(&self, bytes: u64) -> bool {
         let fits = bytes == 0
+            || self.is_preview
             || self.check(self.blobs.reserve(bytes, self.limits.max_total_bytes)) != Some(false);
         self.lacked_room.fetch_or(!fits, Ordering::Relaxed);
         fits

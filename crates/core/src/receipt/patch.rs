@@ -33,7 +33,7 @@ pub fn is_too_large(before: &[u8], after: &[u8]) -> bool {
     (is_binary(before) || is_binary(after)) && before.len().max(after.len()) > MAX_BINARY_BYTES
 }
 
-fn is_binary(bytes: &[u8]) -> bool {
+pub fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(SNIFFED_BYTES)].contains(&0)
 }
 

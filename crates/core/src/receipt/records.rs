@@ -55,6 +55,10 @@ pub struct Edit {
     /// Whether `after` may be the only copy of a file from elsewhere. Undo then moves it aside.
     #[serde(default)]
     pub is_foreign: bool,
+    /// The task's earlier changes to the file, oldest first, each as before and after. Someone else then
+    /// changed the same lines, so only a rewind, which undoes that too, can take them back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<[Option<StoredVersion>; 2]>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Folder, blob_id, read_bytes, read_content};
 use crate::receipt::records::StoredVersion;
+use crate::receipt::version::FolderChange;
 use crate::store::blobs::Blobs;
 use crate::store::transaction::{NewFile, Transaction};
 use crate::{Cancel, Result};
@@ -97,14 +98,16 @@ impl Draft {
 
     /// The mode of the folder at `path`, if there is one.
     pub fn folder_mode(&self, path: &RepoPath) -> Option<u32> {
-        let on_disk = || {
-            self.folder
-                .stat_below(path)
-                .ok()?
-                .filter(|stat| stat.kind == FileKind::Folder)
-                .map(|stat| stat.mode)
-        };
-        self.folders.get(path).copied().unwrap_or_else(on_disk)
+        let planned = self.folders.get(path).copied();
+        planned.unwrap_or_else(|| self.mode_on_disk(path))
+    }
+
+    fn mode_on_disk(&self, path: &RepoPath) -> Option<u32> {
+        self.folder
+            .stat_below(path)
+            .ok()?
+            .filter(|stat| stat.kind == FileKind::Folder)
+            .map(|stat| stat.mode)
     }
 
     /// Whether something other than a folder will be at `path`.
@@ -177,6 +180,22 @@ impl Draft {
         let id = blob_id(hash, &bytes);
         self.merged.insert(id, bytes);
         id
+    }
+
+    /// Each file that the draft changes, as it is and as it will be.
+    pub fn file_changes(&self) -> impl Iterator<Item = (&RepoPath, [Option<StoredVersion>; 2])> {
+        let sides = self.files.iter().map(|(path, file)| (path, [file.on_disk, file.planned]));
+        sides.filter(|(_, [on_disk, planned])| on_disk != planned)
+    }
+
+    /// Each folder that the draft changes.
+    pub fn folder_changes(&self) -> impl Iterator<Item = FolderChange> {
+        let changes = self.folders.iter().map(|(path, mode)| FolderChange {
+            path: path.clone(),
+            before: self.mode_on_disk(path),
+            after: *mode,
+        });
+        changes.filter(|change| change.before != change.after)
     }
 
     /// Writes the whole draft, or nothing.

@@ -1,7 +1,7 @@
 //! Undo and redo: a receipt's change, reversed or repeated, on the files as they are now.
 
-mod draft;
-mod file;
+pub(super) mod draft;
+pub(super) mod file;
 mod restorer;
 mod selection;
 

@@ -121,6 +121,11 @@ impl Restorer {
         })
     }
 
+    /// The tree as the receipts that were added leave it.
+    pub fn draft(&self) -> &Draft {
+        &self.draft
+    }
+
     /// Carries out all that was added, or nothing. `subject` completes "the undo of …".
     pub fn commit(self, direction: Direction, subject: &str) -> Result<()> {
         let verb = json::name(direction);
