@@ -43,6 +43,7 @@ export const {
   parseDelegateCall,
   parseWorkflowLaunches,
   pruneRuns,
+  ReceiptHistory,
   Receipts,
   reachedLimit,
   readRecoveryDescriptor,

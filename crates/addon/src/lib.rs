@@ -10,6 +10,7 @@ pub mod admission;
 pub mod digest;
 pub mod evidence;
 pub mod faults;
+pub mod history;
 pub mod launch;
 pub mod outcome;
 pub mod overlap;

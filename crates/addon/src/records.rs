@@ -14,6 +14,7 @@ use subagents_core::launch::outcome;
 use subagents_core::launch::preflight;
 use subagents_core::launch::resolver;
 use subagents_core::launch::run;
+use subagents_core::receipt::history;
 use subagents_core::{evidence, probe, receipt, workspace, worktree};
 use ts_rs::{Config, TS, TypeVisitor};
 
@@ -50,6 +51,13 @@ pub fn record_declarations() -> String {
     all.visit::<outcome::FileMutationEffect>();
     all.visit::<outcome::MutationFacts>();
     all.visit::<outcome::NextStep>();
+    all.visit::<history::HistoryPage>();
+    all.visit::<history::HistoryQuery>();
+    all.visit::<history::ReceiptDiff>();
+    all.visit::<history::ReceiptLookup>();
+    all.visit::<history::RewindPlan>();
+    all.visit::<history::RewindRequest>();
+    all.visit::<history::UnrewindRequest>();
     all.visit::<receipt::LateFacts>();
     all.visit::<receipt::Report>();
     all.visit::<worktree::MonitorStatus>();

@@ -9,6 +9,7 @@ mod cleanup;
 mod compile;
 mod conclude;
 mod contents;
+pub mod history;
 mod limits;
 mod log;
 mod lost_work;

@@ -123,7 +123,7 @@ impl FilePatch {
         Ok(())
     }
 
-    fn add_hunks(&mut self, old: &[u8], new: &[u8], deadline: Instant) {
+    pub fn add_hunks(&mut self, old: &[u8], new: &[u8], deadline: Instant) {
         let [old, new] = [old, new].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
         // Most changes to a large file are small, and the lines around them need no diff.
         let same_start = old

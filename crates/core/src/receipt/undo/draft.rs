@@ -184,7 +184,10 @@ impl Draft {
 
     /// Each file that the draft changes, as it is and as it will be.
     pub fn file_changes(&self) -> impl Iterator<Item = (&RepoPath, [Option<StoredVersion>; 2])> {
-        let sides = self.files.iter().map(|(path, file)| (path, [file.on_disk, file.planned]));
+        let sides = self
+            .files
+            .iter()
+            .map(|(path, file)| (path, [file.on_disk, file.planned]));
         sides.filter(|(_, [on_disk, planned])| on_disk != planned)
     }
 

@@ -1,0 +1,88 @@
+//! The history of receipts: search, diffs and rewind.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use napi::Env;
+use napi_derive::napi;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use subagents_core::receipt::history::{
+    History, HistoryEntry, HistoryPage, HistoryQuery, ReceiptDiff, ReceiptLookup, RewindPlan,
+    RewindRequest, UnrewindRequest,
+};
+
+use crate::boundary::{Json, Promise, Result, spawn_promise};
+
+/// The history of the receipts under one agent folder.
+#[napi]
+pub struct ReceiptHistory(Arc<History>);
+
+#[napi]
+impl ReceiptHistory {
+    /// Touches nothing until it is used.
+    #[napi(constructor)]
+    pub fn new(agent_dir: String) -> Self {
+        Self(Arc::new(History::new(Path::new(&agent_dir))))
+    }
+
+    /// The project's running tasks and receipts that match, newest first.
+    #[napi]
+    pub fn list(&self, env: &Env, query: Json<HistoryQuery>) -> Result<Promise<Json<HistoryPage>>> {
+        self.ask(env, query, History::list)
+    }
+
+    /// The one receipt or running task that a name means. Rejects with `ERR_NOT_FOUND` if there is none.
+    #[napi]
+    pub fn find(
+        &self,
+        env: &Env,
+        lookup: Json<ReceiptLookup>,
+    ) -> Result<Promise<Json<HistoryEntry>>> {
+        self.ask(env, lookup, History::find)
+    }
+
+    /// What it changed, or has changed so far. The content of ignored files is left out.
+    #[napi]
+    pub fn diff(
+        &self,
+        env: &Env,
+        lookup: Json<ReceiptLookup>,
+    ) -> Result<Promise<Json<ReceiptDiff>>> {
+        self.ask(env, lookup, History::diff)
+    }
+
+    /// Undoes a stretch of a conversation's receipts, all or nothing. Rejects as `Receipts.restore` does.
+    #[napi]
+    pub fn rewind(
+        &self,
+        env: &Env,
+        request: Json<RewindRequest>,
+    ) -> Result<Promise<Json<RewindPlan>>> {
+        self.ask(env, request, History::rewind)
+    }
+
+    /// Takes a rewind back, all or nothing. Rejects as `Receipts.restore` does.
+    #[napi]
+    pub fn unrewind(
+        &self,
+        env: &Env,
+        request: Json<UnrewindRequest>,
+    ) -> Result<Promise<Json<RewindPlan>>> {
+        self.ask(env, request, History::unrewind)
+    }
+}
+
+impl ReceiptHistory {
+    fn ask<Request: DeserializeOwned + 'static, Answer: Serialize + 'static>(
+        &self,
+        env: &Env,
+        request: Json<Request>,
+        method: fn(&History, &Request) -> subagents_core::Result<Answer>,
+    ) -> Result<Promise<Json<Answer>>> {
+        let history = self.0.clone();
+        spawn_promise(env, move || {
+            method(&history, &request.read()?).map(Json::from)
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! A project's history for people: finding receipts, reviewing their changes, and rewinding.
+
+mod catalog;
+mod diff;
+mod rewind;
+mod running;
+mod search;
+mod types;
+
+use std::path::{Path, PathBuf};
+
+pub use types::*;
+
+use crate::Result;
+use catalog::Catalog;
+
+/// The history of the receipts under one agent folder.
+pub struct History {
+    agent_dir: PathBuf,
+}
+
+impl History {
+    /// Touches nothing until it is used.
+    pub fn new(agent_dir: &Path) -> Self {
+        Self {
+            agent_dir: agent_dir.into(),
+        }
+    }
+
+    /// The project's running tasks and receipts that match, newest first.
+    pub fn list(&self, query: &HistoryQuery) -> Result<HistoryPage> {
+        Ok(search::list(&self.catalog(&query.cwd)?, query))
+    }
+
+    /// The one receipt or running task that a name means.
+    pub fn find(&self, lookup: &ReceiptLookup) -> Result<HistoryEntry> {
+        let catalog = self.catalog(&lookup.cwd)?;
+        search::find(&catalog, lookup).map(|(_, entry)| entry)
+    }
+
+    /// What it changed, or has changed so far.
+    pub fn diff(&self, lookup: &ReceiptLookup) -> Result<ReceiptDiff> {
+        let catalog = self.catalog(&lookup.cwd)?;
+        let (stored, entry) = search::find(&catalog, lookup)?;
+        Ok(diff::of(&stored, entry, &catalog.blobs))
+    }
+
+    /// Undoes a stretch of a conversation's receipts, all or nothing.
+    pub fn rewind(&self, request: &RewindRequest) -> Result<RewindPlan> {
+        rewind::rewind(&self.catalog(&request.cwd)?, request)
+    }
+
+    /// Takes a rewind back, all or nothing.
+    pub fn unrewind(&self, request: &UnrewindRequest) -> Result<RewindPlan> {
+        rewind::unrewind(&self.catalog(&request.cwd)?, request)
+    }
+
+    fn catalog(&self, cwd: &str) -> Result<Catalog> {
+        Catalog::open(&self.agent_dir, Path::new(cwd))
+    }
+}
