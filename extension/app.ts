@@ -7,7 +7,7 @@ import type { Start } from "./delegate/register.js";
 import { awaitTicketsBeforeExit } from "./delegate/tickets.ts";
 import { DelegateTool } from "./delegate/tool.ts";
 import { doctorReport } from "./doctor.ts";
-import { ReceiptCommands } from "./receipts/ui/commands.ts";
+import type { ReceiptService } from "./receipts/service.ts";
 import { Commands } from "./ui/commands.ts";
 import { showStatus } from "./ui/footer.ts";
 import { guardSession } from "./ui/guards.ts";
@@ -17,7 +17,7 @@ export class App {
   readonly tool: DelegateTool;
   readonly commands: Commands;
 
-  constructor(start: Start) {
+  constructor(start: Start, receipts: ReceiptService) {
     const { pi, ctx } = start;
     if (!ctx) throw new Error("pi-native-subagents is not ready until the session has started.");
     const delegation = new Delegation(pi, ctx, getAgentDir(), () => start.promptParts);
@@ -25,12 +25,10 @@ export class App {
       runWorkflow,
       interrupted: start.interrupted,
     });
-    const receipts = new ReceiptCommands({
-      pi,
-      cwd: ctx.cwd,
-      receipts: delegation.receipts,
+    receipts.delegation = {
       queuedWriterIn: (root) => delegation.ledger.writerIn(root),
-    });
+      holdingQuestions: (show) => delegation.questions.run(show),
+    };
     this.commands = new Commands(delegation, this.tool, receipts, () =>
       doctorReport(start, readParent(delegation, ctx)),
     );

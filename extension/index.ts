@@ -29,6 +29,7 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
     const explain = async (_: unknown, ctx: ExtensionContext) => say(ctx, (error as Error).message, "error");
     pi.on("session_start", explain);
     pi.registerCommand("delegate", { description: DESCRIPTION, handler: explain });
+    pi.registerCommand("receipts", { description: "See what each agent changed", handler: explain });
     return;
   }
 
@@ -37,8 +38,12 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
   expectLaunches(pi, dropIn);
   const sources: typeof import("./receipts/sources/install.js") = load("./receipts/sources/install.js");
   sources.installSources(pi, { tally: dropIn.swapper?.tally, Text });
+  const { registerReceipts }: typeof import("./receipts/ui/register.js") = load("./receipts/ui/register.js");
+  const receipts = registerReceipts(sources.outsideChildren(pi), addon, () =>
+    gentle().importGently(() => import("./receipts/ui/commands.ts")),
+  );
   const loaders: Loaders = {
-    app: async (start) => new (await gentle().importGently(() => import("./app.ts"))).App(start),
+    app: async (start) => new (await gentle().importGently(() => import("./app.ts"))).App(start, receipts),
     renderers: () => import("./ui/render.ts"),
   };
   const reports = () => [gentle().transpileReport(), ...sources.sourcesReport(), ...dropInReport(pi, dropIn)];

@@ -1,4 +1,4 @@
-// The frame, scrolling and keys that the browser and the diff view share.
+// The frame, scrolling and keys that the overlays share.
 
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey, truncateToWidth } from "@earendil-works/pi-tui";
@@ -13,6 +13,8 @@ export interface View<Outcome> {
   draw(width: number, height: number, theme: Theme): string[];
   /** Handles a key other than those that close. An outcome closes the overlay with it. */
   press(key: string): Outcome | undefined;
+  /** Whether Escape is for `press` just now, as while text is being typed. */
+  keepsEscape?(): boolean;
 }
 
 /** Shows a view in a centred frame, redrawn on a beat, until it is closed. */
@@ -24,7 +26,7 @@ export function showOverlay<Outcome>(ctx: ExtensionContext, view: View<Outcome>)
         dispose: () => clearInterval(beat),
         invalidate() {},
         handleInput(key) {
-          const closes = matchesKey(key, "escape") || matchesKey(key, "ctrl+c");
+          const closes = (matchesKey(key, "escape") && !view.keepsEscape?.()) || matchesKey(key, "ctrl+c");
           const outcome = closes ? undefined : view.press(key);
           if (closes || outcome !== undefined) done(outcome);
           tui.requestRender();
@@ -49,10 +51,24 @@ export function showOverlay<Outcome>(ctx: ExtensionContext, view: View<Outcome>)
   );
 }
 
+/** A view's last line: `message` if there is one, or else the first of `hints` that fits. */
+export function hintLine(message: string, hints: string[], width: number, theme: Theme): string {
+  if (message) return theme.fg("warning", message);
+  return theme.fg("dim", hints.find((hint) => hint.length <= width) ?? hints.at(-1) ?? "");
+}
+
+/** At most `size` items, with the one at `position` as near their middle as it can be. */
+export function windowAround<Item>(items: Item[], position: number, size: number): Item[] {
+  const first = Math.max(0, Math.min(position - Math.floor(size / 2), items.length - size));
+  return items.slice(first, first + size);
+}
+
 /** A window onto lines that may grow. At their end it follows them. */
 export class Scroller {
   /** The first line shown. Infinity follows the end. */
   #top: number;
+  /** The line that was jumped to. It may be at the top even if blank lines must then follow the last. */
+  #anchor = 0;
   #last = { height: 1, bottom: 0 };
 
   constructor(start: "top" | "end") {
@@ -60,9 +76,18 @@ export class Scroller {
   }
 
   window(lines: string[], height: number): string[] {
-    this.#last = { height, bottom: Math.max(0, lines.length - height) };
-    const top = Math.min(this.#top, this.#last.bottom);
+    this.#last = { height, bottom: Math.max(0, lines.length - height, Math.min(this.#anchor, lines.length - 1)) };
+    const { top } = this;
     return Array.from({ length: height }, (_, row) => lines[top + row] ?? "");
+  }
+
+  /** The first line shown. */
+  get top(): number {
+    return Math.min(this.#top, this.#last.bottom);
+  }
+
+  jump(line: number): void {
+    this.#top = this.#anchor = line;
   }
 
   press(key: string): void {
@@ -74,7 +99,7 @@ export class Scroller {
 
   move(lines: number): void {
     const { bottom } = this.#last;
-    const top = Math.max(0, Math.min(this.#top, bottom) + lines);
+    const top = Math.max(0, this.top + lines);
     this.#top = top >= bottom ? Number.POSITIVE_INFINITY : top;
   }
 }

@@ -1,13 +1,17 @@
 // What the receipt commands need from the Pi session that they run in.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Receipts } from "../../index.js";
+import type { ReceiptHistory, Receipts } from "../../index.js";
 
 export interface ReceiptService {
   pi: ExtensionAPI;
-  /** The session's folder, which decides whose receipts are listed. */
-  cwd: string;
   receipts: Receipts;
-  /** The label of a task that may write in `root` but has not begun, which the change log cannot know of. */
-  queuedWriterIn(root: string): string | null;
+  history: ReceiptHistory;
+  /** Unset until the `delegate` tool or its command is first used. */
+  delegation?: {
+    /** The label of a task that may write in `root` but has not begun, which the change log cannot know of. */
+    queuedWriterIn(root: string): string | null;
+    /** Runs `show` while children's questions wait. One that opened under an overlay would take the user's keys unseen. */
+    holdingQuestions<T>(show: () => Promise<T>): Promise<T>;
+  };
 }

@@ -2,16 +2,16 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { RestoreDirection } from "../../index.js";
+import type { ReceiptHistory, RestoreDirection } from "../../index.js";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
 import type { Task } from "../delegate/task.ts";
 import { setPaused } from "../delegate/tickets.ts";
-import { Scroller, type View } from "../overlay.ts";
-import { colourDiff, readDiff } from "../receipts/ui/diff.ts";
+import { hintLine, Scroller, type View, windowAround } from "../overlay.ts";
 import { plain } from "../terminal.js";
-import { count, dollars, duration, messageOf, oneLine } from "../text.ts";
+import { count, dollars, duration, oneLine } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
+import { TaskReceipts } from "./task-receipts.ts";
 
 const LISTED_TASKS = 5;
 const PANES = ["tools", "responses", "diff"] as const;
@@ -19,6 +19,7 @@ const KEY_HINTS = [
   "↑↓ task · Tab pane · s steer · c cancel · p pause · d diff · u undo · r redo · Esc close",
   "↑↓ Tab  s steer  c cancel  p pause  d diff  u undo  r redo  Esc close",
   "↑↓ Tab s c p d u r Esc",
+  "↑↓ s c p d u r Esc",
 ];
 
 interface Entry {
@@ -37,12 +38,11 @@ export class Browser implements View<BrowserRequest> {
   /** The answer to the last key, until the next. */
   #message = "";
   #laidOut?: { key: string; task: Task; lines: string[] };
-  #diff?: { receipt: string; lines: string[] };
-  /** By receipt. An undo closes the browser, so each is looked up once. */
-  readonly #undoMarks = new Map<string, string | undefined>();
+  readonly #receipts: TaskReceipts;
 
-  constructor(delegation: Delegation) {
+  constructor(delegation: Delegation, history: ReceiptHistory) {
     this.#delegation = delegation;
+    this.#receipts = new TaskReceipts(history, delegation.ctx.cwd);
   }
 
   /** Shows `message` in place of the keys, until the next key. */
@@ -84,17 +84,14 @@ export class Browser implements View<BrowserRequest> {
     const entry = entries[position];
     const isAsked = entries.some(({ task }) => task.openQuestions > 0);
     const message = isAsked ? "Press Esc to answer a subagent's question." : this.#message;
-    const foot = message
-      ? theme.fg("warning", message)
-      : theme.fg("dim", KEY_HINTS.find((hint) => hint.length <= width) ?? "↑↓ s c p d u r Esc");
+    const foot = hintLine(message, KEY_HINTS, width, theme);
     if (!entry)
       return [...this.#scroller.window([theme.bold("Subagents"), "None has run in this session."], height - 1), foot];
 
     const progress = ({ batch, task }: Entry) => task.progress(batch.pause.isParked(task.index));
     const listed = Math.min(LISTED_TASKS, entries.length, Math.max(1, height - 8));
-    const first = Math.max(0, Math.min(position - Math.floor(listed / 2), entries.length - listed));
-    const rows = entries.slice(first, first + listed).map((each) => {
-      const row = taskRow(progress(each), theme, this.#undoMark(each.task));
+    const rows = windowAround(entries, position, listed).map((each) => {
+      const row = taskRow(progress(each), theme, this.#receipts.mark(each.task));
       return `${each === entry ? theme.fg("accent", "›") : " "} ${row}`;
     });
     const { phase, durationMs, tokens, cost, toolUses, model } = progress(entry);
@@ -134,24 +131,6 @@ export class Browser implements View<BrowserRequest> {
     return { entries, position };
   }
 
-  /** Says whether the files are back as they were before the task, once that has been looked up. */
-  #undoMark({ result: { receipt }, hasEnded }: Task): string | undefined {
-    if (!hasEnded || !receipt?.applied) return undefined;
-    const { id } = receipt;
-    if (!this.#undoMarks.has(id)) {
-      this.#undoMarks.set(id, undefined);
-      this.#delegation.receipts.preview({ id, direction: "undo" }).then(
-        ({ steps }) => {
-          const undone = steps.filter(({ action }) => action === "unchanged").length;
-          if (undone > 0) this.#undoMarks.set(id, undone === steps.length ? "undone" : "partly undone");
-        },
-        // A receipt that has expired says so when its diff or its undo is asked for.
-        () => {},
-      );
-    }
-    return this.#undoMarks.get(id);
-  }
-
   #show(pane: (typeof PANES)[number]): void {
     this.#pane = pane;
     this.#laidOut = undefined;
@@ -159,8 +138,7 @@ export class Browser implements View<BrowserRequest> {
   }
 
   #body(task: Task, width: number, height: number, theme: Theme): string[] {
-    if (this.#pane === "diff")
-      return this.#scroller.window(this.#diffLines(task), height).map((line) => colourDiff(line, theme));
+    if (this.#pane === "diff") return this.#scroller.window(this.#receipts.diffRows(task, width, theme), height);
     // Wrapping is the slow part of a redraw, and most redraws find nothing new.
     const key = `${width} ${task.activity.revision} ${task.status}`;
     if (this.#laidOut?.key !== key || this.#laidOut.task !== task)
@@ -180,18 +158,5 @@ export class Browser implements View<BrowserRequest> {
     const warnings = task.result.warnings.flatMap((warning) => coloured(warning, "warning", theme));
     const all = [...(lines.length > 0 ? lines : [theme.fg("dim", `No ${this.#pane} yet.`)]), ...warnings];
     return all.flatMap((line) => wrapTextWithAnsi(line, width));
-  }
-
-  #diffLines({ result: { receipt }, hasEnded, launch }: Task): string[] {
-    if (!receipt || !hasEnded)
-      return [launch.canWrite && !hasEnded ? "The diff comes when the task ends." : "This task has no receipt."];
-    if (this.#diff?.receipt !== receipt.id) {
-      const diff = { receipt: receipt.id, lines: ["Loading…"] };
-      this.#diff = diff;
-      void readDiff(receipt)
-        .catch((error) => [plain(messageOf(error))])
-        .then((lines) => Object.assign(diff, { lines }));
-    }
-    return this.#diff.lines;
   }
 }

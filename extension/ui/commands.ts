@@ -13,7 +13,9 @@ import type { Task } from "../delegate/task.ts";
 import { cancelTarget, rosterLine, setPaused, steer } from "../delegate/tickets.ts";
 import type { DelegateTool } from "../delegate/tool.ts";
 import { showOverlay } from "../overlay.ts";
-import { RECEIPT_SUBCOMMANDS, type ReceiptCommands } from "../receipts/ui/commands.ts";
+import type { ReceiptService } from "../receipts/service.ts";
+import { SUBCOMMANDS as RECEIPT_SUBCOMMANDS } from "../receipts/ui/arguments.ts";
+import { ReceiptCommands } from "../receipts/ui/commands.ts";
 import { plain, say } from "../terminal.js";
 import { messageOf, oneLine, textOf } from "../text.ts";
 import { Browser } from "./browser.ts";
@@ -25,7 +27,9 @@ const SUBCOMMANDS = {
   resume: "[ticket]  Go on after a pause",
   cancel: "[ticket] [task]  Stop a ticket, or one task",
   steer: "<task> <text>  Tell a running subagent something",
-  ...RECEIPT_SUBCOMMANDS,
+  diff: RECEIPT_SUBCOMMANDS.diff,
+  undo: RECEIPT_SUBCOMMANDS.undo,
+  redo: RECEIPT_SUBCOMMANDS.redo,
   doctor: "Show what is loaded and swapped",
 };
 
@@ -33,12 +37,14 @@ export class Commands {
   readonly #delegation: Delegation;
   readonly #tool: DelegateTool;
   readonly #receipts: ReceiptCommands;
+  readonly #history: ReceiptService["history"];
   readonly #doctor: () => Promise<string>;
 
-  constructor(delegation: Delegation, tool: DelegateTool, receipts: ReceiptCommands, doctor: () => Promise<string>) {
+  constructor(delegation: Delegation, tool: DelegateTool, receipts: ReceiptService, doctor: () => Promise<string>) {
     this.#delegation = delegation;
     this.#tool = tool;
-    this.#receipts = receipts;
+    this.#receipts = new ReceiptCommands(receipts);
+    this.#history = receipts.history;
     this.#doctor = doctor;
   }
 
@@ -52,6 +58,7 @@ export class Commands {
   }
 
   async complete(prefix: string): Promise<AutocompleteItem[] | null> {
+    if (/^(diff|undo|redo)\s/.test(prefix)) return this.#receipts.complete(prefix, this.#delegation.ctx);
     const [, name = "", space] = prefix.match(/^(\S*)(\s+)?/) ?? [];
     const options: [string, string][] = space
       ? await this.#arguments(name).catch(() => [])
@@ -76,7 +83,7 @@ export class Commands {
     }
     if (name === "steer")
       return this.#liveTasks().map(({ task, reference }) => [reference, oneLine(task.launch.prompt, 60)]);
-    return name in RECEIPT_SUBCOMMANDS ? this.#receipts.recent() : [];
+    return [];
   }
 
   async #dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
@@ -122,10 +129,9 @@ export class Commands {
         return steer(found.batch, found.task.name, text);
       }
       case "diff":
-        return this.#holdingQuestions(ctx, () => this.#receipts.run(this.#withReceiptId(line, words[0]), ctx));
       case "undo":
       case "redo":
-        return this.#holdingQuestions(ctx, () => this.#receipts.run(line, ctx));
+        return this.#holdingQuestions(ctx, () => this.#receipts.dispatch(line, ctx));
       default:
         throw new Error(
           [
@@ -136,12 +142,6 @@ export class Commands {
     }
   }
 
-  /** The `diff` line for the newest task of that name with a receipt, or `line` itself if there is none. */
-  #withReceiptId(line: string, name = ""): string {
-    const receipt = this.#delegation.batches.flatMap((batch) => batch.find(name)?.result.receipt ?? []).at(-1);
-    return receipt ? `diff ${receipt.id}` : line;
-  }
-
   /** A question that opened under an overlay would take the user's keys unseen, so it waits until `show` ends. */
   #holdingQuestions<T>(ctx: ExtensionContext, show: () => Promise<T>): Promise<T> {
     return ctx.mode === "tui" ? this.#delegation.questions.run(show) : show();
@@ -150,11 +150,11 @@ export class Commands {
   async #browse(ctx: ExtensionContext): Promise<string | undefined> {
     if (ctx.mode !== "tui")
       return this.#delegation.batches.map(rosterLine).join("\n") || "No subagent has run in this session.";
-    const browser = new Browser(this.#delegation);
+    const browser = new Browser(this.#delegation, this.#history);
     for (;;) {
       const request = await showOverlay(ctx, browser);
       if (!request) return undefined;
-      if ("receipt" in request) return this.#receipts.run(`${request.action} ${request.receipt}`, ctx);
+      if ("receipt" in request) return this.#receipts.dispatch(`${request.action} ${request.receipt}`, ctx);
       browser.tell(await direct(request.action, request.batch, request.task, ctx).catch(messageOf));
     }
   }

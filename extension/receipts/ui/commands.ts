@@ -1,18 +1,21 @@
-// The commands that show, undo and redo a receipt.
+// `/receipts` and its subcommands. `/delegate` shares `diff`, `undo` and `redo`.
 
+import { Writable } from "node:stream";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { RestoreDirection } from "../../../index.js";
-import { count } from "../../text.ts";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { plain, say } from "../../terminal.js";
+import { messageOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
-import { showDiff } from "./diff.ts";
+import { isSubcommand, readArguments, SUBCOMMANDS, unquote, wordsOf } from "./arguments.ts";
+import { complete } from "./complete.ts";
+import { briefly, lookupIn } from "./entries.ts";
 import { restore } from "./restore.ts";
+import { offerRewind, rewind, unrewind } from "./rewind.ts";
+import { browse, review } from "./screens.ts";
+import { diffText, historyText } from "./text.ts";
 
-export const RECEIPT_SUBCOMMANDS = {
-  diff: "[receipt]  Show what a task changed",
-  undo: "<receipt> [file…] [--yes] [--ambiguous]  Take a task's changes back",
-  redo: "<receipt> [file…] [--yes] [--ambiguous]  Make them again",
-};
-const LISTED_RECEIPTS = 20;
+const LISTED_AS_TEXT = 50;
+const LISTED_IN_USAGE = 5;
 
 export class ReceiptCommands {
   readonly #service: ReceiptService;
@@ -21,38 +24,73 @@ export class ReceiptCommands {
     this.#service = service;
   }
 
-  /** Runs a line that starts with one of the subcommands. Gives any reply that it has not shown itself. */
-  async run(line: string, ctx: ExtensionContext): Promise<string | undefined> {
-    // A file name with spaces is quoted as JSON, as alerts print it.
-    const [name, ...words] = line.match(/"(?:[^"\\]|\\.)*"|\S+/g) ?? [];
-    if (name === "undo" || name === "redo") return void (await this.#restore(name, words, ctx));
-    const { receipts, cwd } = this.#service;
-    const receipt = words[0] ? await receipts.get(words[0]) : (await receipts.list(cwd, 1))[0];
-    if (!receipt) return "This project has no receipts.";
-    return void (await showDiff(ctx, receipt));
-  }
-
-  /** The newest receipts, each as its id and a description. */
-  async recent(): Promise<[string, string][]> {
-    const receipts = await this.#service.receipts.list(this.#service.cwd, LISTED_RECEIPTS).catch(() => []);
-    return receipts.map(({ id, label, files }) => [id, `${label}, ${count(files.length, "file")}`]);
-  }
-
-  async #restore(direction: RestoreDirection, words: string[], ctx: ExtensionContext): Promise<void> {
-    const flags = words.filter((word) => word.startsWith("-"));
-    const [id, ...paths] = words
-      .filter((word) => !word.startsWith("-"))
-      .map((word): string => (word.startsWith('"') ? JSON.parse(word) : word));
-    if (!id || flags.some((flag) => flag !== "--yes" && flag !== "--ambiguous")) {
-      const recent = (await this.recent()).slice(0, 5).map((entry) => `\n  ${entry.join("  ")}`);
-      throw new Error(`Usage: /delegate ${direction} ${RECEIPT_SUBCOMMANDS[direction]}${recent.join("")}`);
+  /** Runs what follows `/receipts`, and shows its reply or its error. */
+  async run(line: string, ctx: ExtensionContext): Promise<void> {
+    try {
+      const reply = await this.#holdingQuestions(ctx, () => this.dispatch(line, ctx));
+      if (reply && ctx.mode === "print") await printLine(reply);
+      else if (reply) say(ctx, reply);
+    } catch (error) {
+      // Without a UI a script is reading Pi's exit code.
+      if (!ctx.hasUI) process.exitCode = 1;
+      say(ctx, messageOf(error), "error");
     }
-    const request = {
-      id,
-      direction,
-      ambiguous: flags.includes("--ambiguous"),
-      paths: paths.length > 0 ? paths : undefined,
-    };
-    await restore(this.#service, ctx, request, flags.includes("--yes"));
   }
+
+  /** Gives any reply that it has not shown itself. */
+  async dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
+    const service = this.#service;
+    const { history } = service;
+    const [subcommand, ...words] = wordsOf(line);
+    if (subcommand === "--help" || subcommand === "-h") return usage();
+    if (!isSubcommand(subcommand)) {
+      const filter = wordsOf(line).map(unquote).join(" ");
+      if (ctx.mode === "tui") return void (await browse(service, ctx, filter));
+      return historyText(await history.list({ cwd: ctx.cwd, filter, most: LISTED_AS_TEXT }), filter);
+    }
+
+    const args = readArguments(subcommand, words);
+    if (typeof args === "string") {
+      const { entries } = await history.list({ cwd: ctx.cwd, most: LISTED_IN_USAGE });
+      const recent = entries.map((entry) => `\n  ${entry.receipt.id}  ${briefly(entry)}`);
+      throw new Error(`${args}\nUsage: /receipts ${subcommand} ${SUBCOMMANDS[subcommand]}${recent.join("")}`);
+    }
+    if (subcommand === "unrewind") return unrewind(service, ctx, args);
+    const lookup = lookupIn(ctx, args.name, args.files);
+    if (subcommand === "diff" && ctx.mode !== "tui") return diffText(await history.diff(lookup));
+    const entry = await history.find(lookup);
+    if (subcommand === "diff") return void (await review(service, ctx, entry));
+    if (subcommand === "rewind") return rewind(service, ctx, entry, args);
+    const { yes, ambiguous } = args;
+    return restore(service, ctx, entry, { direction: subcommand, paths: entry.matchedFiles, yes, ambiguous });
+  }
+
+  complete(prefix: string, ctx: ExtensionContext): Promise<AutocompleteItem[] | null> {
+    return complete(this.#service.history, prefix, ctx);
+  }
+
+  /** `entries` are those that `/tree` or `/fork` has left behind. */
+  async offerRewind(entries: string[], ctx: ExtensionContext): Promise<void> {
+    try {
+      const reply = await this.#holdingQuestions(ctx, () => offerRewind(this.#service, ctx, entries));
+      if (reply) say(ctx, reply);
+    } catch (error) {
+      say(ctx, `The files were not rewound. ${messageOf(error)}\n/receipts can undo or rewind them later.`, "warning");
+    }
+  }
+
+  #holdingQuestions<T>(ctx: ExtensionContext, show: () => Promise<T>): Promise<T> {
+    const { delegation } = this.#service;
+    return delegation && ctx.mode === "tui" ? delegation.holdingQuestions(show) : show();
+  }
+}
+
+function usage(): string {
+  const lines = Object.entries(SUBCOMMANDS).map((entry) => `/receipts ${entry.join(" ")}`);
+  return ["/receipts [text or path]  Browse the history", ...lines].join("\n");
+}
+
+/** In print mode Pi points `process.stdout.write` at stderr. The stream's own method still reaches the real one. */
+function printLine(text: string): Promise<unknown> {
+  return new Promise((written) => Writable.prototype.write.call(process.stdout, `${plain(text)}\n`, "utf8", written));
 }

@@ -1,0 +1,61 @@
+// The words in which the history's views describe a receipt.
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { HistoryEntry, Receipt, ReceiptFile, ReceiptLookup, ReceiptState } from "../../../index.js";
+import { plain } from "../../terminal.js";
+import { count, dollars, oneLine } from "../../text.ts";
+
+export const STATES: Record<ReceiptState, string> = {
+  running: "running",
+  applied: "",
+  "partly-undone": "partly undone",
+  undone: "undone",
+  unapplied: "not applied",
+};
+
+export function lookupIn(ctx: ExtensionContext, name?: string, files: string[] = []): ReceiptLookup {
+  const conversation = ctx.sessionManager.getSessionId();
+  return { cwd: ctx.cwd, conversation, name, files: files.length > 0 ? files : undefined };
+}
+
+export const ownFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution !== "external");
+
+/** The files that the query asked about, or else all of the task's own. */
+export function shownFiles({ receipt, matchedFiles }: HistoryEntry): ReceiptFile[] {
+  const matched = matchedFiles && new Set(matchedFiles);
+  return ownFiles(receipt).filter(({ path }) => matched?.has(path) ?? true);
+}
+
+export function lineCounts(files: Pick<ReceiptFile, "linesAdded" | "linesRemoved">[]): string {
+  const sum = (side: "linesAdded" | "linesRemoved") => files.reduce((total, file) => total + file[side], 0);
+  return `+${sum("linesAdded")} -${sum("linesRemoved")}`;
+}
+
+export function totals(receipt: Receipt): string {
+  const files = ownFiles(receipt);
+  return files.length > 0 ? `${count(files.length, "file")} ${lineCounts(files)}` : "no files";
+}
+
+export const costOf = ({ about }: Receipt) => (about?.cost === undefined ? "" : dollars(about.cost));
+
+export const promptOf = ({ about }: Receipt, length: number) => oneLine(plain(about?.prompt ?? ""), length);
+
+/** A path or a label on one line. */
+export const inline = (text: string) => plain(text.replaceAll("\n", "␊"));
+
+export const joinFacts = (...facts: (string | false | undefined)[]) => facts.filter(Boolean).join(" · ");
+
+export const briefly = ({ receipt, state }: HistoryEntry) =>
+  joinFacts(STATES[state], inline(receipt.label), totals(receipt), promptOf(receipt, 60));
+
+/** In local time, as `2026-03-09 14:05`. */
+export function dateTime(ms: number): string {
+  const local = new Date(ms - new Date(ms).getTimezoneOffset() * 60_000);
+  return local.toISOString().slice(0, 16).replace("T", " ");
+}
+
+/** The time for today, and the month and day for any other. */
+export function shortTime(ms: number): string {
+  const [day = "", time = ""] = dateTime(ms).split(" ");
+  return dateTime(Date.now()).startsWith(day) ? time : day.slice(5);
+}

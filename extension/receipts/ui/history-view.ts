@@ -1,0 +1,184 @@
+// The screen that lists a project's receipts, with the selected one's details below.
+
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import { Input, type KeyId, matchesKey, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { HistoryEntry, HistoryPage, ReceiptHistory } from "../../../index.js";
+import { hintLine, type View, windowAround } from "../../overlay.ts";
+import { plain } from "../../terminal.js";
+import { count, messageOf } from "../../text.ts";
+import { endOf } from "./diff-lines.ts";
+import {
+  costOf,
+  dateTime,
+  inline,
+  joinFacts,
+  lineCounts,
+  promptOf,
+  STATES,
+  shortTime,
+  shownFiles,
+  totals,
+} from "./entries.ts";
+import { REFRESH_MS } from "./live-diff.ts";
+import { noneFound } from "./text.ts";
+
+/** How many more receipts are loaded when the selection nears the end. */
+const PAGE = 100;
+const KEY_HINTS = [
+  "↑↓ select · Enter diff · / filter · u undo · r redo · w rewind · t transcript · Esc close",
+  "Enter diff  / filter  u undo  r redo  w rewind  t transcript  Esc close",
+  "↑↓ Enter / u r w t Esc",
+];
+const FILTER_HINTS = ["Type words or a path · Enter keeps the filter · Esc clears it", "Enter keep  Esc clear"];
+const ACTIONS = { enter: "diff", d: "diff", u: "undo", r: "redo", w: "rewind", t: "transcript" } as const;
+
+export interface HistoryRequest {
+  action: (typeof ACTIONS)[keyof typeof ACTIONS];
+  entry: HistoryEntry;
+}
+
+export class HistoryView implements View<HistoryRequest> {
+  readonly #history: ReceiptHistory;
+  readonly #cwd: string;
+  readonly #filter = new Input({ prompt: "/" });
+  #isTyping = false;
+  #page: HistoryPage = { entries: [], total: 0 };
+  #most = PAGE;
+  #loads = 0;
+  #nextLoad = Number.POSITIVE_INFINITY;
+  #selected?: string;
+  #listHeight = 1;
+  #message = "";
+
+  constructor(history: ReceiptHistory, cwd: string, filter: string) {
+    this.#history = history;
+    this.#cwd = cwd;
+    this.#filter.setValue(inline(filter));
+  }
+
+  /** Shows `message` in place of the keys, until the next key. */
+  tell(message: string): void {
+    this.#message = message;
+  }
+
+  async load(): Promise<void> {
+    const [turn, started] = [++this.#loads, Date.now()];
+    this.#nextLoad = Number.POSITIVE_INFINITY;
+    const query = { cwd: this.#cwd, filter: this.#filter.getValue(), most: this.#most };
+    const page = await this.#history.list(query).catch((error) => this.tell(plain(messageOf(error))));
+    if (turn !== this.#loads) return;
+    this.#page = page ?? this.#page;
+    // A long history is read less often.
+    this.#nextLoad = Date.now() + Math.max(REFRESH_MS, 10 * (Date.now() - started));
+  }
+
+  keepsEscape(): boolean {
+    return this.#isTyping;
+  }
+
+  press(key: string): HistoryRequest | undefined {
+    const is = (name: KeyId) => matchesKey(key, name);
+    const { entries } = this.#page;
+    const [page, all] = [this.#listHeight, entries.length];
+    const steps = { up: -1, down: 1, pageUp: -page, pageDown: page, ...(!this.#isTyping && { home: -all, end: all }) };
+    const step = Object.entries(steps).find(([name]) => is(name as KeyId))?.[1];
+    this.#message = "";
+    if (step !== undefined) this.#move(step);
+    else if (this.#isTyping) this.#type(key);
+    else if (is("/")) this.#isTyping = true;
+    else {
+      const action = Object.entries(ACTIONS).find(([name]) => is(name as KeyId))?.[1];
+      const entry = entries[this.#position()];
+      if (entry?.state === "running" && action && action !== "diff") this.#message = "This task is still running.";
+      else if (entry && action) return { action, entry };
+    }
+    return undefined;
+  }
+
+  draw(width: number, height: number, theme: Theme): string[] {
+    if (Date.now() >= this.#nextLoad) void this.load();
+    const { entries, total } = this.#page;
+    const [position, filter] = [this.#position(), this.#filter.getValue()];
+    const entry = entries[position];
+    const heading = `Receipts ${entry ? position + 1 : 0}/${total}  `;
+    const typed = this.#isTyping
+      ? this.#filter.render(width - heading.length)[0]
+      : filter && theme.fg("accent", `${entry?.matchedFiles ? "that changed" : "with"} ${inline(filter)}`);
+    const lines = [theme.bold(heading) + typed];
+    if (entry) {
+      this.#listHeight = Math.max(2, Math.floor((height - 3) / 2));
+      const rows = windowAround(entries, position, this.#listHeight).map(
+        (each) => `${each === entry ? theme.fg("accent", "›") : " "} ${row(each, width, theme)}`,
+      );
+      lines.push(...rows, theme.fg("border", "─".repeat(width)));
+      lines.push(...details(entry, width, height - lines.length - 1, theme));
+    } else {
+      lines.push(noneFound(filter));
+    }
+    const foot = hintLine(this.#message, this.#isTyping ? FILTER_HINTS : KEY_HINTS, width, theme);
+    return [...Array.from({ length: height - 1 }, (_, index) => lines[index] ?? ""), foot];
+  }
+
+  /** The selection stays on its receipt as newer ones come in above it. */
+  #position(): number {
+    const { entries } = this.#page;
+    const position = Math.max(
+      0,
+      entries.findIndex(({ receipt }) => receipt.id === this.#selected),
+    );
+    this.#selected = entries[position]?.receipt.id;
+    return position;
+  }
+
+  #move(step: number): void {
+    const { entries, total } = this.#page;
+    const position = Math.max(0, Math.min(entries.length - 1, this.#position() + step));
+    this.#selected = entries[position]?.receipt.id;
+    if (position + this.#listHeight >= this.#most && total > this.#most) {
+      this.#most += PAGE;
+      void this.load();
+    }
+  }
+
+  #type(key: string): void {
+    const before = this.#filter.getValue();
+    if (matchesKey(key, "escape")) this.#filter.setValue("");
+    if (matchesKey(key, "escape") || matchesKey(key, "enter")) this.#isTyping = false;
+    else this.#filter.handleInput(key);
+    if (this.#filter.getValue() !== before) void this.load();
+  }
+}
+
+function row({ receipt, state }: HistoryEntry, width: number, theme: Theme): string {
+  const column = (text: string, columns: number) => truncateToWidth(text, columns, "…", true);
+  const who = column(inline(receipt.label), Math.max(10, Math.floor(width / 4)));
+  const mark = STATES[state] && `${theme.fg(state === "running" ? "accent" : "warning", STATES[state])} `;
+  const size = theme.fg("muted", totals(receipt).padEnd(15));
+  return `${theme.fg("muted", shortTime(receipt.createdAt))} ${theme.bold(who)} ${size} ${mark}${promptOf(receipt, width)}`;
+}
+
+function details(entry: HistoryEntry, width: number, height: number, theme: Theme): string[] {
+  const { receipt, state, undoneFiles } = entry;
+  const facts = joinFacts(
+    receipt.id,
+    dateTime(receipt.createdAt),
+    costOf(receipt),
+    STATES[state],
+    inline(receipt.label),
+  );
+  const prompt = promptOf(receipt, 2000);
+  const transcript = receipt.about?.transcript;
+  const lines = [
+    theme.fg("muted", facts),
+    ...(transcript ? [theme.fg("muted", `Transcript ${endOf(inline(transcript), width - 11)}`)] : []),
+    ...(prompt ? wrapTextWithAnsi(prompt, width).slice(0, Math.max(1, Math.floor(height / 3))) : []),
+  ];
+  const [files, room] = [shownFiles(entry), Math.max(1, height - lines.length)];
+  const listed = files.slice(0, files.length > room ? room - 1 : room).map((file) => {
+    const undone = undoneFiles.includes(file.path) ? theme.fg("warning", " undone") : "";
+    const path = endOf(inline(file.path), Math.max(12, width - 28));
+    return `${theme.fg("accent", file.change.padEnd(8))} ${path} ${theme.fg("muted", lineCounts([file]))}${undone}`;
+  });
+  const more = files.length - listed.length;
+  return [...lines, ...listed, ...(more > 0 ? [theme.fg("dim", `… ${count(more, "more file")}`)] : [])];
+}

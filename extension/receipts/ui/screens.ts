@@ -1,0 +1,54 @@
+// Moving between the history, a diff and their dialogs in the TUI. An overlay closes for a dialog, and then comes back.
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { HistoryEntry } from "../../../index.js";
+import { showOverlay } from "../../overlay.ts";
+import { say } from "../../terminal.js";
+import { messageOf } from "../../text.ts";
+import type { ReceiptService } from "../service.ts";
+import { DiffView } from "./diff-view.ts";
+import { inline, lookupIn } from "./entries.ts";
+import { HistoryView } from "./history-view.ts";
+import { LiveDiff } from "./live-diff.ts";
+import { restore } from "./restore.ts";
+import { rewind } from "./rewind.ts";
+
+export async function browse(service: ReceiptService, ctx: ExtensionContext, filter: string): Promise<void> {
+  const view = new HistoryView(service.history, ctx.cwd, filter);
+  for (;;) {
+    await view.load();
+    const request = await showOverlay(ctx, view);
+    if (!request) return;
+    const { action, entry } = request;
+    if (action === "diff") await review(service, ctx, entry);
+    else if (action === "transcript") {
+      // The overlay has room only for the path's end. In the conversation it can be copied whole.
+      if (entry.receipt.about?.transcript) return say(ctx, entry.receipt.about.transcript);
+      view.tell("This receipt has no transcript.");
+    } else if (action === "rewind") view.tell(await outcome(ctx, rewind(service, ctx, entry)));
+    else view.tell(await outcome(ctx, restore(service, ctx, entry, { direction: action, paths: entry.matchedFiles })));
+  }
+}
+
+/** Shows the files that the entry was found by, or else all. */
+export async function review(service: ReceiptService, ctx: ExtensionContext, entry: HistoryEntry): Promise<void> {
+  const diff = new LiveDiff(service.history, lookupIn(ctx, entry.receipt.id, entry.matchedFiles));
+  const view = new DiffView(diff);
+  for (;;) {
+    await diff.load();
+    const request = await showOverlay(ctx, view);
+    if (!request) return;
+    const { direction, paths = entry.matchedFiles } = request;
+    view.tell(await outcome(ctx, restore(service, ctx, diff.current?.entry ?? entry, { direction, paths })));
+  }
+}
+
+/** Puts the whole report in the conversation, and gives its start for the overlay that will cover it. */
+async function outcome(ctx: ExtensionContext, work: Promise<string>): Promise<string> {
+  const [text, level] = await work.then(
+    (report) => [report, "info"] as const,
+    (error) => [messageOf(error), "error"] as const,
+  );
+  say(ctx, text, level);
+  return inline(text.split("\n")[0] ?? "");
+}

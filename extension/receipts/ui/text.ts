@@ -1,0 +1,54 @@
+// The history and diffs as plain text, for the modes that have no screen of their own.
+
+import type { DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../index.js";
+import { someOf } from "../../text.ts";
+import { costOf, dateTime, inline, joinFacts, lineCounts, promptOf, STATES, shownFiles, totals } from "./entries.ts";
+
+const LISTED_FILES = 5;
+export const SIGNS: Record<DiffLine["kind"], string> = { context: " ", added: "+", removed: "-" };
+
+export function historyText({ entries, total }: HistoryPage, filter: string): string {
+  const more = total - entries.length;
+  const rest = more > 0 ? [`And ${more} older. /receipts <text or path> narrows the list.`] : [];
+  return [...entries.flatMap(entryLines), ...rest].join("\n") || noneFound(filter);
+}
+
+export const noneFound = (filter: string) =>
+  filter ? `No receipt changed or mentions '${inline(filter)}'.` : "This project has no receipts.";
+
+function entryLines(entry: HistoryEntry): string[] {
+  const { receipt, state } = entry;
+  const files = shownFiles(entry).map((file) => `${inline(file.path)} (${lineCounts([file])})`);
+  const details = [
+    promptOf(receipt, 200),
+    someOf(files, LISTED_FILES),
+    receipt.about?.transcript && `Transcript: ${inline(receipt.about.transcript)}`,
+  ];
+  const facts = [dateTime(receipt.createdAt), inline(receipt.label), totals(receipt), costOf(receipt), STATES[state]];
+  return [`${receipt.id}  ${joinFacts(...facts)}`, ...details.filter(Boolean).map((line) => `  ${line}`)];
+}
+
+export function diffTitle({ receipt, state }: HistoryEntry): string {
+  return joinFacts(`Receipt ${receipt.id}`, state === "running" ? "so far" : STATES[state], inline(receipt.label));
+}
+
+export const fileName = ({ path, renamedFrom }: FileDiff) => inline(renamedFrom ? `${renamedFrom} → ${path}` : path);
+
+/** Generated files are folded, unless they were asked for by name. */
+export function diffText({ entry, files }: ReceiptDiff): string {
+  const undone = new Set(entry.undoneFiles);
+  const fileLines = (file: FileDiff) => {
+    const isFolded = file.isGenerated && !entry.matchedFiles;
+    const hunks = isFolded ? undefined : file.hunks;
+    const heading = `${file.renamedFrom ? "renamed" : file.change} ${fileName(file)} (${lineCounts([file])})`;
+    const hidden = !hunks && `${isFolded ? "generated" : "past the diff's limit"}; name the file to see its lines`;
+    return [
+      `\n${joinFacts(heading, undone.has(file.path) && "undone", ...file.notes, hidden)}`,
+      ...(hunks ?? []).flatMap(({ header, lines }) => [
+        header,
+        ...lines.map(({ kind, parts }) => SIGNS[kind] + parts.join("")),
+      ]),
+    ];
+  };
+  return [diffTitle(entry), ...(files.length > 0 ? files.flatMap(fileLines) : ["No files changed."])].join("\n");
+}
