@@ -26,6 +26,22 @@ export declare class LiveRun {
   end(): Promise<undefined>;
 }
 
+/** The history of the receipts under one agent folder. */
+export declare class ReceiptHistory {
+  /** Touches nothing until it is used. */
+  constructor(agentDir: string);
+  /** The project's running tasks and receipts that match, newest first. */
+  list(query: HistoryQuery): Promise<HistoryPage>;
+  /** The one receipt or running task that a name means. Rejects with `ERR_NOT_FOUND` if there is none. */
+  find(lookup: ReceiptLookup): Promise<HistoryEntry>;
+  /** What it changed, or has changed so far. The content of ignored files is left out. */
+  diff(lookup: ReceiptLookup): Promise<ReceiptDiff>;
+  /** Undoes a stretch of a conversation's receipts, all or nothing. Rejects as `Receipts.restore` does. */
+  rewind(request: RewindRequest): Promise<RewindPlan>;
+  /** Takes a rewind back, all or nothing. Rejects as `Receipts.restore` does. */
+  unrewind(request: UnrewindRequest): Promise<RewindPlan>;
+}
+
 /** The receipts under one agent folder. Any number of instances and processes can share it. */
 export declare class Receipts {
   /** Touches nothing until it is used. */
@@ -875,6 +891,43 @@ export type DelegateTask = {
 export type DiagnosticSeverity = "error" | "warning" | "host-required";
 
 /**
+ * Changed lines, with the lines around them.
+ */
+export type DiffHunk = {
+  /**
+   * As in a patch: `@@ -1,3 +1,4 @@`.
+   */
+  header: string;
+  /**
+   * Its lines.
+   */
+  lines: Array<DiffLine>;
+};
+
+/**
+ * One line of a hunk.
+ */
+export type DiffLine = {
+  /**
+   * What became of it.
+   */
+  kind: DiffLineKind;
+  /**
+   * Its number in the new file, or in the old one if it was removed.
+   */
+  number: number;
+  /**
+   * Its text, with control characters made visible. Every second part is a run of changed words.
+   */
+  parts: Array<string>;
+};
+
+/**
+ * What became of a line.
+ */
+export type DiffLineKind = "context" | "added" | "removed";
+
+/**
  * Where evidence comes from.
  */
 export type EvidenceSource = "tracked-files";
@@ -949,6 +1002,48 @@ export type FailedAttempt = {
 export type FileChange = "added" | "modified" | "deleted" | "mode";
 
 /**
+ * One file of a diff. A renamed file is one, under its new path.
+ */
+export type FileDiff = {
+  /**
+   * From the receipt's root.
+   */
+  path: string;
+  /**
+   * Its old path, if it was renamed.
+   */
+  renamedFrom?: string;
+  /**
+   * How it changed.
+   */
+  change: FileChange;
+  /**
+   * For a renamed file, against its old content.
+   */
+  linesAdded: number;
+  /**
+   * Likewise.
+   */
+  linesRemoved: number;
+  /**
+   * Whether the task is credited with it.
+   */
+  isOwn: boolean;
+  /**
+   * Whether it is a lockfile or is generated, and so is folded.
+   */
+  isGenerated: boolean;
+  /**
+   * What the hunks do not show.
+   */
+  notes: Array<string>;
+  /**
+   * Unset if the diff was too long to hold this file. A diff of the file alone has them.
+   */
+  hunks?: Array<DiffHunk>;
+};
+
+/**
  * The guard's verdict.
  */
 export type FileMutationEffect = {
@@ -972,6 +1067,64 @@ export type FileMutationEffect = {
    * Why the task fails, if it does.
    */
   error?: string;
+};
+
+/**
+ * One receipt in the history.
+ */
+export type HistoryEntry = {
+  /**
+   * The receipt. That of a running task is dated at its start, and has no patch yet.
+   */
+  receipt: Receipt;
+  /**
+   * Whether its changes are in the files.
+   */
+  state: ReceiptState;
+  /**
+   * Its files that are undone.
+   */
+  undoneFiles: Array<string>;
+  /**
+   * Its files that the query's path or the lookup's files mean.
+   */
+  matchedFiles?: Array<string>;
+};
+
+/**
+ * The newest receipts that match a query.
+ */
+export type HistoryPage = {
+  /**
+   * Running tasks first, then the newest.
+   */
+  entries: Array<HistoryEntry>;
+  /**
+   * How many match in all.
+   */
+  total: number;
+};
+
+/**
+ * Which receipts to list.
+ */
+export type HistoryQuery = {
+  /**
+   * A folder of the project.
+   */
+  cwd: string;
+  /**
+   * A file or folder that a receipt changed, or else words that must all occur in it.
+   */
+  filter?: string;
+  /**
+   * Only the receipts of the prompts with these session entries.
+   */
+  entries?: Array<string>;
+  /**
+   * How many to give at most.
+   */
+  most: number;
 };
 
 /**
@@ -1524,6 +1677,20 @@ export type ReceiptAbout = {
 };
 
 /**
+ * A receipt's changes, laid out for review.
+ */
+export type ReceiptDiff = {
+  /**
+   * The receipt.
+   */
+  entry: HistoryEntry;
+  /**
+   * Its files by path, with the generated ones and then those that others changed at the end.
+   */
+  files: Array<FileDiff>;
+};
+
+/**
  * One file of a receipt.
  */
 export type ReceiptFile = {
@@ -1566,6 +1733,28 @@ export type ReceiptFile = {
 };
 
 /**
+ * A receipt, as a person names it.
+ */
+export type ReceiptLookup = {
+  /**
+   * A folder of the project.
+   */
+  cwd: string;
+  /**
+   * A receipt's id, or a task's name, label, agent or run id. By default the newest receipt.
+   */
+  name?: string;
+  /**
+   * The id of the user's Pi session, whose tasks come first when a name is shared.
+   */
+  conversation?: string;
+  /**
+   * Some of its files or folders: from its root, from `cwd`, or absolute.
+   */
+  files?: Array<string>;
+};
+
+/**
  * What was said of a task when it ended.
  */
 export type ReceiptReport = {
@@ -1597,6 +1786,11 @@ export type ReceiptSettings = {
  * Which kind of agent a receipt is of.
  */
 export type ReceiptSource = "delegate" | "subagent" | "prompt";
+
+/**
+ * Whether a receipt's changes are in the files.
+ */
+export type ReceiptState = "running" | "applied" | "partly-undone" | "undone" | "unapplied";
 
 /**
  * Which task to record.
@@ -1844,6 +2038,74 @@ export type RestoreStep = {
  * How often, and after how long, a whole task starts again.
  */
 export type RetryLimits = { wholeTaskMaxRetries: number; wholeTaskBaseDelayMs: number };
+
+/**
+ * What a rewind does, or taking one back.
+ */
+export type RewindPlan = {
+  /**
+   * The rewind's id. Unset until it is carried out, and if it changes nothing.
+   */
+  id?: string;
+  /**
+   * The folder that the paths start from.
+   */
+  root: string;
+  /**
+   * The receipts that are undone or put back, newest first.
+   */
+  receipts: Array<Receipt>;
+  /**
+   * What happens to each file in the end, and each change that is skipped.
+   */
+  steps: Array<RestoreStep>;
+  /**
+   * The folders that are made, removed if they are then empty, or given another mode.
+   */
+  folders: Array<string>;
+  /**
+   * The files whose undone change is still staged in git's index.
+   */
+  staged: Array<string>;
+  /**
+   * The conversation's receipts that are of another project, and so need their own undo.
+   */
+  elsewhere: Array<Receipt>;
+};
+
+/**
+ * Which receipts to rewind.
+ */
+export type RewindRequest = {
+  /**
+   * A folder of the project.
+   */
+  cwd: string;
+  /**
+   * The first receipt to undo. Without it, the receipts of `entries` are undone.
+   */
+  id?: string;
+  /**
+   * The id of the user's Pi session.
+   */
+  conversation?: string;
+  /**
+   * With `id`, the entries of that session, some of which a fork has inherited. Without, those to rewind.
+   */
+  entries: Array<string>;
+  /**
+   * Whether to include the changes that someone outside the rewind may have made.
+   */
+  ambiguous?: boolean;
+  /**
+   * Whether only to plan it.
+   */
+  preview?: boolean;
+  /**
+   * The receipts that its preview named. If there are others by now, it is refused.
+   */
+  expected?: Array<string>;
+};
 
 /**
  * How long the folder of a run that has ended is kept. Zero keeps it for good.
@@ -2249,6 +2511,24 @@ export type UnreadableRestriction = {
    * What is wrong with it.
    */
   cause: string;
+};
+
+/**
+ * Which rewind to take back.
+ */
+export type UnrewindRequest = {
+  /**
+   * A folder of the project.
+   */
+  cwd: string;
+  /**
+   * By default, the project's newest rewind that is still in effect.
+   */
+  id?: string;
+  /**
+   * Whether only to plan it.
+   */
+  preview?: boolean;
 };
 
 /**

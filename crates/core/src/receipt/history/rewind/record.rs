@@ -42,7 +42,7 @@ struct AnyRecord {
 
 impl StoredRewind {
     pub fn new(draft: &Draft, undone: BTreeMap<String, BTreeSet<RepoPath>>) -> Self {
-        let edit = |(path, [before, after]): (&RepoPath, _)| Edit {
+        let edit = |(path, [before, after]): (&RepoPath, [_; 2])| Edit {
             path: path.clone(),
             ambiguous: false,
             before,

@@ -58,11 +58,15 @@ impl Scope {
                 edit.ambiguous &= !is_settled(stored, edit, &covered, &others);
             }
             // As in an undo, a folder that came or went with a file is restored with it.
-            let certain = rest.edits.iter().filter(|edit| !edit.ambiguous || request.ambiguous == Some(true));
+            let certain = rest
+                .edits
+                .iter()
+                .filter(|edit| !edit.ambiguous || request.ambiguous == Some(true));
             let holders: BTreeSet<&[u8]> = certain.flat_map(|edit| edit.path.folders()).collect();
             for folder in &mut rest.folders {
                 let change = &folder.change;
-                folder.ambiguous &= change.before.zip(change.after).is_some() || !holders.contains(change.path.bytes());
+                folder.ambiguous &= change.before.zip(change.after).is_some()
+                    || !holders.contains(change.path.bytes());
             }
             Some(rest)
         });
