@@ -89,16 +89,16 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await tui.shows(/The detail\..*modified a\.txt/s);
 
   await tui.enter("/delegate diff");
-  await showsFramed(tui, /Receipt \w{8} · task fix.*│ -a .*│ \+fixed /s);
+  await showsFramed(tui, /Receipt \w{8} · task fix.*│ 1 -a .*│ 1 \+␛\[2J.*fixed /s);
   const colourOf = (text) => tui.screen("-e").split(text)[0].split("\x1b").at(-1);
-  assert.notEqual(colourOf("+fixed"), colourOf("-a "));
+  assert.notEqual(colourOf("+␛"), colourOf("-a "));
   tui.keys("Escape");
   await tui.hides(/Esc close/);
 
   await tui.enter("/subagents");
   await tui.shows(/DONE write a\.txt/);
   tui.keys("d");
-  await tui.shows(/\[diff].*\+fixed/s);
+  await tui.shows(/\[diff].*\+␛.*fixed/s);
   tui.keys("u");
   await tui.shows(/Undo \w{8}, task fix.*restore a\.txt/s);
   tui.keys("Enter");
@@ -112,7 +112,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   tui.keys("Escape");
   await tui.hides(/Esc close/);
   await tui.enter("/delegate diff fix");
-  await tui.shows(/Receipt \w{8} · task fix.*│ \+fixed /s);
+  await tui.shows(/Receipt \w{8} · undone · task fix.*│ 1 \+␛.*fixed /s);
 });
 
 test("a new session asks first, and quitting names what it aborts", async (t) => {

@@ -7,9 +7,9 @@ import { Model, tool } from "./model.js";
 import { until } from "./pi.js";
 import { repository, scratch, write } from "./repo.js";
 
-export async function startTui(t, { cwd = repository(), args = [], ...options } = {}) {
+export async function startTui(t, { cwd = repository(), args = [], settings, ...options } = {}) {
   const model = await Model.start();
-  const { env } = createHome(model, { ...options, settings: { quietStartup: true } });
+  const { env } = createHome(model, { ...options, settings: { quietStartup: true, ...settings } });
   const folder = write(scratch(), {
     "tmux.conf": "set -g status off\nset -g extended-keys on\nset -g remain-on-exit on\nset -s escape-time 0\n",
   });
