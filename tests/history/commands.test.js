@@ -10,7 +10,7 @@ import { read, repository, scratch, sh, workTree, write } from "../support/repo.
 const idsIn = (listing) => listing.match(/^\w{8}(?= {2})/gm) ?? [];
 
 test("the history outlasts a restart, needs no delegate tool, and works in print mode", async (t) => {
-  const first = await startPi(t, { config: { tool: "off" } });
+  const first = await startPi(t, { config: { tool: "never" } });
   assert.equal(await first.command("/receipts"), "This project has no receipts.");
   await first.call("bash", { command: "echo A > a.txt; seq 30000 > 'big file'; echo KEY=secret > .env" });
   await first.call("write", { path: "b.txt", content: "B\n" });

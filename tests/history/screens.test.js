@@ -10,18 +10,18 @@ const CTRL_ALT_R = "C-M-r";
 
 /** Has the main agent take one step, and waits for the prompt's quiet line. */
 async function prompt(tui, text, step) {
-  tui.model.parentSteps.push(step);
+  tui.model.parentSteps.push(step, `Done with ${text}`);
   await tui.enter(`parent: ${text}`);
-  await tui.shows(new RegExp(`parent: ${text}.*ctrl\\+alt\\+r`, "s"));
+  await tui.shows(new RegExp(`Done with ${text}.*ctrl\\+alt\\+r`, "s"));
 }
 
 for (const theme of ["dark", "light"]) {
   test(`the history and a diff are browsed at 80×24 in the ${theme} theme`, async (t) => {
     const cwd = repository({ "code.js": lines(90), "old.txt": lines(9), "z.txt": "z\n" });
-    const tui = await startTui(t, { cwd, settings: { theme }, config: { tool: "off" } });
+    const tui = await startTui(t, { cwd, settings: { theme }, config: { tool: "never" } });
     const edits = "sed -i 's/^line 3$/line three/; s/^line 40$/line forty/; s/^line 80$/line eighty/' code.js";
     await prompt(tui, "rework", bash(`${edits}; mv old.txt new.txt; echo pinned > yarn.lock`));
-    await prompt(tui, "公共函数", writeFile("z.txt", `\x1b[2J${"公共".repeat(30)}END\n`));
+    await prompt(tui, "公共函数", writeFile("z.txt", `\x1b[2J${"公共".repeat(20)}END\n`));
 
     tui.keys(CTRL_ALT_R);
     await tui.shows(
@@ -69,14 +69,13 @@ for (const theme of ["dark", "light"]) {
     await tui.shows(/✓ fix inline.*\n ok\b/s);
     await prompt(tui, "mine", writeFile("b.txt", "mine\n"));
     await prompt(tui, "last", writeFile("b.txt", "last\n"));
-    const isDrawn = () =>
-      assert.match(
-        tui.screen("-S", "-100"),
-        /delegate 1 task.*✓ fix inline.*Receipt \w{8}: 1 file changed.*parent: mine.*Receipt \w{8}: 1 file \(\+1 -1\) · \/receipts/s,
-      );
     const afterwards = async (done) => {
       await tui.shows(done);
-      isDrawn();
+      tui.resize(80, 80);
+      await tui.shows(
+        /delegate 1 task.*✓ fix inline.*Receipt \w{8}: 1 file changed.*parent: mine.*Receipt \w{8}: 1 file \(\+1 -1\) · \/receipts/s,
+      );
+      tui.resize(80, 24);
       tui.keys("C-u", CTRL_ALT_R);
       await tui.shows(/Receipts 1\/3/);
       tui.keys("Escape");
@@ -121,7 +120,6 @@ test("/tree offers a rewind, and arguments are completed", async (t) => {
   tui.keys("Enter");
   await tui.shows(/left behind have 1 receipt in 7 files.*and 3 more.*Rewind the files too/s);
   tui.keys("Down", "Enter");
-  await tui.shows(/Navigated to.*/);
   await tui.shows(/Rewound 1 receipt.*unrewind/s);
   assert.equal(read(tui.cwd, "a.txt"), "1\n");
 });

@@ -73,7 +73,8 @@ export class ReceiptCommands {
   async offerRewind(entries: string[], ctx: ExtensionContext): Promise<void> {
     try {
       const reply = await this.#holdingQuestions(ctx, () => offerRewind(this.#service, ctx, entries));
-      if (reply) say(ctx, reply);
+      // Pi's own status line, which comes next, would replace a notice of a lower level.
+      if (reply) say(ctx, reply, "warning");
     } catch (error) {
       say(ctx, `The files were not rewound. ${messageOf(error)}\n/receipts can undo or rewind them later.`, "warning");
     }
