@@ -71,13 +71,13 @@ export class ReceiptCommands {
 
   /** `entries` are those that `/tree` or `/fork` has left behind. */
   async offerRewind(entries: string[], ctx: ExtensionContext): Promise<void> {
-    try {
-      const reply = await this.#holdingQuestions(ctx, () => offerRewind(this.#service, ctx, entries));
-      // Pi's own status line, which comes next, would replace a notice of a lower level.
-      if (reply) say(ctx, reply, "warning");
-    } catch (error) {
-      say(ctx, `The files were not rewound. ${messageOf(error)}\n/receipts can undo or rewind them later.`, "warning");
-    }
+    const reply = await this.#holdingQuestions(ctx, () => offerRewind(this.#service, ctx, entries)).catch(
+      (error) => `The files were not rewound. ${messageOf(error)}\n/receipts can undo or rewind them later.`,
+    );
+    if (!reply) return;
+    // Once this returns, Pi draws the conversation anew, and its status line would replace a notice of a lower level.
+    const { ui } = ctx;
+    setImmediate(() => ui.notify(plain(reply), "warning"));
   }
 
   #holdingQuestions<T>(ctx: ExtensionContext, show: () => Promise<T>): Promise<T> {
