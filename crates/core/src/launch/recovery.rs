@@ -66,7 +66,7 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
                 })
             }),
     );
-    workspace::remove_abandoned(agent_dir);
+    found.extend(workspace::recover(agent_dir, cwd).into_iter().map(notice));
     found
 }
 

@@ -100,13 +100,16 @@ impl Cleanup<'_> {
         self.remove_abandoned_tasks();
         self.keep_logs(cause, &mut needed);
         let journals = entries(&folder.with_file_name("journals"));
-        let (expired, damaged): (Vec<_>, Vec<_>) = entries(&folder.join("damaged"))
+        // Proposals and damaged records keep their contents until they expire.
+        let proposals = entries(&folder.with_file_name("proposals"));
+        let (expired, kept): (Vec<_>, Vec<_>) = entries(&folder.join("damaged"))
             .into_iter()
+            .chain(proposals)
             .partition(|file| self.is_older(file, 1.0));
         needed.extend(
             journals
                 .iter()
-                .chain(&damaged)
+                .chain(&kept)
                 .flat_map(|file| self.blobs_named_in(&fs::read(file).unwrap_or_default())),
         );
         self.keep_receipts(cause, &mut needed);

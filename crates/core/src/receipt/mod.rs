@@ -14,7 +14,7 @@ mod log;
 mod lost_work;
 mod notices;
 mod observe;
-mod patch;
+pub(crate) mod patch;
 mod places;
 mod recorder;
 mod records;
@@ -24,7 +24,7 @@ mod task_file;
 mod tracker;
 mod types;
 mod undo;
-mod version;
+pub(crate) mod version;
 mod writers;
 
 use std::path::{Path, PathBuf};

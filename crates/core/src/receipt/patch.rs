@@ -208,7 +208,8 @@ fn hunk_range((start, lines): (usize, usize)) -> String {
     }
 }
 
-fn mode(kind: FileKind) -> &'static str {
+/// The mode that git gives a file of this kind.
+pub fn mode(kind: FileKind) -> &'static str {
     match kind {
         FileKind::Symlink => "120000",
         FileKind::Executable => "100755",

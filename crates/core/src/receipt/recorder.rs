@@ -141,12 +141,20 @@ impl Recorder {
 
     /// Call this before a tool runs. From now until [`Self::after`], the task can be credited with changes.
     pub fn before(&mut self, call: ToolCall) {
-        self.after(&call.id);
-        *self.context.cancel.lock() = Cancel::default();
         let resolve =
             |name: &String| path::real_path(&Path::new(&self.task.options.cwd).join(name));
-        let named: Option<BTreeSet<PathBuf>> =
-            call.paths.map(|paths| paths.iter().map(resolve).collect());
+        let named = call.paths.map(|paths| paths.iter().map(resolve).collect());
+        self.open(call.id, named, call.is_edit == Some(true));
+    }
+
+    /// The same for a call that replaces these very paths: a symlink among them is not followed.
+    pub(crate) fn before_replacing(&mut self, id: &str, paths: Vec<PathBuf>) {
+        self.open(id.into(), Some(paths.into_iter().collect()), false);
+    }
+
+    fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, is_edit: bool) {
+        self.after(&id);
+        *self.context.cancel.lock() = Cancel::default();
         let touched: BTreeSet<usize> = match &named {
             Some(named) => named
                 .iter()
@@ -170,9 +178,9 @@ impl Recorder {
                     .map(|named| named.iter().filter_map(in_place).collect::<BTreeSet<_>>());
                 Call {
                     task: recorder.task.id.clone(),
-                    id: call.id.clone(),
+                    id: id.clone(),
                     targets: paths.map(Vec::from_iter),
-                    is_edit: call.is_edit == Some(true),
+                    is_edit,
                     opened_at: Moment::default(),
                     is_blurred: false,
                 }
@@ -185,7 +193,7 @@ impl Recorder {
             .map(|file| (stat_of(&file), file))
             .map(|(stat, file)| (file, stat));
         self.open.insert(
-            call.id,
+            id,
             OpenCall {
                 named: named.collect(),
                 targets,
