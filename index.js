@@ -42,6 +42,8 @@ export const {
   parentAllowsTool,
   parseDelegateCall,
   parseWorkflowLaunches,
+  placeInWorkspace,
+  Proposals,
   pruneRuns,
   Receipts,
   reachedLimit,

@@ -17,26 +17,27 @@ export async function snapshotTrackedMutationsAsync(cwd, options) {
 
 /**
  * Copies the git root that holds `cwd`, or else `cwd`, with reflinks where the file system has them.
- * Rejects for a linked worktree, or a symlink that leads outside.
+ * Ignored files come along as `settings` allows, and the copy has a git folder of its own.
  * @param {string} agentDir
  * @param {string} cwd
- * @param {{ signal?: AbortSignal }} [options]
+ * @param {import("../index.js").WorkspaceOptions & { signal?: AbortSignal }} [options]
  * @returns {Promise<import("../index.js").ScratchWorkspace>}
  */
 export function createScratchWorkspace(agentDir, cwd, options) {
-  return abortable(options?.signal, (canceller) => raw.createScratch(agentDir, cwd, canceller));
+  const { signal, ...rest } = options ?? {};
+  return abortable(signal, (canceller) => raw.createScratch(agentDir, cwd, rest, canceller));
 }
 
 /**
- * Makes a git worktree for each of `cwds`, from the files as they are now, dirty and untracked ones
- * included. The index and branch stay as they are. Rejects outside git, or with submodules.
+ * Makes such a copy for each of `cwds`, whose changes can be applied to the original. Rejects outside git.
  * @param {string} agentDir
  * @param {string[]} cwds
- * @param {{ signal?: AbortSignal }} [options]
+ * @param {import("../index.js").WorkspaceOptions & { signal?: AbortSignal }} [options]
  * @returns {Promise<import("../index.js").IsolatedWorkspace[]>}
  */
 export function createIsolatedWorkspaces(agentDir, cwds, options) {
-  return abortable(options?.signal, (canceller) => raw.createIsolated(agentDir, cwds, canceller));
+  const { signal, ...rest } = options ?? {};
+  return abortable(signal, (canceller) => raw.createIsolated(agentDir, cwds, rest, canceller));
 }
 
 /**

@@ -16,8 +16,8 @@ import { loadAddon } from "./loader.js";
  * @property {(buffer: Uint8Array, length: number) => string} digestBinding
  * @property {(json: string) => string} canonicalBindings
  * @property {(text: Uint8Array, counts: Uint32Array, groups: Int32Array) => string | null} joinedOverlaps
- * @property {(agentDir: string, cwd: string, canceller: unknown) => Promise<import("../index.js").ScratchWorkspace>} createScratch
- * @property {(agentDir: string, cwds: string[], canceller: unknown) => Promise<import("../index.js").IsolatedWorkspace[]>} createIsolated
+ * @property {(agentDir: string, cwd: string, options: object, canceller: unknown) => Promise<import("../index.js").ScratchWorkspace>} createScratch
+ * @property {(agentDir: string, cwds: string[], options: object, canceller: unknown) => Promise<import("../index.js").IsolatedWorkspace[]>} createIsolated
  * @property {(input: object) => Promise<import("../index.js").PreflightResult>} preflight
  * @property {new () => PauseMachine} PauseMachine
  * @property {() => string} recordDeclarations

@@ -31,6 +31,7 @@ const TASK = {
   tools: list("Names, * (read write edit bash; default) or ro. At most your own"),
   writes: list("Globs it may write. Writers with disjoint globs run in parallel"),
   workspace: oneOf(["shared", "scratch", "isolated"], "scratch: changes discarded; isolated: applied on success"),
+  review: flag("isolated: hold for the user"),
   sessionId: text("Keeps the child for later tasks with this id"),
   resumeFrom: text("Absolute .jsonl transcript to continue"),
   deadlineMs: { type: "number" },

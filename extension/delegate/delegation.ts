@@ -1,7 +1,7 @@
 // What all of one Pi session's calls share.
 
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type DelegateConfig, Receipts, WriteLedger } from "../../index.js";
+import { type DelegateConfig, Proposals, Receipts, WriteLedger } from "../../index.js";
 import type { Batch } from "./batch.ts";
 import { Pool } from "./pool.ts";
 import { Slots, waitFor } from "./waiting.ts";
@@ -16,6 +16,7 @@ export class Delegation {
   readonly ctx: ExtensionContext;
   readonly agentDir: string;
   readonly receipts: Receipts;
+  readonly proposals: Proposals;
   readonly ledger = new WriteLedger();
   readonly pool = new Pool();
   /** The one queue of all calls. Each call sets its size from the configuration. */
@@ -38,6 +39,7 @@ export class Delegation {
     this.ctx = ctx;
     this.agentDir = agentDir;
     this.receipts = new Receipts(agentDir);
+    this.proposals = new Proposals(agentDir);
   }
 
   /** The live batches and the recent ones, oldest first. */

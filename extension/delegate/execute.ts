@@ -19,25 +19,31 @@ import type { Execution } from "./execution.ts";
 import { runExternal } from "./external.ts";
 import { TaskRecording } from "./recording.ts";
 import type { Stop, Task } from "./task.ts";
+import { describeLeftOut, type Workspace } from "./workspace.ts";
 
-/** `workspaceCwd` is the task's folder in its isolated workspace, if it has one. */
-export async function execute(dispatch: Dispatch, task: Task, workspaceCwd?: string): Promise<void> {
+export async function execute(dispatch: Dispatch, task: Task, isolated?: Workspace): Promise<void> {
   const { delegation, batch } = dispatch;
   const { launch, result, signal } = task;
   const scratch =
     launch.workspace === "scratch"
-      ? await createScratchWorkspace(delegation.agentDir, launch.cwd, { signal })
+      ? await createScratchWorkspace(delegation.agentDir, launch.cwd, { signal, settings: batch.config.workspaces })
       : undefined;
-  const cwd = scratch?.cwd ?? workspaceCwd ?? launch.cwd;
+  const workspace = scratch ?? isolated;
+  const cwd = workspace?.cwd ?? launch.cwd;
+  if (workspace?.leftOut.length) {
+    result.leftOut = workspace.leftOut;
+    task.notify(`Its workspace lacks ${describeLeftOut(workspace)}.`);
+  }
   const run = await begin(dispatch, task, cwd);
   const snapshot = launch.canWrite ? run?.takeSnapshot().catch((error) => warnOfDescriptor(task, error)) : undefined;
   const execution: Execution = {
     ...dispatch,
     task,
     cwd,
+    workspace,
     run,
     ready: snapshot,
-    recording: new TaskRecording(dispatch, task, cwd),
+    recording: new TaskRecording(dispatch, task, workspace),
   };
 
   try {

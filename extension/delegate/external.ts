@@ -11,6 +11,7 @@ import type { Execution } from "./execution.ts";
 import { shellWord } from "./folders.ts";
 import { judgeCommand } from "./gates.ts";
 import { onAbort, waitFor } from "./waiting.ts";
+import { workspaceBriefing } from "./workspace.ts";
 
 const MAX_OUTPUT_BYTES = 64 * 1024;
 const MAX_LOG_BYTES = 8 * 1024 * 1024;
@@ -55,8 +56,9 @@ export async function runExternal(execution: Execution, runner: ExternalRunner):
     hear(data);
     errors = tail(errors + data, KEPT_ERROR_CHARS);
   });
+  const briefing = execution.workspace && workspaceBriefing(execution.workspace);
   // A program may exit without reading its input.
-  child.stdin.on("error", () => {}).end([launch.systemPrompt, launch.prompt].filter(Boolean).join("\n\n"));
+  child.stdin.on("error", () => {}).end([launch.systemPrompt, briefing, launch.prompt].filter(Boolean).join("\n\n"));
   task.activity.phase = `running ${runner.command}`;
 
   const callOff = onAbort(task.signal, () => signalGroup(child, "SIGTERM"));

@@ -6,6 +6,7 @@ import type {
   DelegateTask,
   FileMutationEffect,
   Integration,
+  LeftOut,
   LeftoverProcess,
   LostWork,
   PauseState,
@@ -48,6 +49,10 @@ export interface TaskResult {
   effects?: { fileMutation: FileMutationEffect };
   timeoutRecovery?: TimeoutRecoverySummary;
   integration?: Integration;
+  /** What its workspace lacked. */
+  leftOut?: LeftOut[];
+  /** What changed in the user's files while its shell ran in a workspace. */
+  strayReceipts?: Receipt[];
   receipt?: Receipt;
   receiptSummary?: string;
   /** What its shell calls started that was still running when it ended. */

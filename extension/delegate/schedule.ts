@@ -5,7 +5,7 @@ import { messageOf } from "../text.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { execute } from "./execute.ts";
 import { reconcile } from "./reconcile.ts";
-import { TaskRecording } from "./recording.ts";
+import { recordOptions, TaskRecording } from "./recording.ts";
 import { spill } from "./report/spill.ts";
 import type { Task } from "./task.ts";
 import { after, waitFor } from "./waiting.ts";
@@ -22,7 +22,7 @@ export async function runTasks(dispatch: Dispatch, tasks: Task[]): Promise<void>
   await Promise.all(
     tasks.map(async (task) => {
       const workspace = workspaces.get(task);
-      if (task.result.error === undefined) await runInTurn(dispatch, task, workspace?.cwd);
+      if (task.result.error === undefined) await runInTurn(dispatch, task, workspace);
       if (workspace) task.activity.phase = "waiting to be applied";
       else await finish(dispatch, task);
     }),
@@ -48,11 +48,16 @@ async function asHelper<T>({ batch }: Dispatch, helper: number, work: () => Prom
   }
 }
 
-async function prepare({ delegation, batch }: Dispatch, tasks: Task[]): Promise<Map<Task, IsolatedWorkspace>> {
+async function prepare(dispatch: Dispatch, tasks: Task[]): Promise<Map<Task, IsolatedWorkspace>> {
+  const { delegation, batch } = dispatch;
   for (const task of tasks) task.queuedFor = "its workspace";
   try {
     const cwds = tasks.map(({ launch }) => launch.cwd);
-    const made = await createIsolatedWorkspaces(delegation.agentDir, cwds, { signal: batch.signal });
+    const made = await createIsolatedWorkspaces(delegation.agentDir, cwds, {
+      signal: batch.signal,
+      settings: batch.config.workspaces,
+      tasks: tasks.map((task) => recordOptions(dispatch, task)),
+    });
     return new Map(made.map((workspace, position) => [tasks[position] as Task, workspace]));
   } catch (error) {
     for (const task of tasks) {
@@ -63,7 +68,7 @@ async function prepare({ delegation, batch }: Dispatch, tasks: Task[]): Promise<
   }
 }
 
-async function runInTurn(dispatch: Dispatch, task: Task, cwd?: string): Promise<void> {
+async function runInTurn(dispatch: Dispatch, task: Task, workspace?: IsolatedWorkspace): Promise<void> {
   const { delegation, batch } = dispatch;
   const { launch, signal, index } = task;
   const releases: (() => void)[] = [];
@@ -95,7 +100,7 @@ async function runInTurn(dispatch: Dispatch, task: Task, cwd?: string): Promise<
       );
       releases.push(() => clearTimeout(deadline));
     }
-    await execute(dispatch, task, cwd);
+    await execute(dispatch, task, workspace);
   } catch (error) {
     task.fail(messageOf(error));
     task.failIfStopped();
@@ -109,7 +114,7 @@ async function finish(dispatch: Dispatch, task: Task): Promise<void> {
   const { delegation, batch, parent } = dispatch;
   const { result } = task;
   // A writer that never started has a receipt too: an empty one.
-  if (!task.recorded) await new TaskRecording(dispatch, task, task.launch.cwd).finish();
+  if (!task.recorded) await new TaskRecording(dispatch, task).finish();
   result.outputFile = await spill(result.output, parent.host.config.output);
   if (!result.incomplete) delegation.ledger.release(batch.label, task.index);
   task.end();

@@ -60,8 +60,13 @@ pub fn record_declarations() -> String {
     all.visit::<receipt::ToolCall>();
     all.visit::<subagents_core::launch::recovery::InterruptedRun>();
     all.visit::<run::RecoveryDescriptor>();
-    all.visit::<workspace::Integration>();
-    all.visit::<workspace::Settlement>();
+    all.visit::<workspace::ApplyOutcome>();
+    all.visit::<workspace::ApplyRequest>();
+    all.visit::<workspace::LeftOut>();
+    all.visit::<workspace::Proposal>();
+    all.visit::<workspace::SettleRequest>();
+    all.visit::<workspace::Settled>();
+    all.visit::<workspace::WorkspaceOptions>();
     all.by_name.into_values().collect()
 }
 

@@ -1,12 +1,20 @@
-//! Scratch and isolated workspaces.
+//! Scratch and isolated workspaces, and the proposals that are held.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
-use subagents_core::workspace::{Integration, Isolated, Scratch, Settlement};
+use subagents_core::workspace::{
+    self, ApplyOutcome, ApplyRequest, Integration, LeftOut, Proposal, SettleRequest, Settled,
+    Settlement, Workspace, WorkspaceOptions,
+};
 
-use crate::boundary::{Canceller, Held, Json, Promise, Result, spawn_promise};
+use crate::boundary::{Canceller, Held, Json, Promise, Result, catch_panic, spawn_promise};
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
 
 /// A throwaway copy of a project.
 #[napi]
@@ -14,11 +22,24 @@ pub struct ScratchWorkspace {
     /// The folder in the copy that stands for the task's.
     #[napi(readonly)]
     pub cwd: String,
-    copy: Held<Scratch>,
+    /// The root of the copy.
+    #[napi(readonly)]
+    pub root: String,
+    /// The real root of the user's project.
+    #[napi(readonly)]
+    pub source: String,
+    left_out: Vec<LeftOut>,
+    copy: Held<Workspace>,
 }
 
 #[napi]
 impl ScratchWorkspace {
+    /// What the copy lacks.
+    #[napi(getter)]
+    pub fn left_out(&self) -> Json<Vec<LeftOut>> {
+        self.left_out.clone().into()
+    }
+
     /// Deletes the copy.
     #[napi]
     pub fn remove(&self, env: &Env) -> Result<Promise<()>> {
@@ -32,37 +53,58 @@ pub fn create_scratch(
     env: &Env,
     agent_dir: String,
     cwd: String,
+    options: Json<WorkspaceOptions>,
     canceller: &Canceller,
 ) -> Result<Promise<ScratchWorkspace>> {
     let cancel = canceller.token();
     spawn_promise(env, move || {
-        let copy = Scratch::create(Path::new(&agent_dir), Path::new(&cwd), &cancel)?;
+        let copy = Workspace::scratch(
+            Path::new(&agent_dir),
+            Path::new(&cwd),
+            &options.read()?,
+            &cancel,
+        )?;
         Ok(ScratchWorkspace {
-            cwd: copy.cwd.to_string_lossy().into_owned(),
+            cwd: text(&copy.cwd),
+            root: text(&copy.root()),
+            source: text(copy.source()),
+            left_out: copy.left_out.clone(),
             copy: Held::new(copy),
         })
     })
 }
 
-/// A git worktree that started from the user's dirty state.
+/// A copy of a repository, whose changes can be applied to the original.
 #[napi]
 pub struct IsolatedWorkspace {
-    /// The folder in the worktree that stands for the task's.
+    /// The folder in the copy that stands for the task's.
     #[napi(readonly)]
     pub cwd: String,
-    worktree: Held<Isolated>,
+    /// The root of the copy.
+    #[napi(readonly)]
+    pub root: String,
+    /// The real root of the user's repository.
+    #[napi(readonly)]
+    pub source: String,
+    left_out: Vec<LeftOut>,
+    copy: Held<Workspace>,
 }
 
 #[napi]
 impl IsolatedWorkspace {
+    /// What the copy lacks.
+    #[napi(getter)]
+    pub fn left_out(&self) -> Json<Vec<LeftOut>> {
+        self.left_out.clone().into()
+    }
+
     /// Fixes the task's changes as its proposal, and gives the user's files that it would touch.
     #[napi]
     pub fn propose(&self, env: &Env) -> Result<Promise<Json<Vec<String>>>> {
-        self.worktree
-            .lend(env, |worktree| worktree.propose().map(Json::from))
+        self.copy.lend(env, |copy| copy.propose().map(Json::from))
     }
 
-    /// Applies the proposal whole, keeps it or discards it, and ends the workspace.
+    /// Applies the proposal whole, holds it or discards it, and ends the workspace.
     #[napi]
     pub fn settle(
         &self,
@@ -70,11 +112,27 @@ impl IsolatedWorkspace {
         settlement: Json<Settlement>,
     ) -> Result<Promise<Json<Integration>>> {
         // Should the argument be wrong, nothing is thrown away.
-        self.worktree.consume(env, move |worktree| {
-            Ok(worktree
-                .settle(settlement.read().unwrap_or(Settlement::Retain))
-                .into())
+        let settlement = settlement.read().unwrap_or(Settlement::Retain);
+        self.copy.consume(env, move |copy| {
+            let request = SettleRequest {
+                settlement,
+                task: None,
+                receipt: None,
+            };
+            Ok(copy.settle(request).integration.into())
         })
+    }
+
+    /// The same for a named task, whose apply can have a receipt.
+    #[napi]
+    pub fn settle_task(
+        &self,
+        env: &Env,
+        request: Json<SettleRequest>,
+    ) -> Result<Promise<Json<Settled>>> {
+        let request = catch_panic(|| request.read())?;
+        self.copy
+            .consume(env, move |copy| Ok(copy.settle(request).into()))
     }
 }
 
@@ -84,19 +142,101 @@ pub fn create_isolated(
     env: &Env,
     agent_dir: String,
     cwds: Json<Vec<String>>,
+    options: Json<WorkspaceOptions>,
     canceller: &Canceller,
 ) -> Result<Promise<Vec<IsolatedWorkspace>>> {
     let cancel = canceller.token();
     spawn_promise(env, move || {
-        let wrap = |worktree: Isolated| IsolatedWorkspace {
-            cwd: worktree.cwd.to_string_lossy().into_owned(),
-            worktree: Held::new(worktree),
+        let wrap = |copy: Workspace| IsolatedWorkspace {
+            cwd: text(&copy.cwd),
+            root: text(&copy.root()),
+            source: text(copy.source()),
+            left_out: copy.left_out.clone(),
+            copy: Held::new(copy),
         };
-        Ok(
-            Isolated::prepare(Path::new(&agent_dir), &cwds.read()?, &cancel)?
-                .into_iter()
-                .map(wrap)
-                .collect(),
-        )
+        let made = Workspace::isolated(
+            Path::new(&agent_dir),
+            &cwds.read()?,
+            &options.read()?,
+            &cancel,
+        )?;
+        Ok(made.into_iter().map(wrap).collect())
     })
+}
+
+/// If a write to `file` would reach the project at `source`, the path to write instead in its copy at `root`.
+#[napi]
+pub fn place_in_workspace(
+    env: &Env,
+    source: String,
+    root: String,
+    file: String,
+) -> Result<Promise<Option<String>>> {
+    spawn_promise(env, move || {
+        Ok(workspace::place_in_workspace(
+            Path::new(&source),
+            Path::new(&root),
+            Path::new(&file),
+        ))
+    })
+}
+
+/// The proposals that are held under one agent folder. Any number of instances and processes can share it.
+#[napi]
+pub struct Proposals(Arc<workspace::Proposals>);
+
+#[napi]
+impl Proposals {
+    /// Touches nothing until it is used.
+    #[napi(constructor)]
+    pub fn new(agent_dir: String) -> Self {
+        Self(Arc::new(workspace::Proposals::new(Path::new(&agent_dir))))
+    }
+
+    /// The proposals for the project that holds `cwd`, newest first.
+    #[napi]
+    pub fn list(&self, env: &Env, cwd: String) -> Result<Promise<Json<Vec<Proposal>>>> {
+        let proposals = self.0.clone();
+        spawn_promise(env, move || proposals.list(Path::new(&cwd)).map(Json::from))
+    }
+
+    /// The proposal with this id. Rejects with `ERR_NOT_FOUND` if there is none.
+    #[napi]
+    pub fn get(&self, env: &Env, id: String) -> Result<Promise<Json<Proposal>>> {
+        let proposals = self.0.clone();
+        spawn_promise(env, move || proposals.get(&id).map(Json::from))
+    }
+
+    /// What `apply` would do to the files as they are now. It changes nothing.
+    #[napi]
+    pub fn preview(
+        &self,
+        env: &Env,
+        request: Json<ApplyRequest>,
+    ) -> Result<Promise<Json<ApplyOutcome>>> {
+        let proposals = self.0.clone();
+        spawn_promise(env, move || {
+            proposals.preview(&request.read()?).map(Json::from)
+        })
+    }
+
+    /// Merges a proposal with the user's files, with a receipt. What is not applied stays held.
+    #[napi]
+    pub fn apply(
+        &self,
+        env: &Env,
+        request: Json<ApplyRequest>,
+    ) -> Result<Promise<Json<ApplyOutcome>>> {
+        let proposals = self.0.clone();
+        spawn_promise(env, move || {
+            proposals.apply(&request.read()?).map(Json::from)
+        })
+    }
+
+    /// Deletes a proposal, and the workspace that was kept with it.
+    #[napi]
+    pub fn discard(&self, env: &Env, id: String) -> Result<Promise<()>> {
+        let proposals = self.0.clone();
+        spawn_promise(env, move || proposals.discard(&id))
+    }
 }

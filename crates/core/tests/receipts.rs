@@ -77,7 +77,10 @@ impl Scene {
     fn round_trip(&self, work: impl FnOnce(&mut Recorder)) -> Receipt {
         let (before, mut recorder) = (self.repo.work_tree(), self.start("child"));
         work(&mut recorder);
-        let (receipt, after) = (recorder.finish(Default::default()).receipt.unwrap(), self.repo.work_tree());
+        let (receipt, after) = (
+            recorder.finish(Default::default()).receipt.unwrap(),
+            self.repo.work_tree(),
+        );
         assert!(
             receipt.files.iter().all(|file| file.restorable),
             "{receipt:?}"

@@ -4,6 +4,7 @@ import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { loadProjectContextFiles, parseArgs, type Skill, stripFrontmatter } from "@earendil-works/pi-coding-agent";
 import type { Execution } from "../execution.ts";
+import { workspaceBriefing } from "../workspace.ts";
 
 export interface Knowledge {
   /** Unset for Pi's own base prompt. */
@@ -14,20 +15,23 @@ export interface Knowledge {
 }
 
 export async function knowledgeFor(execution: Execution): Promise<Knowledge> {
-  const { parent, task } = execution;
+  const { parent, task, workspace } = execution;
+  const briefing = workspace && workspaceBriefing(workspace);
   const { systemPrompt, systemPromptMode, rules } = task.launch;
   const { customPrompt, appendSystemPrompt, skills = [] } = parent.promptParts;
   const replaces = systemPromptMode === "replace";
   const named = await Promise.all((rules?.skills ?? []).map((name) => skillText(execution, name)));
   return {
     systemPrompt: replaces ? systemPrompt : customPrompt,
-    appended: [...(replaces ? [] : [appendSystemPrompt, systemPrompt]), ...named].flatMap((part) => part || []),
+    appended: [...(replaces ? [] : [appendSystemPrompt, systemPrompt]), ...named, briefing].flatMap(
+      (part) => part || [],
+    ),
     contextFiles: contextFiles(execution),
     skills: (rules?.inheritSkills ?? !rules?.skills) ? skills : [],
   };
 }
 
-/** The parent's own files, then those of the task's folder. A workspace is never searched: it lacks ignored files. */
+/** The parent's own files, then those of the task's folder. A workspace is never searched: it lacks the folders above it. */
 function contextFiles({ delegation: { agentDir }, parent, task: { launch } }: Execution): Knowledge["contextFiles"] {
   if (launch.rules?.inheritProjectContext === false) return [];
   const parents = parent.promptParts.contextFiles ?? [];

@@ -3,6 +3,7 @@
 import type { OutputLimits } from "../../../index.js";
 import { count, dollars, duration, oneLine, tail } from "../../text.ts";
 import type { DelegateDetails, TaskProgress, TaskResult } from "../result.ts";
+import { proposalText } from "./proposal-text.ts";
 import { excerpt } from "./spill.ts";
 
 export function finalText(details: DelegateDetails, limits: OutputLimits): string {
@@ -54,6 +55,7 @@ function section(result: TaskResult, progress: TaskProgress | undefined, output:
     output,
     result.incomplete && "The child did not stop, and may still be writing. Its files stay reserved until it does.",
     result.receiptSummary,
+    proposalText(integration),
     canResume && `To continue it: delegate({ tasks: [{ resumeFrom: ${JSON.stringify(sessionFile)}${model} }] })`,
   ]);
 }

@@ -24,7 +24,8 @@ A task with any tool beyond read, grep, find and ls is a writer, unless its agen
 that starts at once, so review a change in a later call than the one that makes it. Writers in one repository run in task order,
 and are refused while another call writes there. To run them in parallel:
 - writes: globs from the task's cwd ("src/api/**"; * does not cross /). Disjoint scopes run together. edit and write outside are blocked.
-- workspace "isolated": a git worktree of the current files; its changes are applied whole on success, or kept for recovery.
+- workspace "isolated": a copy of the current files, dependencies included; on success its changes are merged in whole, else held as a proposal for the user.
+- review: true holds an isolated task's changes for the user even on success.
 - workspace "scratch": a copy that is thrown away. Neither goes with sessionId or resumeFrom, and neither is a sandbox.
 Each writer's result has a receipt of what changed on disk, and a patch file that a read-only reviewer can read.
 Only the user can undo one, with /delegate undo <receipt>.

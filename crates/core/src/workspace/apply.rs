@@ -1,175 +1,274 @@
-//! Bringing a proposal to the user's files, whole or not at all.
+//! Bringing a proposal to the user's files, in one transaction and with a receipt.
 
-use std::collections::BTreeSet;
-use std::io::Read;
-use std::sync::PoisonError;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Cursor, Read};
+use std::path::Path;
 
-use super::isolated::{IntegrationConflict, Isolated, Proposal};
+use super::merge::{IntegrationConflict, Merge, Step, merge_all};
+use super::proposal::StoredProposal;
 use crate::base::error::{IoContext, fail};
-use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, read_bytes, read_content};
-use crate::git::Repository;
-use crate::git::conversions::stored_ids;
-use crate::git::merge::merge;
-use crate::git::trees::Trees;
+use crate::base::json::{apply, kebab_choice, record};
+use crate::base::path::{self, RepoPath, sorted_names};
+use crate::disk::{FileKind, Folder};
+use crate::receipt::{LateFacts, ReceiptLimits, Receipts, RecordOptions, TaskRecord};
+use crate::store::blobs::Blobs;
+use crate::store::files;
 use crate::store::transaction::{NewFile, Transaction};
-use crate::{Cancel, Result};
+use crate::{Code, Result};
 
-/// The largest file in which two proposals are merged.
-const MAX_MERGED_BYTES: u64 = 64 << 20;
+/// What to do if some files clash with the user's.
+#[apply(kebab_choice)]
+#[derive(Default)]
+pub enum OnConflict {
+    /// Change nothing.
+    #[default]
+    Stop,
+    /// Write both sides between conflict markers. Files that cannot hold markers stay in the proposal.
+    Markers,
+    /// Apply the other files. Those that clash stay in the proposal.
+    Skip,
+}
 
-type Content = NewFile<Box<dyn Read>>;
+/// Which proposal to apply, and how.
+#[apply(record)]
+#[derive(Default)]
+pub struct ApplyRequest {
+    /// The proposal.
+    pub id: String,
+    /// Only these files, or the files in these folders, from the repository root.
+    pub files: Option<Vec<String>>,
+    /// `stop`, if unset.
+    pub on_conflict: Option<OnConflict>,
+    /// What the receipt may keep. The defaults, if unset.
+    #[ts(type = "Partial<ReceiptLimits>", optional)]
+    pub limits: Option<ReceiptLimits>,
+}
 
-impl Isolated {
-    /// Applies `proposal`, or gives its conflicts and changes nothing. Each of its files must still be
-    /// as the baseline has it, or as an earlier proposal of the same baseline left it and then merge cleanly.
-    pub(super) fn apply(&self, proposal: &Proposal) -> Result<Vec<IntegrationConflict>> {
-        let cancel = Cancel::default();
-        let repository = Repository::discover(&self.baseline.root, &cancel)?;
-        let source = Folder::open(&repository.root).on("open", &repository.root)?;
-        let worktree = Folder::open(&self.worktree).on("open", &self.worktree)?;
-        let look = |path: &RepoPath| {
-            let found = source.holder(path).and_then(|folder| {
-                folder.map_or(Ok(None), |folder| {
-                    read_content(&folder, path.name(), repository.hash, &cancel)
+/// What an apply did, or would do.
+#[apply(record)]
+#[derive(Default)]
+pub struct ApplyOutcome {
+    /// The files that now hold the task's changes, the marked ones included.
+    pub applied_files: Vec<String>,
+    /// Those that now hold conflict markers.
+    pub marked_files: Vec<String>,
+    /// The files that clash and were not applied.
+    pub conflicts: Vec<IntegrationConflict>,
+    /// The files that are still held. With none, the proposal is gone.
+    pub remaining_files: Vec<String>,
+    /// The receipt of the apply, if a file changed.
+    pub record: Option<TaskRecord>,
+}
+
+/// An apply that has been worked out.
+pub struct Plan<'a> {
+    proposal: &'a StoredProposal,
+    steps: BTreeMap<&'a RepoPath, Step>,
+    pub outcome: ApplyOutcome,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        agent_dir: &Path,
+        proposal: &'a StoredProposal,
+        request: &ApplyRequest,
+    ) -> Result<Self> {
+        let chosen = request
+            .files
+            .as_ref()
+            .map(|names| choose(proposal, names))
+            .transpose()?;
+        let changes = proposal
+            .files
+            .iter()
+            .filter(|(path, _)| chosen.as_ref().is_none_or(|chosen| chosen.contains(*path)));
+        let merges = merge_all(Path::new(&proposal.root), &Blobs::at(agent_dir), changes)?;
+
+        let on_conflict = request.on_conflict.unwrap_or_default();
+        let (mut steps, mut outcome) = (BTreeMap::new(), ApplyOutcome::default());
+        for (path, merge) in merges {
+            match merge {
+                Merge::Clean(step) => drop(steps.insert(path, step)),
+                Merge::Marked(step) if on_conflict == OnConflict::Markers => {
+                    outcome.marked_files.push(path.to_string());
+                    steps.insert(path, step);
+                }
+                clash => outcome.conflicts.extend(clash.conflict(path)),
+            }
+        }
+        if on_conflict == OnConflict::Stop && !outcome.conflicts.is_empty() {
+            steps.clear();
+        }
+        outcome.applied_files = sorted_names(steps.keys());
+        outcome.remaining_files = sorted_names(
+            proposal
+                .files
+                .keys()
+                .filter(|path| !steps.contains_key(path)),
+        );
+        Ok(Self {
+            proposal,
+            steps,
+            outcome,
+        })
+    }
+
+    /// Changes the user's files, all or none. With `task`, that gets a receipt. Gives the outcome, and
+    /// what is left of the proposal.
+    pub fn commit(
+        mut self,
+        agent_dir: &Path,
+        task: Option<RecordOptions>,
+    ) -> Result<(ApplyOutcome, StoredProposal)> {
+        let root = Path::new(&self.proposal.root);
+        let changing = self
+            .steps
+            .iter()
+            .filter(|(_, step)| !step.changes_nothing());
+        let changing = Vec::from_iter(changing.map(|(path, _)| path.under(root)));
+        let receipts = Receipts::new(agent_dir);
+        let mut recorder = task
+            .filter(|_| !changing.is_empty())
+            .map(|task| receipts.record(task))
+            .transpose()?;
+        if let Some(recorder) = &mut recorder {
+            recorder.before_replacing("apply", changing);
+        }
+        if !self.steps.is_empty() {
+            // On an error the recorder is dropped, and leaves no receipt.
+            self.write(agent_dir)?;
+        }
+        self.outcome.record = recorder.map(|recorder| recorder.finish(LateFacts::default()));
+
+        let mut rest = self.proposal.clone();
+        rest.files.retain(|path, _| !self.steps.contains_key(path));
+        Ok((self.outcome, rest))
+    }
+
+    fn write(&self, agent_dir: &Path) -> Result<()> {
+        let (root, blobs) = (Path::new(&self.proposal.root), Blobs::at(agent_dir));
+        let purpose = format!(
+            "the apply of proposal {}, which is still held,",
+            self.proposal.id
+        );
+        let mut transaction = Transaction::begin(agent_dir, root, purpose)?;
+        for (path, step) in self
+            .steps
+            .iter()
+            .filter(|(_, step)| !step.changes_nothing())
+        {
+            let new = step.wanted.map(|wanted| {
+                let content: Box<dyn Read> = match &step.merged {
+                    Some(bytes) => Box::new(Cursor::new(bytes)),
+                    // Only its permissions change.
+                    None if step
+                        .current
+                        .is_some_and(|current| current.content() == wanted.content()) =>
+                    {
+                        Box::new(
+                            std::fs::File::open(path.under(root)).on("read", path.to_string())?,
+                        )
+                    }
+                    None => Box::new(blobs.open(wanted.id).ok_or_else(|| {
+                        Code::Damaged.error(format!(
+                            "the proposed content of {path} is missing from the store, or damaged"
+                        ))
+                    })?),
+                };
+                Result::Ok(NewFile {
+                    kind: wanted.kind,
+                    mode: wanted.mode,
+                    content,
                 })
             });
-            found.on("read", path.to_string())
-        };
-        let on_disk = proposal
-            .files
-            .keys()
-            .map(look)
-            .collect::<Result<Vec<_>>>()?;
-        let files = || proposal.files.iter().zip(&on_disk);
-
-        // Git's conversions can make a file equal to a blob whose bytes it does not have.
-        let unequal =
-            files().filter_map(|((path, base), found)| Some((path, (*base)?.id, found.as_ref()?)));
-        let (paths, ids): (Vec<_>, Vec<_>) = unequal
-            .filter(|(_, id, found)| *id != found.id && found.stat.kind != FileKind::Symlink)
-            .map(|(path, id, _)| (path, id))
-            .unzip();
-        let stored = stored_ids(&repository, &paths, &cancel)?;
-        let converted: BTreeSet<_> = paths
-            .iter()
-            .zip(ids.iter().zip(&stored))
-            .filter(|(_, (id, stored))| id == stored)
-            .map(|(path, _)| *path)
-            .collect();
-
-        let purpose = format!(
-            "the apply of an isolated task, whose work is in {},",
-            self.worktree.display()
-        );
-        let mut transaction = Transaction::begin(&self.agent_dir, &repository.root, purpose)?;
-        let mut applied = self
-            .baseline
-            .applied
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let (mut trees, mut conflicts) = (Trees::new(&repository.objects), Vec::new());
-        for ((path, base), found) in files() {
-            let is_kept = trees
-                .find_file(Some(proposal.tree), path.bytes())?
-                .is_some();
-            let mut new = is_kept.then(|| open(&worktree, path)).transpose()?;
-            let old = found.as_ref().map(|found| found.id);
-            let is_as_baseline = match (base, found) {
-                (Some(base), Some(found)) => {
-                    repository.settings.same_kind(base.kind, found.stat.kind)
-                        && (base.id == found.id || converted.contains(path))
-                }
-                (base, found) => base.is_none() && found.is_none(),
-            };
-            let mut conflict = |reason: &str| {
-                conflicts.push(IntegrationConflict {
-                    path: path.to_string(),
-                    reason: reason.into(),
-                })
-            };
-            if !is_as_baseline && applied.get(path) != Some(&old) {
-                conflict("it has changed since the task began");
-            } else if !is_as_baseline && (old.is_some() || new.is_some()) {
-                let base = base
-                    .map(|base| repository.objects.read(base.id))
-                    .transpose()?;
-                match (merged(base, &source, &worktree, path), &mut new) {
-                    (Some(bytes), Some(new)) if new.kind != FileKind::Symlink => {
-                        new.content = Box::new(std::io::Cursor::new(bytes))
-                    }
-                    _ => conflict("an earlier task changed the same lines"),
-                }
+            transaction.stage(
+                path,
+                step.current.map(|current| current.id),
+                new.transpose()?,
+            )?;
+            if step.current.is_none() {
+                stage_removal_of_empty_folders(&mut transaction, root, path)?;
             }
-            // Git knows only the executable bit, so the user's other permissions stay.
-            if let (Some(new), Some(found)) = (&mut new, found)
-                && (new.kind == found.stat.kind
-                    || base
-                        .is_some_and(|base| base.kind == new.kind && new.kind != FileKind::Symlink))
-            {
-                new.mode = found.stat.mode;
-            }
-            for folder in path.folders().filter(|_| new.is_none()) {
-                transaction.stage_folder(&folder.into(), None)?;
-            }
-            transaction.stage(path, old, new)?;
         }
-        if conflicts.is_empty() {
-            transaction.commit()?;
-            applied.extend(
-                proposal.files.keys().filter_map(|path| {
-                    Some((path.clone(), look(path).ok()?.map(|found| found.id)))
-                }),
+        self.stage_folders(&mut transaction)?;
+        transaction.commit()
+    }
+
+    /// Stages the folders around the applied files, and with the proposal's last files all the others.
+    fn stage_folders(&self, transaction: &mut Transaction) -> Result<()> {
+        let root = Folder::open(Path::new(&self.proposal.root)).on("open", &self.proposal.root)?;
+        let around: BTreeSet<&[u8]> = self.steps.keys().flat_map(|path| path.folders()).collect();
+        let kind_of = |path: &RepoPath| {
+            Result::Ok(
+                root.stat_below(path)
+                    .on("stat", path.to_string())?
+                    .map(|stat| stat.kind),
+            )
+        };
+        for (path, change) in &self.proposal.folders {
+            if !self.outcome.remaining_files.is_empty() && !around.contains(path.bytes()) {
+                continue;
+            }
+            let mut is_free = true;
+            for place in path.folders().map(RepoPath::from).chain([path.clone()]) {
+                is_free &= match self.steps.get(&place) {
+                    Some(step) => step.wanted.is_none(),
+                    None => matches!(kind_of(&place)?, None | Some(FileKind::Folder)),
+                };
+            }
+            // A folder that the user has made or removed meanwhile stays as the user has it.
+            let is_as_before =
+                (kind_of(path)? == Some(FileKind::Folder)) == change.before.is_some();
+            if is_free && is_as_before {
+                transaction.stage_folder(path, change.after)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a file takes the place of a folder, that folder and those in it must go first.
+fn stage_removal_of_empty_folders(
+    transaction: &mut Transaction,
+    root: &Path,
+    path: &RepoPath,
+) -> Result<()> {
+    let stat = Folder::open(root)
+        .and_then(|folder| folder.stat_below(path))
+        .on("stat", path.to_string())?;
+    if stat.is_some_and(|stat| stat.kind == FileKind::Folder) {
+        transaction.stage_folder(path, None)?;
+        for entry in files::entries(&path.under(root))
+            .iter()
+            .filter_map(|entry| RepoPath::between(root, entry))
+        {
+            stage_removal_of_empty_folders(transaction, root, &entry)?;
+        }
+    }
+    Ok(())
+}
+
+/// The files that `names` stand for. Each must be a file of the proposal, or a folder that holds one.
+fn choose(proposal: &StoredProposal, names: &[String]) -> Result<BTreeSet<RepoPath>> {
+    let mut chosen = BTreeSet::new();
+    for name in names {
+        let typed = Path::new(name)
+            .strip_prefix(&proposal.root)
+            .unwrap_or(Path::new(name));
+        let typed = typed.strip_prefix(".").unwrap_or(typed);
+        let is_meant = |path: &&RepoPath| Path::new(&path.to_string()).starts_with(typed);
+        let mut found = proposal.files.keys().filter(is_meant).peekable();
+        if found.peek().is_none() {
+            let all = sorted_names(proposal.files.keys());
+            fail!(
+                NotFound,
+                "{} is not in proposal {}, which has: {}",
+                path::word(name),
+                proposal.id,
+                path::some_of(&all, 10)
             );
         }
-        Ok(conflicts)
+        chosen.extend(found.cloned());
     }
-}
-
-fn open(worktree: &Folder, path: &RepoPath) -> Result<Content> {
-    let opened = || -> std::io::Result<Option<Content>> {
-        let Some(folder) = worktree.holder(path)? else {
-            return Ok(None);
-        };
-        if let Some(target) = folder
-            .stat(path.name())?
-            .filter(|stat| stat.kind == FileKind::Symlink)
-            .map_or(Ok(None), |_| folder.read_link(path.name()))?
-        {
-            return Ok(Some(NewFile {
-                kind: FileKind::Symlink,
-                mode: 0,
-                content: Box::new(std::io::Cursor::new(target)),
-            }));
-        }
-        Ok(folder.open_file(path.name())?.map(|(file, stat)| NewFile {
-            kind: stat.kind,
-            mode: stat.mode,
-            content: Box::new(file) as _,
-        }))
-    };
-    match opened().on("read", path.to_string())? {
-        Some(content) => Ok(content),
-        None => fail!(Conflict, "{path} has vanished from the worktree"),
-    }
-}
-
-fn merged(
-    base: Option<Vec<u8>>,
-    source: &Folder,
-    worktree: &Folder,
-    path: &RepoPath,
-) -> Option<Vec<u8>> {
-    let read = |root: &Folder| {
-        Some(
-            read_bytes(&root.holder(path).ok()??, path.name(), MAX_MERGED_BYTES)
-                .ok()??
-                .1,
-        )
-    };
-    let (ours, theirs) = (read(source)?, read(worktree)?);
-    base.map_or_else(
-        || (ours == theirs).then(|| ours.clone()),
-        |base| merge(&base, &ours, &theirs),
-    )
+    Ok(chosen)
 }

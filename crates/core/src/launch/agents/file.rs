@@ -42,6 +42,7 @@ struct Fields {
     enabled: Option<bool>,
     disabled: bool,
     workspace: Option<WorkspaceKind>,
+    review: Option<bool>,
     isolation: Option<Isolation>,
     #[serde(deserialize_with = "names::list")]
     extensions: Option<Vec<String>>,
@@ -183,6 +184,7 @@ pub fn parse_agent_file(
             .filter(|body| !body.is_empty())
             .or(base.system_prompt),
         settings: settings.or(base.settings),
+        review: fields.review,
         workspace: fields
             .workspace
             .or((fields.isolation == Some(Isolation::Worktree)).then_some(WorkspaceKind::Isolated)),

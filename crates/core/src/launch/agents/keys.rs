@@ -38,6 +38,7 @@ const READ: &[&[&str]] = &[
     &["toolTimeoutMs"],
     &["toolBudget"],
     &["workspace"],
+    &["review"],
     &["isolation"],
     &["launcher"],
     &["machine"],

@@ -55,6 +55,7 @@ pub struct DelegateTask {
     pub resume_from: Option<String>,
     pub deadline_ms: Option<f64>,
     pub workspace: Option<WorkspaceKind>,
+    pub review: Option<bool>,
     pub writes: Option<Vec<String>>,
     pub fast: Option<bool>,
     pub completion_guard: Option<bool>,

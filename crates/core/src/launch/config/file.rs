@@ -115,6 +115,10 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
     values["retry"] = retry;
     let (mut config, _) = lenient::read::<DelegateConfig>(&mut values)?;
     let out_of_range = reset_out_of_range(&mut config);
+    // Whoever wrote the key meant to look before changes land, so doubt must not apply them.
+    let is_review = |value: &mut BadValue| value.path == ["workspaces", "review"];
+    let doubts = Vec::from_iter(bad.extract_if(.., is_review));
+    config.workspaces.review |= !doubts.is_empty();
 
     let misspelled = unknown
         .iter()
@@ -136,6 +140,11 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
         config,
         causes
             .map(|cause| format!("{cause}, so it is ignored"))
+            .chain(
+                doubts
+                    .iter()
+                    .map(|value| format!("{}, so proposals are held", value.cause)),
+            )
             .collect(),
     ))
 }

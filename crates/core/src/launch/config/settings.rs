@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::base::json::{apply, kebab_choice, record};
 use crate::launch::profile::{AgentOverride, CapabilityCeiling, ThinkingLevel, dollars, names};
 use crate::receipt::ReceiptLimits;
+use crate::workspace::WorkspaceSettings;
 
 /// When the `delegate` tool is offered to the model.
 #[apply(kebab_choice)]
@@ -57,6 +58,7 @@ pub struct DelegateConfig {
     pub workflow: WorkflowLimits,
     pub receipts: ReceiptSettings,
     pub runs: RunLimits,
+    pub workspaces: WorkspaceSettings,
     /// Set by the reader, never by the file. Launches are refused while one applies to them.
     pub unreadable_restrictions: Option<Vec<UnreadableRestriction>>,
 }
@@ -244,6 +246,7 @@ impl Default for DelegateConfig {
             workflow: WorkflowLimits::default(),
             receipts: ReceiptSettings::default(),
             runs: RunLimits::default(),
+            workspaces: WorkspaceSettings::default(),
             unreadable_restrictions: None,
         }
     }

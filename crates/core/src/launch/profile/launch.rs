@@ -81,6 +81,8 @@ pub struct Launch {
     pub extension_bindings: Option<Value>,
     pub fast: Option<bool>,
     pub workspace: WorkspaceKind,
+    /// Set if its proposal is held for the user instead of being applied.
+    pub review: Option<bool>,
     pub writes: Option<Vec<String>>,
     pub session_id: Option<String>,
     pub resume_from: Option<String>,

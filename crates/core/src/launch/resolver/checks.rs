@@ -8,6 +8,24 @@ use crate::base::json;
 use crate::launch::call::DelegateTask;
 use crate::launch::profile::{AcceptancePlan, ContextMode, Ruling, WorkspaceKind, refuse};
 
+/// The task's workspace, else its agent's. Asking for a review implies an isolated one.
+pub fn choose_workspace(task: &DelegateTask, profile: &Profile) -> Ruling<WorkspaceKind> {
+    let wants_review = [task.review, profile.review].contains(&Some(true));
+    match task.workspace.or(profile.workspace) {
+        None if wants_review => Ok(WorkspaceKind::Isolated),
+        Some(WorkspaceKind::Shared) if wants_review => refuse!(
+            UnsupportedMode,
+            "{} review, which holds changes back, so it cannot go with workspace: shared. Use workspace: isolated",
+            if task.review == Some(true) {
+                "The task sets"
+            } else {
+                "Its agent sets"
+            }
+        ),
+        chosen => Ok(chosen.unwrap_or_default()),
+    }
+}
+
 /// Refuses fields that do not go with the task's workspace, or with an external runner.
 pub fn check_mode(task: &DelegateTask, profile: &Profile, workspace: WorkspaceKind) -> Ruling<()> {
     if workspace != WorkspaceKind::Shared

@@ -22,6 +22,7 @@ pub struct Profile {
     /// The level when neither a setting nor a model's suffix gives one.
     pub default_thinking: ThinkingLevel,
     pub workspace: Option<WorkspaceKind>,
+    pub review: Option<bool>,
     pub extensions: Vec<String>,
     pub runner: Option<ExternalRunner>,
     pub acceptance: Option<AcceptanceRequest>,
@@ -67,6 +68,7 @@ impl Profile {
             settings,
             default_thinking: inherited_thinking.unwrap_or(ThinkingLevel::Off),
             workspace: agent.workspace,
+            review: agent.review,
             extensions: agent.extensions,
             runner: agent.runner,
             acceptance: agent.acceptance,
@@ -104,6 +106,7 @@ impl Profile {
             agent: run.agent,
             system_prompt: run.system_prompt,
             workspace: Some(run.workspace),
+            review: run.review,
             extensions: run.extensions,
             runner: run.runner,
             acceptance: run.acceptance.map(AcceptanceRequest::from),

@@ -19,7 +19,7 @@ pub use host::LaunchHost;
 pub use pool::check_pool_reuse;
 
 use self::candidates::Candidates;
-use self::checks::{check_commands, check_mode, check_restrictions_readable};
+use self::checks::{check_commands, check_mode, check_restrictions_readable, choose_workspace};
 use self::defaults::Profile;
 use self::toolset::ToolRequest;
 use crate::base::json::{self, apply, record};
@@ -86,12 +86,15 @@ pub fn resolve(
         _ => Profile::of_agent(task.agent.as_deref(), host)?,
     };
     let (workspace, writes) = (
-        task.workspace.or(profile.workspace).unwrap_or_default(),
+        choose_workspace(task, &profile)?,
         task.writes
             .clone()
             .or(earlier.as_ref().and_then(|run| run.writes.clone())),
     );
     check_mode(task, &profile, workspace)?;
+    // A task cannot waive a review that its agent or the user asks for.
+    let wants_review =
+        host.config.workspaces.review || [task.review, profile.review].contains(&Some(true));
     let unsupported = |error: crate::Error| RefusalCode::UnsupportedMode.because(error);
     writes
         .as_deref()
@@ -227,6 +230,7 @@ pub fn resolve(
         extension_bindings,
         fast: settings.fast,
         workspace,
+        review: (workspace == WorkspaceKind::Isolated && wants_review).then_some(true),
         writes,
         session_id: task.session_id.clone(),
         resume_from: task.resume_from.clone(),

@@ -1,0 +1,165 @@
+//! The project's files as an isolated workspace began with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::ErrorKind;
+
+use gix_hash::{Kind, ObjectId};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
+
+use super::copy::Copied;
+use super::home::Home;
+use super::listing::{Item, ignored_paths};
+use super::merge::MAX_MERGED_BYTES;
+use super::proposal::FileVersion;
+use crate::base::error::IoContext;
+use crate::base::path::RepoPath;
+use crate::disk::{Folder, Moment, blob_id, read_content};
+use crate::receipt::RecordOptions;
+use crate::store::files;
+use crate::worktree::TreeState;
+use crate::{Cancel, Code, Result};
+
+const VERSION: u32 = 1;
+
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Baseline {
+    version: u32,
+    /// The task that the workspace is for.
+    pub task: Option<RecordOptions>,
+    /// No file of the copy was written after this, except by the task.
+    pub made_at: Moment,
+    is_sha256: bool,
+    pub files: BTreeMap<RepoPath, BaselineFile>,
+    /// The unignored folders, with the modes of their copies.
+    pub folders: BTreeMap<RepoPath, u32>,
+    /// What was ignored or unreadable.
+    pub hidden: BTreeSet<RepoPath>,
+    /// What a sparse checkout left off the disk.
+    pub sparse: BTreeSet<RepoPath>,
+    /// The root and the repositories inside it, whose objects hold the contents that were not kept.
+    pub repositories: BTreeSet<RepoPath>,
+}
+
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BaselineFile {
+    /// The user's file.
+    pub original: FileVersion,
+    /// The stat data of its copy.
+    pub stamp: String,
+    /// The content of the copy, if it is a symlink that was given another target.
+    #[serde_as(as = "Option<DisplayFromStr>")]
+    pub retargeted: Option<ObjectId>,
+}
+
+impl Baseline {
+    /// Reads the fresh copy of the tree that `state` describes, and keeps the contents that git lacks.
+    pub fn capture(
+        home: &Home,
+        state: &TreeState,
+        copied: &[(&Item, Copied)],
+        task: Option<RecordOptions>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let (tree, originals) = (home.tree(), home.originals());
+        let (root, hash) = (
+            Folder::open(&tree).on("open", &tree)?,
+            state.outermost().repository.hash,
+        );
+        files::create_folder(&originals)?;
+        let indexed =
+            |(prefix, checkout): (&RepoPath, &std::sync::Arc<crate::worktree::Checkout>)| {
+                let entries = checkout.index.state.entries().iter();
+                Vec::from_iter(
+                    entries.map(|entry| (prefix.join(checkout.index.path(entry)), entry.id)),
+                )
+            };
+        let in_git: rustc_hash::FxHashMap<RepoPath, ObjectId> =
+            state.checkouts.iter().flat_map(indexed).collect();
+
+        let describe = |(item, copied): &(&Item, Copied)| {
+            let (path, gone) = (&item.path, || std::io::Error::from(ErrorKind::NotFound));
+            let holder = root.holder(path)?.ok_or_else(gone)?;
+            let copy = read_content(&holder, path.name(), hash, cancel)?.ok_or_else(gone)?;
+            let id = match copied {
+                Copied::Symlink(_, target) => blob_id(hash, target),
+                _ => copy.id,
+            };
+            if in_git.get(path) != Some(&id) && copy.stat.size <= MAX_MERGED_BYTES {
+                let kept = originals.join(id.to_string());
+                let written = match copied {
+                    Copied::Symlink(_, target) => fs::write(kept, target),
+                    _ if kept.exists() => Ok(()),
+                    _ => reflink_copy::reflink_or_copy(path.under(&tree), kept).map(drop),
+                };
+                // Another thread may just have kept the same content.
+                written.or_else(|error| match error.kind() {
+                    ErrorKind::AlreadyExists | ErrorKind::PermissionDenied => Ok(()),
+                    _ => Err(error),
+                })?;
+            }
+            let file = BaselineFile {
+                original: FileVersion::new(&copy.stat, id),
+                stamp: copy.stat.stamp(),
+                retargeted: (copy.id != id).then_some(copy.id),
+            };
+            std::io::Result::Ok((path.clone(), file))
+        };
+        let files = copied
+            .par_iter()
+            .filter(|(item, copied)| {
+                !item.is_ignored && matches!(copied, Copied::File(_) | Copied::Symlink(..))
+            })
+            .map(|file| describe(file).on("read", file.0.path.under(&tree)))
+            .collect::<Result<_>>()?;
+
+        let unreadable = copied
+            .iter()
+            .filter(|(_, copied)| matches!(copied, Copied::Unreadable));
+        let hidden = ignored_paths(state)
+            .chain(state.unreadable.keys())
+            .chain(unreadable.map(|(item, _)| &item.path));
+        let folders = state
+            .folders
+            .iter()
+            .filter(|(_, folder)| !folder.is_ignored);
+        Ok(Self {
+            version: VERSION,
+            task,
+            made_at: Moment::now(),
+            is_sha256: hash == Kind::Sha256,
+            files,
+            folders: folders
+                .map(|(path, folder)| (path.clone(), folder.mode | 0o700))
+                .collect(),
+            hidden: hidden.cloned().collect(),
+            sparse: state.sparse.clone(),
+            repositories: state.checkouts.keys().cloned().collect(),
+        })
+    }
+
+    pub fn hash(&self) -> Kind {
+        if self.is_sha256 {
+            Kind::Sha256
+        } else {
+            Kind::Sha1
+        }
+    }
+
+    pub fn save(&self, home: &Home) -> Result<()> {
+        files::save(&home.baseline_file(), self)
+    }
+
+    /// Fails with [`Code::NotFound`] if the workspace has no baseline, or none any more.
+    pub fn load(home: &Home) -> Result<Self> {
+        files::load(&home.baseline_file(), VERSION)?
+            .ok_or_else(|| Code::NotFound.error(format!("workspace {} has no baseline", home.id)))
+    }
+}

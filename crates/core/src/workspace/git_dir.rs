@@ -1,0 +1,220 @@
+//! A git folder of its own for each repository in a workspace.
+//!
+//! It is a copy of the user's, so refs, config, hooks and a filter's keys are as at home. It lacks
+//! the stash and the other worktrees, and borrows the objects through `objects/info/alternates`,
+//! where Git LFS looks for its own too.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::Path;
+
+use bstr::ByteSlice;
+use rayon::prelude::*;
+
+use crate::base::error::{IoContext, fail};
+use crate::base::path::{MAX_FOLDER_DEPTH, RepoPath, real_path};
+use crate::disk::Stat;
+use crate::git::Repository;
+use crate::git::program::Git;
+use crate::store::files;
+use crate::worktree::Checkout;
+use crate::{Cancel, Code, Result};
+
+/// Entries of a git folder that are borrowed, or belong to other work trees or running programs.
+const NOT_COPIED: [&str; 8] = [
+    "objects",
+    "lfs",
+    "modules",
+    "worktrees",
+    "gitdir",
+    "commondir",
+    "locked",
+    "gc.pid",
+];
+
+/// Gives the folder `copy` the git state of `repository`. Where the original's `.git` is a file, so
+/// is the copy's, and the state goes in `spare`. Gives the new git folder.
+pub fn create(
+    repository: &Repository,
+    copy: &Path,
+    spare: &Path,
+    cancel: &Cancel,
+) -> Result<std::path::PathBuf> {
+    let (own, shared) = (
+        real_path(&repository.git_dir),
+        real_path(&repository.common_dir),
+    );
+    let entry = copy.join(".git");
+    let is_inside = own == shared && repository.root.join(".git").is_dir();
+    let common_dir = if is_inside { &entry } else { spare };
+    copy_folder(&shared, common_dir, 0, cancel)?;
+    files::write(
+        &common_dir.join("objects/info/alternates"),
+        &line("", &shared.join("objects")),
+    )?;
+    files::create_folder(&common_dir.join("objects/pack"))?;
+
+    let mut git_dir = common_dir.to_owned();
+    if own != shared {
+        git_dir = common_dir
+            .join("worktrees")
+            .join(own.file_name().unwrap_or("linked".as_ref()));
+        copy_folder(&own, &git_dir, 0, cancel)?;
+        files::write(&git_dir.join("commondir"), b"../..\n")?;
+        files::write(&git_dir.join("gitdir"), &line("", &entry))?;
+    }
+    if !is_inside {
+        files::write(&entry, &line("gitdir: ", &git_dir))?;
+    }
+    for file in [common_dir.join("config"), git_dir.join("config.worktree")] {
+        repoint_work_tree(&file, copy)?;
+    }
+    if ["refs/stash", "logs/refs/stash", "reftable"]
+        .iter()
+        .any(|name| common_dir.join(name).exists())
+    {
+        Git::at(copy)
+            .args(["update-ref", "-d", "refs/stash"])
+            .run(cancel)?;
+    }
+    Ok(git_dir)
+}
+
+fn line(prefix: &str, path: &Path) -> Vec<u8> {
+    [
+        prefix.as_bytes(),
+        path.as_os_str().as_encoded_bytes(),
+        b"\n",
+    ]
+    .concat()
+}
+
+/// Symlinks are followed, so that none leads back into the user's git folder.
+fn copy_folder(from: &Path, to: &Path, depth: usize, cancel: &Cancel) -> Result<()> {
+    if depth > MAX_FOLDER_DEPTH {
+        fail!(
+            Limit,
+            "folders nest more than {MAX_FOLDER_DEPTH} deep at {}",
+            from.display()
+        );
+    }
+    fs::create_dir_all(to).on("create", to)?;
+    files::entries(from).par_iter().try_for_each(|entry| {
+        cancel.check()?;
+        let name = entry.file_name().unwrap_or_default();
+        let is_skipped = (depth == 0 && NOT_COPIED.iter().any(|skipped| name == *skipped))
+            || name.as_encoded_bytes().ends_with(b".lock");
+        match entry.metadata().ok().filter(|_| !is_skipped) {
+            Some(found) if found.is_dir() => copy_folder(entry, &to.join(name), depth + 1, cancel),
+            Some(found) if found.is_file() => copy_file(&real_path(entry), &to.join(name), &found),
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Keeps the file's time, by which git tells which entries of an index are too recent to trust.
+fn copy_file(from: &Path, to: &Path, found: &fs::Metadata) -> Result<()> {
+    let copy = || {
+        reflink_copy::reflink_or_copy(from, to)?;
+        fs::File::options()
+            .read(true)
+            .write(cfg!(windows))
+            .open(to)?
+            .set_modified(found.modified()?)
+    };
+    match copy() {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::NotFound | ErrorKind::PermissionDenied
+            ) =>
+        {
+            Ok(())
+        }
+        copied => copied.on("copy", from),
+    }
+}
+
+/// A submodule's config names its work tree, which must now be the copy.
+fn repoint_work_tree(file: &Path, copy: &Path) -> Result<()> {
+    if file.exists() {
+        let mut config = git2::Config::open(file)?;
+        if config.get_entry("core.worktree").is_ok() {
+            config.set_str("core.worktree", &copy.to_string_lossy())?;
+        }
+    }
+    Ok(())
+}
+
+/// Sets in the copy what the user's settings say only at home, such as an identity under
+/// `includeIf "gitdir:~/work/"`.
+pub fn carry_conditional_settings(source: &Path, copy: &Path, cancel: &Cancel) -> Result<()> {
+    let list = |folder| Git::at(folder).args(["config", "--list", "-z"]).run(cancel);
+    let at_home = list(source)?;
+    let at_home = last_values(&at_home);
+    if !at_home.keys().any(|key| key.starts_with(b"include")) {
+        return Ok(());
+    }
+    let in_copy = list(copy)?;
+    let in_copy = last_values(&in_copy);
+    for (key, value) in at_home {
+        if in_copy.get(key) != Some(&value)
+            && key != b"core.worktree"
+            && !key.starts_with(b"include")
+        {
+            let setting = [key, value].map(<[u8]>::to_os_str_lossy);
+            Git::at(copy)
+                .args(["config", "--add", "--"])
+                .args(setting)
+                .run(cancel)?;
+        }
+    }
+    Ok(())
+}
+
+fn last_values(listed: &[u8]) -> BTreeMap<&[u8], &[u8]> {
+    let pairs = listed.split_str("\0");
+    pairs
+        .map(|pair| pair.split_once_str("\n").unwrap_or((pair, b"true")))
+        .collect()
+}
+
+/// Writes the index with the copies' stat data, for the files that it vouches for at home. Otherwise
+/// the first `git status` would read every file and run every filter. `stats` gives a file's stat
+/// data at home and in the workspace.
+pub fn refresh_index(
+    checkout: &Checkout,
+    git_dir: &Path,
+    stats: impl Fn(&RepoPath) -> Option<(Stat, Stat)>,
+) -> Result<()> {
+    let (index, file) = (&checkout.index, git_dir.join("index"));
+    let mut state = index.state.clone();
+    if state.entries().is_empty() {
+        return Ok(());
+    }
+    for (entry, original) in state.entries_mut().iter_mut().zip(index.state.entries()) {
+        let found = stats(&checkout.prefix.join(index.path(original)));
+        match found.filter(|(at_home, _)| index.vouches_for(original, at_home)) {
+            Some((_, copy)) => {
+                entry.stat.mtime = copy.modified.in_index();
+                entry.stat.ctime = copy.changed.in_index();
+                (entry.stat.ino, entry.stat.size) = (copy.inode as u32, copy.size as u32);
+            }
+            None => entry.stat.mtime = Default::default(),
+        }
+    }
+    let options = gix_index::write::Options {
+        extensions: gix_index::write::Extensions::Given {
+            tree_cache: true,
+            untracked_cache: false,
+            end_of_index_entry: false,
+        },
+        ..Default::default()
+    };
+    let mut out = BufWriter::new(fs::File::create(&file).on("write", &file)?);
+    gix_index::File::from_state(state, &file)
+        .write_to(&mut out, options)
+        .map_err(|error| Code::Io.error(format!("cannot write {}: {error}", file.display())))?;
+    out.flush().on("write", &file)
+}

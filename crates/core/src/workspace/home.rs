@@ -1,0 +1,163 @@
+//! The private folder of one workspace, `workspaces/<id>/` under Pi's agent folder.
+//!
+//! | Entry | Is there |
+//! |---|---|
+//! | `lock` | Always. It is held while the workspace is in use |
+//! | `workspace.json` | From before the first file is copied |
+//! | `baseline.json` | While the copy may hold work that no proposal has |
+//! | `files/` | The copy, its git folders and its baseline's contents, unless they lie beside the project |
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::env;
+use crate::base::error::IoContext;
+use crate::base::path;
+use crate::store::files::{self, Lock};
+use crate::{Code, Result, disk};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    version: u32,
+    /// The user's project.
+    source: String,
+    /// Set if the files lie next to the project, because only there can they be reflinked.
+    is_beside_source: bool,
+}
+
+pub struct Home {
+    pub id: String,
+    /// The real root of the user's project.
+    pub source: PathBuf,
+    folder: PathBuf,
+    files: PathBuf,
+    _lock: Lock,
+}
+
+impl Home {
+    /// A new home: under Pi's agent folder, else among the temporary files.
+    pub fn create(agent_dir: &Path, source: &Path) -> Result<Self> {
+        let id = files::new_id();
+        let create_at = |folder: PathBuf| {
+            files::create_folder(&folder)?;
+            let made = Self::fill(&folder, &id, source);
+            made.inspect_err(|_| remove_tree(&folder))
+        };
+        files::prepare(agent_dir, "workspaces")
+            .and_then(|parent| create_at(parent.join(&id)))
+            .or_else(|_| create_at(env::temp_dir().join(format!("pi-workspace-{id}"))))
+    }
+
+    fn fill(folder: &Path, id: &str, source: &Path) -> Result<Self> {
+        let lock = Lock::exclusive(&folder.join("lock"))?;
+        let record = Record {
+            version: VERSION,
+            source: path::text(source),
+            is_beside_source: !can_reflink(source, folder)
+                && source
+                    .parent()
+                    .is_some_and(|parent| can_reflink(source, parent)),
+        };
+        files::save(&folder.join("workspace.json"), &record)?;
+        let home = Self::new(folder, id, record, lock)?;
+        files::create_folder(&home.files)?;
+        // A repository around the project must not list the copy.
+        files::write(&home.files.join(".gitignore"), b"*\n")?;
+        Ok(home)
+    }
+
+    fn new(folder: &Path, id: &str, record: Record, lock: Lock) -> Result<Self> {
+        let folder = dunce::canonicalize(folder).on("open", folder)?;
+        let source = PathBuf::from(record.source);
+        Ok(Self {
+            files: match record.is_beside_source {
+                true => source.with_file_name(format!(".pi-workspace-{id}")),
+                false => folder.join("files"),
+            },
+            id: id.into(),
+            source,
+            folder,
+            _lock: lock,
+        })
+    }
+
+    /// Takes over a home that nobody uses. Gives `None` if someone does, and fails with
+    /// [`Code::NotFound`] if it has no record.
+    pub fn take(agent_dir: &Path, id: &str) -> Result<Option<Self>> {
+        let folder = Self::folder_of(agent_dir, id);
+        // The record is written only once the lock is held.
+        let record = files::load(&folder.join("workspace.json"), VERSION)?
+            .ok_or_else(|| Code::NotFound.error(format!("there is no workspace {id}")))?;
+        Lock::try_exclusive(&folder.join("lock"))?
+            .map(|lock| Self::new(&folder, id, record, lock))
+            .transpose()
+    }
+
+    pub fn is_in_use(agent_dir: &Path, id: &str) -> bool {
+        Lock::is_taken(&Self::folder_of(agent_dir, id).join("lock"))
+    }
+
+    pub fn folder_of(agent_dir: &Path, id: &str) -> PathBuf {
+        files::folder(agent_dir, "workspaces").join(id)
+    }
+
+    /// The root of the copy. It has the project's name, which some tools go by.
+    pub fn tree(&self) -> PathBuf {
+        let name = self.source.file_name().unwrap_or("root".as_ref());
+        self.files.join("tree").join(name)
+    }
+
+    /// Holds the copy and all that must be on the same file system.
+    pub fn files(&self) -> &Path {
+        &self.files
+    }
+
+    /// Holds, by blob id, the baseline's contents that git does not have.
+    pub fn originals(&self) -> PathBuf {
+        self.files.join("originals")
+    }
+
+    pub fn baseline_file(&self) -> PathBuf {
+        self.folder.join("baseline.json")
+    }
+
+    /// Deletes everything. If that is cut short, what is left reads as a half-made workspace.
+    pub fn remove(&self) {
+        drop(fs::remove_file(self.baseline_file()));
+        remove_tree(&self.files);
+        remove_tree(&self.folder);
+    }
+}
+
+/// Whether files of `source` can be reflinked into `folder`.
+pub fn can_reflink(source: &Path, folder: &Path) -> bool {
+    let mut samples = [source.join(".git/HEAD")]
+        .into_iter()
+        .chain(files::entries(source));
+    let probe = folder.join(format!(".pi-reflink-{}", files::new_id()));
+    samples
+        .find(|file| file.is_file() && !file.is_symlink())
+        .is_some_and(|sample| {
+            reflink_copy::reflink(sample, &probe).is_ok() && fs::remove_file(&probe).is_ok()
+        })
+}
+
+/// Deletes a folder, even one that holds read-only folders, as Go's module cache does.
+pub fn remove_tree(root: &Path) {
+    if fs::remove_dir_all(root).is_ok() {
+        return;
+    }
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            drop(disk::set_folder_mode(&folder, 0o700));
+            folders.extend(files::entries(&folder));
+        }
+    }
+    drop(fs::remove_dir_all(root));
+}

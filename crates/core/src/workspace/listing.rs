@@ -1,0 +1,358 @@
+//! What a workspace is made of: the project's files, and the ignored ones that fit its budget.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+
+use super::{LeftOut, LeftOutReason, WorkspaceSettings};
+use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
+use crate::disk::{FileKind, Folder, Stat};
+use crate::git::index;
+use crate::git::trees::check_depth;
+use crate::store::blobs::cost;
+use crate::worktree::{FileState, Patterns, TreeState};
+use crate::{Cancel, Result};
+
+/// The most that is copied of a folder outside git, where no file is ignored.
+const MAX_PLAIN_FOLDER_BYTES: u64 = 8 << 30;
+
+/// A file or symlink to copy.
+pub struct Item {
+    pub path: RepoPath,
+    pub is_symlink: bool,
+    pub is_ignored: bool,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<Item>,
+    /// Each folder with its mode.
+    pub folders: BTreeMap<RepoPath, u32>,
+    /// The folders that have a `.git`.
+    pub repositories: Vec<RepoPath>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// The tracked and unignored files that a scan found on disk, each with whether it is a symlink.
+pub fn project_files(state: &TreeState) -> BTreeMap<RepoPath, bool> {
+    let unseen: BTreeSet<RepoPath> = state
+        .unreadable
+        .keys()
+        .chain(&state.sparse)
+        .cloned()
+        .collect();
+    let mut files = BTreeMap::new();
+    for (prefix, checkout) in &state.checkouts {
+        for entry in checkout.index.state.entries() {
+            let (kind, path) = (index::kind(entry), prefix.join(checkout.index.path(entry)));
+            let is_unseen = match index::is_skipped(entry) {
+                true => !path
+                    .under(&state.root)
+                    .symlink_metadata()
+                    .is_ok_and(|found| !found.is_dir()),
+                false => !state.unreadable.is_empty() && path.is_within(&unseen),
+            };
+            if kind.has_content() && !is_unseen {
+                files.insert(path, kind == FileKind::Symlink);
+            }
+        }
+    }
+    for (path, file) in &state.files {
+        match file
+            .stat()
+            .filter(|_| !matches!(file, FileState::Ignored(_)))
+        {
+            Some(stat) => files.insert(path.clone(), stat.kind == FileKind::Symlink),
+            None => files.remove(path),
+        };
+    }
+    files
+}
+
+/// The ignored files and folders of a scan. What lies inside such a folder is not named again.
+pub fn ignored_paths(state: &TreeState) -> impl Iterator<Item = &RepoPath> {
+    let files = state
+        .files
+        .iter()
+        .filter(|(_, file)| matches!(file, FileState::Ignored(_)));
+    let folders = state.folders.iter().filter(|(_, folder)| folder.is_ignored);
+    files
+        .map(|(path, _)| path)
+        .chain(folders.map(|(path, _)| path))
+}
+
+impl Listing {
+    /// Lists a repository. `ours` is the folder of our own state, should it lie in there.
+    pub fn of_repository(
+        state: &TreeState,
+        settings: &WorkspaceSettings,
+        ours: &Path,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let project = project_files(state);
+        let is_listed =
+            |path: &RepoPath| project.contains_key(path) || state.checkouts.contains_key(path);
+        let walk = Walk::new(&state.root, settings, ours, &is_listed, cancel);
+        let root = Folder::open(&state.root).on("open", &state.root)?;
+        let list_one = |path: &RepoPath| {
+            let (bytes, mut found) = (AtomicU64::new(0), Found::default());
+            let outer = path
+                .folders()
+                .fold(Rule::Budgeted, |rule, folder| walk.rule(folder, true, rule));
+            if let Ok(Some(holder)) = root.holder(path) {
+                walk.entry(&holder, path.clone(), outer, &bytes, &mut found)?;
+            }
+            Ok((bytes.into_inner(), path.clone(), found))
+        };
+        let ignored: Vec<&RepoPath> = ignored_paths(state).collect();
+        let mut units = ignored
+            .into_par_iter()
+            .map(list_one)
+            .collect::<Result<Vec<_>>>()?;
+
+        let folders = state
+            .folders
+            .iter()
+            .filter(|(_, folder)| !folder.is_ignored);
+        let mut listing = Self {
+            folders: folders
+                .map(|(path, folder)| (path.clone(), folder.mode))
+                .collect(),
+            repositories: state.checkouts.keys().cloned().collect(),
+            left_out: state
+                .unreadable
+                .keys()
+                .map(|path| LeftOut::new(path, LeftOutReason::Unreadable))
+                .collect(),
+            files: Vec::new(),
+        };
+        // Half a folder of dependencies is worse than none, so each comes whole, the smallest first.
+        units.sort_by(|left, right| (left.0, &left.1).cmp(&(right.0, &right.1)));
+        let mut used = 0u64;
+        for (bytes, path, mut found) in units {
+            used = used.saturating_add(bytes);
+            if bytes > 0 && used > settings.max_ignored_bytes {
+                found.budgeted = Self::default();
+                found
+                    .included
+                    .left_out
+                    .push(LeftOut::new(&path, LeftOutReason::OverBudget));
+            }
+            listing.append(found.included);
+            listing.append(found.budgeted);
+        }
+        listing
+            .files
+            .extend(project.into_iter().map(|(path, is_symlink)| Item {
+                path,
+                is_symlink,
+                is_ignored: false,
+            }));
+        Ok(listing)
+    }
+
+    /// Lists a folder outside git. Every file counts as an ignored one, but the budget does not apply.
+    pub fn of_plain_folder(
+        root: &Path,
+        settings: &WorkspaceSettings,
+        ours: &Path,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let walk = Walk {
+            budget: MAX_PLAIN_FOLDER_BYTES,
+            ..Walk::new(root, settings, ours, &|_| false, cancel)
+        };
+        let (bytes, mut found) = (AtomicU64::new(0), Found::default());
+        let folder = Folder::open(root).on("open", root)?;
+        walk.folder(
+            &folder,
+            &RepoPath::default(),
+            Rule::Budgeted,
+            &bytes,
+            &mut found,
+        )?;
+        if bytes.into_inner() > MAX_PLAIN_FOLDER_BYTES {
+            fail!(
+                Limit,
+                "{} is over {} GiB. Name what to leave out in workspaces.exclude",
+                root.display(),
+                MAX_PLAIN_FOLDER_BYTES >> 30
+            );
+        }
+        found.budgeted.append(found.included);
+        Ok(found.budgeted)
+    }
+
+    fn append(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.folders.extend(other.folders);
+        self.repositories.extend(other.repositories);
+        self.left_out.extend(other.left_out);
+    }
+}
+
+/// What the settings say of an ignored path. What is inside a folder inherits it.
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    Budgeted,
+    Included,
+    Excluded,
+}
+
+#[derive(Default)]
+struct Found {
+    /// Comes along if it fits the budget.
+    budgeted: Listing,
+    included: Listing,
+}
+
+/// A walk of ignored folders, which the scanner does not enter.
+struct Walk<'a> {
+    include: Option<Patterns>,
+    exclude: Patterns,
+    budget: u64,
+    ours: BTreeSet<RepoPath>,
+    /// Tells the tracked files and submodules in an ignored folder, which are listed already.
+    is_listed: &'a (dyn Fn(&RepoPath) -> bool + Sync),
+    cancel: &'a Cancel,
+}
+
+impl<'a> Walk<'a> {
+    fn new(
+        root: &Path,
+        settings: &WorkspaceSettings,
+        ours: &Path,
+        is_listed: &'a (dyn Fn(&RepoPath) -> bool + Sync),
+        cancel: &'a Cancel,
+    ) -> Self {
+        let parse = |globs: &[String]| {
+            let as_pattern = |glob: &String| match glob.trim().strip_prefix("./") {
+                Some(rest) => format!("/{rest}\n"),
+                None => format!("{}\n", glob.trim()),
+            };
+            Patterns::parse(globs.iter().map(as_pattern).collect::<String>().as_bytes())
+        };
+        Self {
+            include: (!settings.include.is_empty()).then(|| parse(&settings.include)),
+            exclude: parse(&settings.exclude),
+            budget: settings.max_ignored_bytes,
+            ours: RepoPath::between(root, ours).into_iter().collect(),
+            is_listed,
+            cancel,
+        }
+    }
+
+    fn rule(&self, path: &[u8], is_folder: bool, outer: Rule) -> Rule {
+        let matches = |patterns: &Patterns| patterns.verdict(path, is_folder, false) == Some(true);
+        match outer {
+            _ if self.include.as_ref().is_some_and(matches) => Rule::Included,
+            Rule::Budgeted if matches(&self.exclude) => Rule::Excluded,
+            outer => outer,
+        }
+    }
+
+    fn entry(
+        &self,
+        holder: &Folder,
+        path: RepoPath,
+        outer: Rule,
+        bytes: &AtomicU64,
+        found: &mut Found,
+    ) -> Result<()> {
+        self.cancel.check()?;
+        if (self.is_listed)(&path) || path.is_within(&self.ours) {
+            return Ok(());
+        }
+        let stat = match holder.stat(path.name()) {
+            Ok(Some(stat)) if stat.kind != FileKind::Special => stat,
+            Ok(_) => return Ok(()),
+            Err(_) => return found.leave_out(&path, LeftOutReason::Unreadable),
+        };
+        let is_folder = stat.kind == FileKind::Folder;
+        let rule = self.rule(path.bytes(), is_folder, outer);
+        if rule == Rule::Excluded && outer != Rule::Excluded {
+            found.leave_out(&path, LeftOutReason::Excluded)?;
+        }
+        let is_over_budget = rule == Rule::Budgeted && {
+            let size = cost(stat.size);
+            bytes.fetch_add(size, Ordering::Relaxed) + size > self.budget
+        };
+        found.add(&path, &stat, rule);
+        let is_unwanted = rule == Rule::Excluded || is_over_budget;
+        if !is_folder || (is_unwanted && self.include.is_none()) {
+            return Ok(());
+        }
+        match holder.child(path.name()) {
+            Ok(Some(folder)) => self.folder(&folder, &path, rule, bytes, found),
+            Ok(None) => Ok(()),
+            Err(_) => found.leave_out(&path, LeftOutReason::Unreadable),
+        }
+    }
+
+    fn folder(
+        &self,
+        folder: &Folder,
+        path: &RepoPath,
+        rule: Rule,
+        bytes: &AtomicU64,
+        found: &mut Found,
+    ) -> Result<()> {
+        check_depth(path)?;
+        let names = match folder.names() {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return found.leave_out(path, LeftOutReason::Unreadable);
+            }
+            names => names.on("read", path.to_string())?,
+        };
+        let visit = |mut found: Found, name: &Vec<u8>| {
+            if name != b".git" {
+                self.entry(folder, path.join(name), rule, bytes, &mut found)?;
+            } else if let Some(listing) = found.listing(rule) {
+                listing.repositories.push(path.clone());
+            }
+            Ok(found)
+        };
+        let parts = names
+            .par_iter()
+            .with_min_len(16)
+            .try_fold(Found::default, visit);
+        for part in parts.collect::<Result<Vec<_>>>()? {
+            found.budgeted.append(part.budgeted);
+            found.included.append(part.included);
+        }
+        Ok(())
+    }
+}
+
+impl Found {
+    fn listing(&mut self, rule: Rule) -> Option<&mut Listing> {
+        match rule {
+            Rule::Budgeted => Some(&mut self.budgeted),
+            Rule::Included => Some(&mut self.included),
+            Rule::Excluded => None,
+        }
+    }
+
+    fn add(&mut self, path: &RepoPath, stat: &Stat, rule: Rule) {
+        match (self.listing(rule), stat.kind) {
+            (None, _) => {}
+            (Some(listing), FileKind::Folder) => {
+                listing.folders.insert(path.clone(), stat.mode);
+            }
+            (Some(listing), kind) => listing.files.push(Item {
+                path: path.clone(),
+                is_symlink: kind == FileKind::Symlink,
+                is_ignored: true,
+            }),
+        }
+    }
+
+    fn leave_out(&mut self, path: &RepoPath, reason: LeftOutReason) -> Result<()> {
+        self.included.left_out.push(LeftOut::new(path, reason));
+        Ok(())
+    }
+}

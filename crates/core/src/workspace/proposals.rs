@@ -1,0 +1,115 @@
+//! The proposals that are held: listing, applying and discarding them.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::apply::{ApplyOutcome, ApplyRequest, Plan};
+use super::home::Home;
+use super::legacy;
+use super::proposal::{Proposal, StoredProposal};
+use crate::base::error::fail;
+use crate::git::Repository;
+use crate::receipt::RecordOptions;
+use crate::store::files::{self, Lock};
+use crate::store::transaction;
+use crate::{Cancel, Code, Result};
+
+/// How long to wait for another Pi that is applying or discarding a proposal.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The proposals under one agent folder. Any number of instances and processes can share it.
+pub struct Proposals {
+    agent_dir: PathBuf,
+}
+
+impl Proposals {
+    /// Touches nothing until it is used.
+    pub fn new(agent_dir: &Path) -> Self {
+        Self {
+            agent_dir: agent_dir.into(),
+        }
+    }
+
+    /// The proposals for the project that holds `cwd`, newest first. A damaged one is passed over.
+    pub fn list(&self, cwd: &Path) -> Result<Vec<Proposal>> {
+        let root = Repository::root_or_folder(cwd, &Cancel::default())?;
+        legacy::import(&self.agent_dir, &root);
+        let records = files::entries(&files::folder(&self.agent_dir, "proposals"));
+        let records = records
+            .iter()
+            .filter(|file| file.extension().is_some_and(|found| found == "json"));
+        let mut proposals: Vec<Proposal> = records
+            .filter_map(|file| self.get(file.file_stem()?.to_str()?).ok())
+            .filter(|proposal| Path::new(&proposal.root).starts_with(&root))
+            .collect();
+        proposals.sort_by_key(|proposal| std::cmp::Reverse(proposal.created_at));
+        Ok(proposals)
+    }
+
+    /// The proposal with this id.
+    pub fn get(&self, id: &str) -> Result<Proposal> {
+        let mut stored = self.load(id)?;
+        if stored.lacks_patch() {
+            stored.hold(&self.agent_dir, stored.reason)?;
+        }
+        Ok(stored.describe(&self.agent_dir))
+    }
+
+    /// What [`Self::apply`] would do to the files as they are now. It changes nothing.
+    pub fn preview(&self, request: &ApplyRequest) -> Result<ApplyOutcome> {
+        Ok(Plan::new(&self.agent_dir, &self.load(&request.id)?, request)?.outcome)
+    }
+
+    /// Merges a proposal with the user's files, with a receipt. What is not applied stays held.
+    pub fn apply(&self, request: &ApplyRequest) -> Result<ApplyOutcome> {
+        let _turn = self.take_turn()?;
+        transaction::recover(&self.agent_dir);
+        let stored = self.load(&request.id)?;
+        let task = RecordOptions {
+            // The task's own folder may be gone. Its write scope was judged when it ended.
+            cwd: stored.root.clone(),
+            label: stored.label(),
+            limits: request.limits.clone(),
+            about: stored.task.as_ref().and_then(|task| task.about.clone()),
+            ..RecordOptions::default()
+        };
+        let (outcome, mut rest) =
+            Plan::new(&self.agent_dir, &stored, request)?.commit(&self.agent_dir, Some(task))?;
+        // The user's files have changed, and that must be reported. A proposal that lingers applies as nothing.
+        if rest.files.is_empty() {
+            drop(self.remove(&rest.id));
+        } else if rest.files.len() < stored.files.len() {
+            drop(rest.hold(&self.agent_dir, rest.reason));
+        }
+        Ok(outcome)
+    }
+
+    /// Deletes a proposal, and the workspace that was kept with it.
+    pub fn discard(&self, id: &str) -> Result<()> {
+        let _turn = self.take_turn()?;
+        self.load(id).and_then(|_| self.remove(id))
+    }
+
+    fn load(&self, id: &str) -> Result<StoredProposal> {
+        let stored = StoredProposal::load(&self.agent_dir, id)?;
+        if stored.lacks_patch() && Home::is_in_use(&self.agent_dir, id) {
+            fail!(Refused, "The task of proposal {id} has not ended.");
+        }
+        Ok(stored)
+    }
+
+    fn remove(&self, id: &str) -> Result<()> {
+        legacy::remove(&self.agent_dir, id);
+        if let Ok(Some(home)) = Home::take(&self.agent_dir, id) {
+            home.remove();
+        }
+        StoredProposal::remove(&self.agent_dir, id)
+    }
+
+    fn take_turn(&self) -> Result<Lock> {
+        let lock = files::prepare(&self.agent_dir, "proposals")?.with_extension("lock");
+        Lock::exclusive_within(&lock, PATIENCE)?.ok_or_else(|| {
+            Code::Refused.error("Another Pi is applying a proposal. Try again when it is done.")
+        })
+    }
+}

@@ -1,0 +1,277 @@
+//! Finding what a task changed in its workspace, and storing it as a proposal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use rayon::prelude::*;
+
+use super::baseline::Baseline;
+use super::create::scan;
+use super::home::{Home, remove_tree};
+use super::links::moved;
+use super::listing::project_files;
+use super::merge::MAX_MERGED_BYTES;
+use super::proposal::{Change, FileVersion, StoredProposal};
+use crate::base::error::{IoContext, fail};
+use crate::base::path::RepoPath;
+use crate::disk::{FileKind, Folder, blob_id, read_content};
+use crate::git::trees::Trees;
+use crate::git::{Repository, library};
+use crate::store::blobs::Blobs;
+use crate::store::files;
+use crate::store::transaction::check_path;
+use crate::worktree::TreeState;
+use crate::{Cancel, Result};
+
+/// Compares the workspace with its baseline. Unless no file differs, the proposal is in the store
+/// when this returns.
+pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<StoredProposal> {
+    let tree = home.tree();
+    let comparison = Comparison {
+        home,
+        baseline,
+        root: Folder::open(&tree).on("open", &tree)?,
+        state: scan_copy(&tree)?,
+    };
+    let mut proposal = StoredProposal::new(&home.id, &home.source, baseline.task.clone());
+    proposal.files = comparison.files()?;
+    if proposal.files.is_empty() {
+        return Ok(proposal);
+    }
+    proposal.folders = comparison.folders(&proposal.files)?;
+
+    files::prepare(agent_dir, "receipts")?;
+    let blobs = Blobs::at(agent_dir);
+    let _store = blobs.hold()?;
+    let mut repositories = BTreeMap::new();
+    for (path, change) in &proposal.files {
+        if let Some(after) = change.after {
+            comparison.store_new(&blobs, path, after)?;
+        }
+        // Without its old content a file can still be applied, but not merged.
+        if let Some(before) = change.before
+            && let Some(bytes) = comparison.original(path, before, &mut repositories)
+        {
+            blobs.put(before.id, &bytes, u64::MAX)?;
+        }
+    }
+    proposal.save(agent_dir).map(|()| proposal)
+}
+
+/// Scans a workspace. The scan is wanted for its ignore rules, so if the task has removed or broken
+/// the git folder, an empty one will do.
+fn scan_copy(tree: &Path) -> Result<TreeState> {
+    let cancel = Cancel::default();
+    match scan(tree, &cancel) {
+        Ok(state) if state.root == tree => return Ok(state),
+        Err(error) if error.code == crate::Code::Limit => return Err(error),
+        _ => {}
+    }
+    let git = tree.join(".git");
+    if fs::remove_file(&git).is_err() {
+        remove_tree(&git);
+    }
+    library::start();
+    git2::Repository::init(tree)?;
+    scan(tree, &cancel)
+}
+
+struct Comparison<'a> {
+    home: &'a Home,
+    baseline: &'a Baseline,
+    /// The root of the workspace.
+    root: Folder,
+    state: TreeState,
+}
+
+impl Comparison<'_> {
+    /// The baseline's files are compared whatever the index and the ignore rules now say of them.
+    fn files(&self) -> Result<BTreeMap<RepoPath, Change<FileVersion>>> {
+        let present = project_files(&self.state);
+        let unreadable = self.state.unreadable.iter();
+        if let Some((_, found)) = unreadable
+            .into_iter()
+            .find(|(path, _)| !path.is_within(&self.baseline.hidden))
+        {
+            fail!(Io, "{}", found.reason);
+        }
+        let new = present
+            .keys()
+            .filter(|path| !self.baseline.files.contains_key(*path) && check_path(path).is_ok());
+        let paths = Vec::from_iter(self.baseline.files.keys().chain(new));
+        let compare = |path: &RepoPath| {
+            let change = self.file(path).on("read", path.to_string());
+            Some(change.transpose()?.map(|change| (path.clone(), change)))
+        };
+        let mut changes: BTreeMap<_, _> = paths
+            .into_par_iter()
+            .filter_map(compare)
+            .collect::<Result<_>>()?;
+        self.drop_widened_checkout(&mut changes);
+        Ok(changes)
+    }
+
+    fn file(&self, path: &RepoPath) -> std::io::Result<Option<Change<FileVersion>>> {
+        let (known, holder) = (self.baseline.files.get(path), self.root.holder(path)?);
+        let before = known.map(|known| known.original);
+        let stat = holder
+            .as_ref()
+            .map(|holder| holder.stat(path.name()))
+            .transpose()?
+            .flatten();
+        let Some((holder, stat)) = holder.zip(stat.filter(|stat| stat.kind.has_content())) else {
+            // A sparse pattern that takes a file off the disk does not delete it.
+            let is_deleted = before.is_some() && !self.is_sparse(path);
+            return Ok(is_deleted.then_some(Change {
+                before,
+                after: None,
+            }));
+        };
+        let is_from_copy = stat.is_older_than(self.baseline.made_at);
+        let is_untouched = match known {
+            Some(known) => is_from_copy && stat.stamp() == known.stamp,
+            None => self.was_hidden(path, is_from_copy),
+        };
+        if is_untouched {
+            return Ok(None);
+        }
+        let content = read_content(
+            &holder,
+            path.name(),
+            self.baseline.hash(),
+            &Cancel::default(),
+        )?;
+        let mut after = content.map(|content| FileVersion::new(&content.stat, content.id));
+        if let Some(link) = after.as_mut().filter(|after| after.is_symlink()) {
+            if known.is_some_and(|known| known.retargeted == Some(link.id)) {
+                return Ok(None);
+            }
+            link.id = blob_id(self.baseline.hash(), &self.target_at_home(&holder, path)?);
+        }
+        Ok((before != after).then_some(Change { before, after }))
+    }
+
+    /// Whether the task's sparse checkout leaves out a tracked file.
+    fn is_sparse(&self, path: &RepoPath) -> bool {
+        path.is_within(&self.state.sparse) && !self.state.files.contains_key(path)
+    }
+
+    /// Whether the path is one of the user's ignored ones, even if the task has changed the rules since.
+    fn was_hidden(&self, path: &RepoPath, is_from_copy: bool) -> bool {
+        path.is_within(&self.baseline.hidden)
+            && (is_from_copy || path.under(&self.home.source).symlink_metadata().is_ok())
+    }
+
+    /// Committed files that appeared only because the task widened a sparse checkout are not new.
+    fn drop_widened_checkout(&self, changes: &mut BTreeMap<RepoPath, Change<FileVersion>>) {
+        let sparse = &self.baseline.sparse;
+        if !sparse.is_empty()
+            && let Ok(repository) = Repository::discover(&self.home.source, &Cancel::default())
+        {
+            let mut trees = Trees::new(&repository.objects);
+            changes.retain(|path, change| {
+                let is_new_there = change.before.is_none() && path.is_within(sparse);
+                let committed =
+                    is_new_there.then(|| trees.find_file(repository.tree(), path.bytes()).ok()?);
+                committed
+                    .flatten()
+                    .is_none_or(|found| Some(found.id) != change.after.map(|after| after.id))
+            });
+        }
+    }
+
+    /// The target of a symlink, with the project's root in place of the workspace's.
+    fn target_at_home(&self, holder: &Folder, path: &RepoPath) -> std::io::Result<Vec<u8>> {
+        let target = holder.read_link(path.name())?.unwrap_or_default();
+        let at_home = moved(&target.to_path_lossy(), &self.state.root, &self.home.source);
+        Ok(at_home.map_or(target, |place| place.into_os_string().into_encoded_bytes()))
+    }
+
+    fn folders(
+        &self,
+        files: &BTreeMap<RepoPath, Change<FileVersion>>,
+    ) -> Result<BTreeMap<RepoPath, Change<u32>>> {
+        let unignored = self
+            .state
+            .folders
+            .iter()
+            .filter(|(_, folder)| !folder.is_ignored);
+        let paths: BTreeSet<&RepoPath> = self
+            .baseline
+            .folders
+            .keys()
+            .chain(unignored.map(|(path, _)| path))
+            .collect();
+        let mut changes = BTreeMap::new();
+        for path in paths.into_iter().filter(|path| check_path(path).is_ok()) {
+            let stat = self.root.stat_below(path).on("stat", path.to_string())?;
+            let change = Change {
+                before: self.baseline.folders.get(path).copied(),
+                after: stat
+                    .filter(|stat| stat.kind == FileKind::Folder)
+                    .map(|stat| stat.mode),
+            };
+            // A new folder with only ignored files in it, such as a cache, stays behind with them.
+            let is_wanted = || {
+                files.range(path.descendants()).next().is_some()
+                    || (!path.is_within(&self.baseline.hidden)
+                        && files::entries(&path.under(&self.state.root)).is_empty())
+            };
+            if change.before != change.after && (change.before.is_some() || is_wanted()) {
+                changes.insert(path.clone(), change);
+            }
+        }
+        Ok(changes)
+    }
+
+    fn store_new(&self, blobs: &Blobs, path: &RepoPath, version: FileVersion) -> Result<()> {
+        let is_stored = match self.root.holder(path).on("open", path.to_string())? {
+            Some(holder) if version.is_symlink() => {
+                let target = self
+                    .target_at_home(&holder, path)
+                    .on("read", path.to_string())?;
+                blob_id(version.id.kind(), &target) == version.id
+                    && blobs.put(version.id, &target, u64::MAX)?
+            }
+            Some(holder) => blobs.put_file(version.id, &holder, path.name())?,
+            None => false,
+        };
+        if !is_stored {
+            fail!(Conflict, "{path} is still being written in the workspace");
+        }
+        Ok(())
+    }
+
+    /// The bytes that a file began with: kept with the workspace, or else in the user's repository.
+    fn original(
+        &self,
+        path: &RepoPath,
+        version: FileVersion,
+        repositories: &mut BTreeMap<RepoPath, Option<Repository>>,
+    ) -> Option<Vec<u8>> {
+        let bytes = fs::read(self.home.originals().join(version.id.to_string()))
+            .ok()
+            .or_else(|| {
+                let holder = path
+                    .folders()
+                    .rev()
+                    .find_map(|folder| self.baseline.repositories.get(folder));
+                let repository = repositories
+                    .entry(holder.cloned().unwrap_or_default())
+                    .or_insert_with_key(|prefix| {
+                        Repository::discover(&prefix.under(&self.home.source), &Cancel::default())
+                            .ok()
+                    });
+                repository
+                    .as_ref()?
+                    .objects
+                    .read_within(version.id, MAX_MERGED_BYTES)
+                    .ok()?
+            });
+        // Git need not store the empty blob of a file that is only intended to be added.
+        Some(bytes.unwrap_or_default())
+            .filter(|bytes| blob_id(version.id.kind(), bytes) == version.id)
+    }
+}

@@ -1,0 +1,97 @@
+//! Clearing away the workspaces that nobody uses, without losing the work in them.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::baseline::Baseline;
+use super::home::{Home, remove_tree};
+use super::proposal::{HoldReason, StoredProposal};
+use super::propose::propose;
+use crate::base::path;
+use crate::store::files::{self, Lock};
+use crate::{Code, Result};
+
+/// A home without a record is being made this very moment, unless it is older than this.
+const SET_UP_TIME: Duration = Duration::from_secs(60);
+
+/// Holds the work of each killed isolated task as a proposal, and starts to delete the workspaces
+/// that are half made, abandoned, or kept for a proposal that is gone. Gives a message for each
+/// killed task in the project that holds `cwd`.
+pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<String> {
+    let (cwd, mut messages) = (path::real_path(cwd), Vec::new());
+    for folder in files::entries(&files::folder(agent_dir, "workspaces")) {
+        let home = match Home::take(
+            agent_dir,
+            &folder.file_name().unwrap_or_default().to_string_lossy(),
+        ) {
+            Ok(Some(home)) => home,
+            Err(error)
+                if error.code == Code::NotFound && files::age(&folder) > Some(SET_UP_TIME) =>
+            {
+                in_background(move || remove_tree(&folder));
+                continue;
+            }
+            _ => continue,
+        };
+        let (message, stays) = match rescue(agent_dir, &home) {
+            Ok(message) => {
+                let stays = match StoredProposal::load(agent_dir, &home.id) {
+                    Ok(proposal) => proposal.keeps_workspace,
+                    Err(error) => error.code != Code::NotFound,
+                };
+                (message, stays)
+            }
+            Err(error) => {
+                let tree = home.tree();
+                (
+                    Some(format!(
+                        "The work of an isolated task is in {}. It cannot be held as a proposal: {error}",
+                        tree.display()
+                    )),
+                    true,
+                )
+            }
+        };
+        messages.extend(
+            message.filter(|_| cwd.starts_with(&home.source) || home.source.starts_with(&cwd)),
+        );
+        if !stays {
+            in_background(move || home.remove());
+        }
+    }
+    // Release 0.1.0 made its scratch copies here, each only once it held the lock.
+    for home in files::entries(&files::folder(agent_dir, "scratch")) {
+        if home.join("tree").exists()
+            && matches!(Lock::try_exclusive(&home.join("lock")), Ok(Some(_)))
+        {
+            in_background(move || remove_tree(&home));
+        }
+    }
+    messages
+}
+
+/// Makes a proposal of the work in `home`, if there is work that none has. Gives what to tell the user.
+fn rescue(agent_dir: &Path, home: &Home) -> Result<Option<String>> {
+    let baseline = match Baseline::load(home) {
+        Err(error) if error.code == Code::NotFound => return Ok(None),
+        Ok(_) if !home.tree().exists() => return Ok(None),
+        loaded => loaded?,
+    };
+    let mut proposal = propose(agent_dir, home, &baseline)?;
+    let has_work = !proposal.files.is_empty();
+    if has_work {
+        proposal.hold(agent_dir, HoldReason::Interrupted)?;
+    }
+    drop(std::fs::remove_file(home.baseline_file()));
+    let (label, id) = (proposal.label(), &proposal.id);
+    Ok(has_work.then(|| {
+        format!(
+            "The work of {label} is held as proposal {id}. To review it: /delegate proposals {id}"
+        )
+    }))
+}
+
+/// Deleting 100,000 files must not hold up Pi's start. If Pi quits first, the next one goes on.
+fn in_background(work: impl FnOnce() + Send + 'static) {
+    drop(std::thread::Builder::new().spawn(work));
+}

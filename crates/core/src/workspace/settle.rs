@@ -1,0 +1,291 @@
+//! The end of an isolated task: its proposal is applied, held or thrown away.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use super::apply::{ApplyRequest, Plan};
+use super::home::remove_tree;
+use super::proposal::{HoldReason, StoredProposal, file_patch};
+use super::propose::propose;
+use super::{IntegrationConflict, Workspace, commits};
+use crate::base::json::{apply, kebab_choice, record, snake_choice};
+use crate::base::path::{self, sorted_names};
+use crate::receipt::{RecordOptions, TaskRecord};
+use crate::store::blobs::Blobs;
+use crate::{Code, Result};
+
+/// How much of the clashing files' patch a model is shown.
+const MAX_REJECTED_CHARACTERS: usize = 4000;
+
+/// What to do with a task's changes.
+#[apply(kebab_choice)]
+pub enum Settlement {
+    /// Bring them to the user's files.
+    Apply,
+    /// Hold them for the user to review.
+    Review,
+    /// Hold them, because the task was cancelled.
+    Retain,
+    /// Hold them, because the task failed.
+    Failed,
+    /// Throw them away.
+    Discard,
+}
+
+/// How to end an isolated workspace.
+#[apply(record)]
+pub struct SettleRequest {
+    /// What to do with its changes.
+    pub settlement: Settlement,
+    /// The task, with the user's folder as its `cwd`. It is named in the proposal and the receipt.
+    pub task: Option<RecordOptions>,
+    /// Whether applying gives a receipt. That needs `task`.
+    pub receipt: Option<bool>,
+}
+
+/// What became of a proposal. The last three are failures. They and `held` keep the proposal.
+#[apply(snake_choice)]
+#[allow(missing_docs)]
+pub enum IntegrationStatus {
+    AppliedUnverified,
+    NoChanges,
+    Held,
+    Discarded,
+    Retained,
+    Conflict,
+    ApplyFailed,
+}
+
+/// What became of an isolated task's changes. Files are named from the repository root.
+#[apply(record)]
+#[allow(missing_docs)]
+pub struct Integration {
+    pub status: IntegrationStatus,
+    pub proposed_files: Vec<String>,
+    pub applied_files: Vec<String>,
+    pub conflicts: Vec<IntegrationConflict>,
+    /// The id under which the proposal is held.
+    pub proposal_id: Option<String>,
+    /// The start of the patch of the files that clash.
+    pub rejected_patch: Option<String>,
+    /// A commit in the user's repository, on no branch, with the proposed files as the task found them.
+    pub baseline_ref: Option<String>,
+    /// Its child, with those files as the task left them.
+    pub proposal_ref: Option<String>,
+    pub patch_path: Option<String>,
+    /// The workspace, without the ignored files that it was given.
+    pub worktree_path: Option<String>,
+    /// Why the task counts as failed, if it does.
+    pub error: Option<String>,
+}
+
+/// How an isolated workspace ended.
+#[apply(record)]
+pub struct Settled {
+    /// What became of its changes.
+    pub integration: Integration,
+    /// The receipt of the apply, if one was asked for and a file changed.
+    pub record: Option<TaskRecord>,
+}
+
+impl Workspace {
+    /// Fixes the task's changes as its proposal. Gives the user's files that it would touch, as absolute paths.
+    pub fn propose(&mut self) -> Result<Vec<String>> {
+        let source = self.home.source.clone();
+        Ok(self
+            .proposal()?
+            .files
+            .keys()
+            .map(|file| path::text(&file.under(&source)))
+            .collect())
+    }
+
+    /// Ends an isolated workspace. Unless it is discarded, whatever is not applied is kept.
+    pub fn settle(mut self, request: SettleRequest) -> Settled {
+        let mut settled = Settled {
+            integration: Integration::new(IntegrationStatus::Discarded),
+            record: None,
+        };
+        let (integration, settlement) = (&mut settled.integration, request.settlement);
+        let mut proposal = match self.proposal().cloned() {
+            Ok(proposal) => proposal,
+            Err(_) if settlement == Settlement::Discard => {
+                StoredProposal::new(&self.home.id, self.source(), None)
+            }
+            Err(error) => {
+                self.report_unstored(&error, integration);
+                return settled;
+            }
+        };
+        proposal.task = request.task.clone().or(proposal.task);
+        integration.proposed_files = sorted_names(proposal.files.keys());
+
+        let held = match settlement {
+            Settlement::Discard => None,
+            Settlement::Failed if proposal.files.is_empty() => None,
+            _ if proposal.files.is_empty() => {
+                integration.status = IntegrationStatus::NoChanges;
+                None
+            }
+            Settlement::Review => Some((HoldReason::Review, String::new())),
+            Settlement::Retain => Some((HoldReason::Cancelled, "the batch ended first".into())),
+            Settlement::Failed => Some((HoldReason::Failed, "the task failed".into())),
+            Settlement::Apply => {
+                let task = request.task.filter(|_| request.receipt == Some(true));
+                let plan = Plan::new(&self.agent_dir, &proposal, &ApplyRequest::default());
+                match plan.and_then(|plan| plan.commit(&self.agent_dir, task)) {
+                    Ok((outcome, _)) if outcome.conflicts.is_empty() => {
+                        integration.status = IntegrationStatus::AppliedUnverified;
+                        integration.applied_files = outcome.applied_files;
+                        settled.record = outcome.record;
+                        None
+                    }
+                    Ok((outcome, _)) => {
+                        integration.conflicts = outcome.conflicts;
+                        let files = Vec::from_iter(
+                            integration.conflicts.iter().map(|conflict| &conflict.path),
+                        );
+                        Some((
+                            HoldReason::Conflict,
+                            format!("it conflicts in {}", path::some_of(&files, 10)),
+                        ))
+                    }
+                    Err(error) => Some((HoldReason::ApplyFailed, error.message)),
+                }
+            }
+        };
+        match held {
+            Some((reason, cause)) => self.hold(proposal, reason, &cause, integration),
+            None => {
+                // The baseline goes first: after a kill, it would make the proposal anew.
+                drop(fs::remove_file(self.home.baseline_file()));
+                drop(StoredProposal::remove(&self.agent_dir, &self.home.id));
+                self.home.remove();
+            }
+        }
+        settled
+    }
+
+    fn proposal(&mut self) -> Result<&StoredProposal> {
+        let scratch = || Code::Refused.error("a scratch workspace has no proposal");
+        let proposal = match self.proposal.take() {
+            Some(proposal) => proposal,
+            None => propose(
+                &self.agent_dir,
+                &self.home,
+                self.baseline.as_ref().ok_or_else(scratch)?,
+            )?,
+        };
+        Ok(self.proposal.insert(proposal))
+    }
+
+    fn hold(
+        &self,
+        mut proposal: StoredProposal,
+        reason: HoldReason,
+        cause: &str,
+        integration: &mut Integration,
+    ) {
+        proposal.keeps_workspace = reason != HoldReason::Review;
+        if let Err(error) = proposal.hold(&self.agent_dir, reason) {
+            return self.report_unstored(&error, integration);
+        }
+        drop(fs::remove_file(self.home.baseline_file()));
+        integration.proposal_id = Some(proposal.id.clone());
+        integration.patch_path = Some(proposal.describe(&self.agent_dir).patch_path);
+        integration.status = match reason {
+            HoldReason::Review => IntegrationStatus::Held,
+            HoldReason::Conflict => IntegrationStatus::Conflict,
+            HoldReason::ApplyFailed => IntegrationStatus::ApplyFailed,
+            _ => IntegrationStatus::Retained,
+        };
+        if !proposal.keeps_workspace {
+            return self.home.remove();
+        }
+        self.remove_ignored(&proposal);
+        integration.worktree_path = Some(path::text(&self.root()));
+        (integration.baseline_ref, integration.proposal_ref) =
+            commits::write(&self.agent_dir, &proposal).ok().unzip();
+        integration.rejected_patch = self.rejected_patch(&proposal, &integration.conflicts);
+        integration.error = Some(format!(
+            "The changes were not applied, because {cause}. They are held as proposal {}.",
+            proposal.id
+        ));
+    }
+
+    /// The workspace stays whole, so that the next Pi can try again to make its proposal.
+    fn report_unstored(&self, error: &crate::Error, integration: &mut Integration) {
+        let root = path::text(&self.root());
+        integration.status = IntegrationStatus::ApplyFailed;
+        integration.error = Some(format!(
+            "The changes were not applied, because they cannot be stored: {error}. They are kept in {root}, and the next start of Pi tries again to hold them as a proposal."
+        ));
+        integration.worktree_path = Some(root);
+    }
+
+    /// Frees the room of the dependencies in a workspace that is kept.
+    fn remove_ignored(&self, proposal: &StoredProposal) {
+        let Some((baseline, root)) = self
+            .baseline
+            .as_ref()
+            .zip(crate::disk::Folder::open(&self.root()).ok())
+        else {
+            return;
+        };
+        for path in &baseline.hidden {
+            let holds_project_files = proposal.files.contains_key(path)
+                || proposal.files.range(path.descendants()).next().is_some()
+                || baseline.files.range(path.descendants()).next().is_some();
+            // `stat_below` goes through no symlink, which the task could have pointed at the user's files.
+            if !holds_project_files && matches!(root.stat_below(path), Ok(Some(_))) {
+                let place = path.under(&self.root());
+                fs::remove_file(&place).unwrap_or_else(|_| remove_tree(&place));
+            }
+        }
+    }
+
+    fn rejected_patch(
+        &self,
+        proposal: &StoredProposal,
+        conflicts: &[IntegrationConflict],
+    ) -> Option<String> {
+        let (blobs, deadline) = (
+            Blobs::at(&self.agent_dir),
+            Instant::now() + Duration::from_millis(200),
+        );
+        let mut text = String::new();
+        for (path, change) in &proposal.files {
+            if text.len() <= MAX_REJECTED_CHARACTERS
+                && conflicts
+                    .iter()
+                    .any(|conflict| conflict.path == path.to_string())
+                && let Ok(patch) = file_patch(&blobs, path, change, deadline)
+            {
+                text += &String::from_utf8_lossy(&patch.text);
+            }
+        }
+        if text.len() > MAX_REJECTED_CHARACTERS {
+            text.truncate(text.floor_char_boundary(MAX_REJECTED_CHARACTERS));
+            text += "\n[cut short]\n";
+        }
+        (!text.is_empty()).then_some(text)
+    }
+}
+
+impl Integration {
+    fn new(status: IntegrationStatus) -> Self {
+        Self {
+            status,
+            proposed_files: Vec::new(),
+            applied_files: Vec::new(),
+            conflicts: Vec::new(),
+            proposal_id: None,
+            rejected_patch: None,
+            baseline_ref: None,
+            proposal_ref: None,
+            patch_path: None,
+            worktree_path: None,
+            error: None,
+        }
+    }
+}
