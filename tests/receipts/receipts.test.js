@@ -195,10 +195,7 @@ test("overlapping calls are ambiguous, and undoing them takes its own yes", asyn
       },
     ],
   });
-  assert.deepEqual(details.results.map(summary), [
-    ["modified b.txt +1 -0 ambiguous"],
-    ["modified b.txt +1 -0 ambiguous", "added own +1 -0 certain"],
-  ]);
+  assert.deepEqual(details.results.map(summary), [[], ["modified b.txt +1 -0 ambiguous", "added own +1 -0 certain"]]);
   assert.doesNotMatch(text, /WARNING/);
   const { id } = details.results[1].receipt;
   assert.match(await pi.command(`/delegate undo ${id} --yes`), /1 file.*skip b\.txt.*--ambiguous/s);
@@ -236,7 +233,8 @@ for (const [name, overlapping] of [
     const [, command] = text.match(
       /LOST WORK: task culprit \(inline\) reverted or overwrote the work of task victim \(inline\) in a\.txt\. .*: (\/delegate .*)/,
     );
-    assert.match(pi.notices().join(), /LOST WORK: .*the user's uncommitted changes in b\.txt/);
+    assert.match(text, /LOST WORK: .*uncommitted changes made by hand in b\.txt/);
+    assert.doesNotMatch(pi.notices().join(), /LOST WORK/);
     await pi.command(`${command} --yes`);
     assert.deepEqual(
       ["a.txt", "b.txt", "own"].map((file) => read(pi.cwd, file)),
@@ -277,4 +275,32 @@ test("outside git a receipt covers the file tools, and says so", async (t) => {
   assert.match(result.text, /Outside git, a receipt covers only the file tools/);
   await pi.command(`/delegate undo ${result.receipt.id} --yes`);
   assert.deepEqual([readdirSync(cwd), read(cwd, "old")], [["old", "unseen"], "old\n"]);
+});
+
+test("a task whose Pi is killed has a receipt after the next start, and its undo gives the user's bytes back", async (t) => {
+  const pi = await startPi(t);
+  sh(pi.cwd, "echo mine >> a.txt");
+  const running = latch();
+  await pi.ticket([{ prompt: does(pi, "a", bash(`echo child > a.txt; ${running.command}`)) }]);
+  await until(running.reached);
+  await pi.stop("SIGKILL");
+  running.open();
+  const next = await pi.again();
+  const [, command] = next
+    .notices()
+    .join()
+    .match(/To take its changes back: (.*)/);
+  await next.command(`${command} --yes`);
+  assert.equal(read(pi.cwd, "a.txt"), "a\nmine\n");
+});
+
+test("old run folders are pruned, and `receipts.record` turns a delegate task's receipt off", async (t) => {
+  const pi = await startPi(t, { config: { runs: { maxAgeDays: 2 }, receipts: { record: [] } } });
+  const old = await pi.task({ agent: "coder", prompt: does(pi, "a", bash("echo x >> a.txt")) });
+  const recent = await pi.task({ prompt: does(pi, "b", bash("true")) });
+  assert.deepEqual([old.receipt, old.error, old.warnings], [undefined, undefined, []]);
+  sh(dirname(old.sessionFile), "touch -d '3 days ago' . *");
+  await pi.again();
+  await until(() => !existsSync(dirname(old.sessionFile)));
+  assert.ok(existsSync(recent.sessionFile));
 });
