@@ -45,6 +45,7 @@ export const {
   placeInWorkspace,
   Proposals,
   pruneRuns,
+  ReceiptHistory,
   Receipts,
   reachedLimit,
   readRecoveryDescriptor,

@@ -33,7 +33,7 @@ pub fn is_too_large(before: &[u8], after: &[u8]) -> bool {
     (is_binary(before) || is_binary(after)) && before.len().max(after.len()) > MAX_BINARY_BYTES
 }
 
-fn is_binary(bytes: &[u8]) -> bool {
+pub fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(SNIFFED_BYTES)].contains(&0)
 }
 
@@ -123,7 +123,7 @@ impl FilePatch {
         Ok(())
     }
 
-    fn add_hunks(&mut self, old: &[u8], new: &[u8], deadline: Instant) {
+    pub fn add_hunks(&mut self, old: &[u8], new: &[u8], deadline: Instant) {
         let [old, new] = [old, new].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
         // Most changes to a large file are small, and the lines around them need no diff.
         let same_start = old
