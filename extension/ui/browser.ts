@@ -16,8 +16,8 @@ import { TaskReceipts } from "./task-receipts.ts";
 const LISTED_TASKS = 5;
 const PANES = ["tools", "responses", "diff"] as const;
 const KEY_HINTS = [
-  "↑↓ task · Tab pane · s steer · c cancel · p pause · d diff · u undo · r redo · Esc close",
-  "↑↓ Tab  s steer  c cancel  p pause  d diff  u undo  r redo  Esc close",
+  "↑↓ task · Tab pane · s steer · c cancel · p pause · d diff · u undo · r redo · o proposals · Esc close",
+  "↑↓ Tab  s steer  c cancel  p pause  d diff  u undo  r redo  o held  Esc",
   "↑↓ Tab s c p d u r Esc",
   "↑↓ s c p d u r Esc",
 ];
@@ -28,7 +28,8 @@ interface Entry {
 }
 
 /** What the user asked for that needs a dialog, for which the browser closes. */
-export type BrowserRequest = { action: RestoreDirection; receipt: string } | ({ action: "steer" | "cancel" } & Entry);
+export type BrowserRequest =
+  { action: RestoreDirection; receipt: string } | ({ action: "steer" | "cancel" } & Entry) | { action: "proposals" };
 
 export class Browser implements View<BrowserRequest> {
   readonly #delegation: Delegation;
@@ -54,6 +55,7 @@ export class Browser implements View<BrowserRequest> {
     const { entries, position } = this.#selection();
     const entry = entries[position];
     this.#message = "";
+    if (matchesKey(key, "o")) return { action: "proposals" };
     if (!entry) return undefined;
     if (matchesKey(key, "up") || matchesKey(key, "down")) {
       this.#selected = (entries[position + (matchesKey(key, "up") ? -1 : 1)] ?? entry).task;

@@ -13,6 +13,7 @@ import type { Task } from "../delegate/task.ts";
 import { cancelTarget, rosterLine, setPaused, steer } from "../delegate/tickets.ts";
 import type { DelegateTool } from "../delegate/tool.ts";
 import { showOverlay } from "../overlay.ts";
+import { PROPOSAL_SUBCOMMANDS, ProposalCommands } from "../proposals/commands.ts";
 import type { ReceiptService } from "../receipts/service.ts";
 import { SUBCOMMANDS as RECEIPT_SUBCOMMANDS } from "../receipts/ui/arguments.ts";
 import { ReceiptCommands } from "../receipts/ui/commands.ts";
@@ -30,6 +31,7 @@ const SUBCOMMANDS = {
   diff: RECEIPT_SUBCOMMANDS.diff,
   undo: RECEIPT_SUBCOMMANDS.undo,
   redo: RECEIPT_SUBCOMMANDS.redo,
+  ...PROPOSAL_SUBCOMMANDS,
   doctor: "Show what is loaded and swapped",
 };
 
@@ -37,6 +39,7 @@ export class Commands {
   readonly #delegation: Delegation;
   readonly #tool: DelegateTool;
   readonly #receipts: ReceiptCommands;
+  readonly #proposals: ProposalCommands;
   readonly #history: ReceiptService["history"];
   readonly #doctor: () => Promise<string>;
 
@@ -44,6 +47,7 @@ export class Commands {
     this.#delegation = delegation;
     this.#tool = tool;
     this.#receipts = new ReceiptCommands(receipts);
+    this.#proposals = new ProposalCommands(delegation);
     this.#history = receipts.history;
     this.#doctor = doctor;
   }
@@ -76,6 +80,7 @@ export class Commands {
   async #arguments(name: string): Promise<[string, string][]> {
     if (["pause", "resume", "cancel"].includes(name))
       return this.#delegation.live.map((batch) => [batch.id, rosterLine(batch)]);
+    if (Object.hasOwn(PROPOSAL_SUBCOMMANDS, name)) return this.#proposals.completions();
     if (name === "run") {
       const { host } = await readParent(this.#delegation, this.#delegation.ctx);
       const byName = Map.groupBy(host.catalog.agents, (agent) => agent.name);
@@ -132,6 +137,10 @@ export class Commands {
       case "undo":
       case "redo":
         return this.#holdingQuestions(ctx, () => this.#receipts.dispatch(line, ctx));
+      case "proposals":
+      case "apply":
+      case "discard":
+        return this.#holdingQuestions(ctx, () => this.#proposals.dispatch(name, line, ctx));
       default:
         throw new Error(
           [
@@ -148,12 +157,16 @@ export class Commands {
   }
 
   async #browse(ctx: ExtensionContext): Promise<string | undefined> {
-    if (ctx.mode !== "tui")
-      return this.#delegation.batches.map(rosterLine).join("\n") || "No subagent has run in this session.";
+    if (ctx.mode !== "tui") {
+      const roster = this.#delegation.batches.map(rosterLine).join("\n") || "No subagent has run in this session.";
+      return `${roster}\n${await this.#proposals.reminder("See /delegate proposals.")}`.trimEnd();
+    }
     const browser = new Browser(this.#delegation, this.#history);
+    browser.tell(await this.#proposals.reminder("Press o to review."));
     for (;;) {
       const request = await showOverlay(ctx, browser);
       if (!request) return undefined;
+      if (request.action === "proposals") return void (await this.#proposals.browse(ctx));
       if ("receipt" in request) return this.#receipts.dispatch(`${request.action} ${request.receipt}`, ctx);
       browser.tell(await direct(request.action, request.batch, request.task, ctx).catch(messageOf));
     }

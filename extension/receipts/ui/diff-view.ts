@@ -37,6 +37,10 @@ export class DiffView implements View<DiffRequest> {
     this.#diff = diff;
   }
 
+  get selectedFile(): FileDiff | undefined {
+    return this.#selection().file;
+  }
+
   /** Shows `message` in place of the keys, until the next key. */
   tell(message: string): void {
     this.#message = message;

@@ -9,13 +9,13 @@ export const REFRESH_MS = 1000;
 export class LiveDiff {
   /** What to show while there is no diff. */
   message = "Loading…";
-  readonly #history: ReceiptHistory;
+  readonly #history: Pick<ReceiptHistory, "diff">;
   readonly #lookup: ReceiptLookup;
   #diff?: ReceiptDiff;
   #nextLoad = 0;
   readonly #asked = new WeakSet<FileDiff>();
 
-  constructor(history: ReceiptHistory, lookup: ReceiptLookup) {
+  constructor(history: Pick<ReceiptHistory, "diff">, lookup: ReceiptLookup) {
     this.#history = history;
     this.#lookup = lookup;
   }

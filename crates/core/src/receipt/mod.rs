@@ -18,7 +18,7 @@ mod observe;
 pub(crate) mod patch;
 mod places;
 mod recorder;
-mod records;
+pub(crate) mod records;
 mod share;
 mod summary;
 mod task_file;

@@ -1,7 +1,7 @@
 //! A project's history for people: finding receipts, reviewing their changes, and rewinding.
 
 mod catalog;
-mod diff;
+pub(crate) mod diff;
 mod rewind;
 mod running;
 mod search;
