@@ -56,10 +56,12 @@ test("an isolated apply that is killed midway is rolled back, and the task's wor
   await last.reached;
   last.open();
   await killMidway(pi, "d0/f0");
-  const [notice] = (await pi.again()).notices();
+  const next = await pi.again();
+  const [notice] = next.notices();
   assert.match(notice, /Pi stopped during the apply .*rolled back/);
   assert.equal(workTree(pi.cwd), before);
-  assert.equal(read(notice.match(/whose work is in (\S+),/)[1], "n/e/w"), "n\n");
+  await next.command(`/delegate apply ${notice.match(/of proposal (\w+)/)[1]} --yes`);
+  assert.equal(read(pi.cwd, "n/e/w"), "n\n");
 });
 
 /** Runs Pi in a mount namespace of its own, after `mount` has run there. */

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
+use subagents_core::receipt::history::ReceiptDiff;
 use subagents_core::workspace::{
     self, ApplyOutcome, ApplyRequest, Integration, LeftOut, Proposal, SettleRequest, Settled,
     Settlement, Workspace, WorkspaceOptions,
@@ -205,6 +206,18 @@ impl Proposals {
     pub fn get(&self, env: &Env, id: String) -> Result<Promise<Json<Proposal>>> {
         let proposals = self.0.clone();
         spawn_promise(env, move || proposals.get(&id).map(Json::from))
+    }
+
+    /// Its changes to `files`, or else to all, with a note on each file that now clashes with the user's.
+    #[napi]
+    pub fn diff(
+        &self,
+        env: &Env,
+        id: String,
+        files: Option<Vec<String>>,
+    ) -> Result<Promise<Json<ReceiptDiff>>> {
+        let proposals = self.0.clone();
+        spawn_promise(env, move || proposals.diff(&id, files).map(Json::from))
     }
 
     /// What `apply` would do to the files as they are now. It changes nothing.

@@ -249,7 +249,7 @@ fn stage_removal_of_empty_folders(
 }
 
 /// The files that `names` stand for. Each must be a file of the proposal, or a folder that holds one.
-fn choose(proposal: &StoredProposal, names: &[String]) -> Result<BTreeSet<RepoPath>> {
+pub fn choose(proposal: &StoredProposal, names: &[String]) -> Result<BTreeSet<RepoPath>> {
     let mut chosen = BTreeSet::new();
     for name in names {
         let typed = Path::new(name)

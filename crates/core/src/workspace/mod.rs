@@ -22,6 +22,7 @@ mod proposals;
 mod propose;
 mod recover;
 mod relocate;
+mod review;
 mod settings;
 mod settle;
 

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::apply::{ApplyOutcome, ApplyRequest, Plan};
+use super::apply::{ApplyOutcome, ApplyRequest, Plan, choose};
 use super::home::Home;
-use super::legacy;
 use super::proposal::{Proposal, StoredProposal};
+use super::{legacy, review};
 use crate::base::error::fail;
+use crate::base::path::sorted_names;
 use crate::git::Repository;
 use crate::receipt::RecordOptions;
+use crate::receipt::history::ReceiptDiff;
 use crate::store::files::{self, Lock};
 use crate::store::transaction;
 use crate::{Cancel, Code, Result};
@@ -48,11 +50,29 @@ impl Proposals {
 
     /// The proposal with this id.
     pub fn get(&self, id: &str) -> Result<Proposal> {
-        let mut stored = self.load(id)?;
-        if stored.lacks_patch() {
-            stored.hold(&self.agent_dir, stored.reason)?;
-        }
-        Ok(stored.describe(&self.agent_dir))
+        Ok(self.load(id)?.describe(&self.agent_dir))
+    }
+
+    /// Its changes to `files`, or else to all, with a note on each file that now clashes with the user's.
+    pub fn diff(&self, id: &str, files: Option<Vec<String>>) -> Result<ReceiptDiff> {
+        let stored = self.load(id)?;
+        let chosen = files
+            .as_ref()
+            .map(|names| choose(&stored, names).map(sorted_names))
+            .transpose()?;
+        let request = ApplyRequest {
+            files,
+            ..ApplyRequest::default()
+        };
+        // The diff can be shown even if the user's files cannot be read.
+        let conflicts =
+            Plan::new(&self.agent_dir, &stored, &request).map(|plan| plan.outcome.conflicts);
+        Ok(review::diff(
+            &self.agent_dir,
+            &stored,
+            chosen,
+            &conflicts.unwrap_or_default(),
+        ))
     }
 
     /// What [`Self::apply`] would do to the files as they are now. It changes nothing.
@@ -91,9 +111,12 @@ impl Proposals {
     }
 
     fn load(&self, id: &str) -> Result<StoredProposal> {
-        let stored = StoredProposal::load(&self.agent_dir, id)?;
-        if stored.lacks_patch() && Home::is_in_use(&self.agent_dir, id) {
-            fail!(Refused, "The task of proposal {id} has not ended.");
+        let mut stored = StoredProposal::load(&self.agent_dir, id)?;
+        if stored.lacks_patch() {
+            if Home::is_in_use(&self.agent_dir, id) {
+                fail!(Refused, "The task of proposal {id} has not ended.");
+            }
+            stored.hold(&self.agent_dir, stored.reason)?;
         }
         Ok(stored)
     }

@@ -1,0 +1,131 @@
+// `/delegate proposals`, `apply` and `discard`.
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Proposal } from "../../index.js";
+import type { Delegation } from "../delegate/delegation.ts";
+import { showOverlay } from "../overlay.ts";
+import { unquote, wordsOf } from "../receipts/ui/arguments.ts";
+import { inline } from "../receipts/ui/entries.ts";
+import { diffText } from "../receipts/ui/text.ts";
+import { say } from "../terminal.js";
+import { count, messageOf } from "../text.ts";
+import { apply, discard } from "./actions.ts";
+import { listText, summary } from "./text.ts";
+import { ListView, type ProposalRequest, ReviewView } from "./views.ts";
+
+export const PROPOSAL_SUBCOMMANDS = {
+  proposals: "[proposal] [file…]  List the changes that are held, or show one's diff",
+  apply: "<proposal> [file…] [--markers] [--clean] [--yes]  Bring held changes to your files",
+  discard: "<proposal> [--yes]  Throw held changes away",
+};
+type Subcommand = keyof typeof PROPOSAL_SUBCOMMANDS;
+
+export class ProposalCommands {
+  readonly #delegation: Delegation;
+
+  constructor(delegation: Delegation) {
+    this.#delegation = delegation;
+  }
+
+  /** Runs a line that starts with `subcommand`. Gives any reply that it has not shown itself. */
+  async dispatch(subcommand: Subcommand, line: string, ctx: ExtensionContext): Promise<string | undefined> {
+    const { name, files, flags } = readArguments(subcommand, wordsOf(line).slice(1));
+    if (!name && subcommand === "proposals")
+      return ctx.mode === "tui" ? void (await this.browse(ctx)) : listText(await this.#list());
+
+    const proposal = await this.#find(subcommand, name);
+    const yes = flags.has("--yes");
+    if (subcommand === "discard") return discard(this.#delegation, ctx, proposal, yes);
+    if (subcommand === "apply") {
+      const onConflict = flags.has("--markers") ? "markers" : flags.has("--clean") ? "skip" : undefined;
+      return apply(this.#delegation, ctx, proposal, { files, onConflict, yes });
+    }
+    if (ctx.mode === "tui") return void (await this.#review(ctx, proposal));
+    const [, ...diff] = diffText(await this.#delegation.proposals.diff(proposal.id, files)).split("\n");
+    return [`Proposal ${proposal.id} · ${summary(proposal)}`, ...diff].join("\n");
+  }
+
+  /** Each held proposal, as its id and a description. */
+  async completions(): Promise<[string, string][]> {
+    return (await this.#list()).map((proposal) => [proposal.id, summary(proposal)]);
+  }
+
+  /** Says how many proposals are held, followed by `hint`. Empty if none is. */
+  async reminder(hint: string): Promise<string> {
+    const { length } = await this.#list().catch(() => []);
+    return length > 0 ? `${count(length, "proposal")} held. ${hint}` : "";
+  }
+
+  /** Shows the list in the TUI. It closes for a diff or a dialog, and then comes back. */
+  async browse(ctx: ExtensionContext): Promise<void> {
+    const view = new ListView();
+    for (;;) {
+      view.proposals = await this.#list();
+      const request = await showOverlay(ctx, view);
+      if (!request) return;
+      view.message = await (request.action === "diff" ? this.#review(ctx, request.proposal) : this.#act(ctx, request));
+    }
+  }
+
+  /** Shows a diff until it is closed or the proposal is gone. Gives what last happened. */
+  async #review(ctx: ExtensionContext, proposal: Proposal): Promise<string> {
+    const view = new ReviewView(this.#delegation.proposals, proposal);
+    for (;;) {
+      await view.diff.load();
+      const request = await showOverlay(ctx, view);
+      if (!request) return "";
+      view.message = await this.#act(ctx, request);
+      const rest = (await this.#list()).find(({ id }) => id === proposal.id);
+      if (!rest) return view.message;
+      view.proposal = rest;
+    }
+  }
+
+  /** Puts the whole report in the conversation, and gives its first line for the overlay that will cover it. */
+  async #act(ctx: ExtensionContext, { action, proposal, files }: ProposalRequest): Promise<string> {
+    let report: string;
+    try {
+      report = await (action === "apply"
+        ? apply(this.#delegation, ctx, proposal, { files })
+        : discard(this.#delegation, ctx, proposal));
+      say(ctx, report);
+    } catch (error) {
+      report = messageOf(error);
+      say(ctx, report, "error");
+    }
+    return inline(report.split("\n", 1).join());
+  }
+
+  #list(): Promise<Proposal[]> {
+    return this.#delegation.proposals.list(this.#delegation.ctx.cwd);
+  }
+
+  /** The proposal with this id, or of the one task with this name. */
+  async #find(subcommand: Subcommand, name: string | undefined): Promise<Proposal> {
+    const held = await this.#list();
+    if (!name) throw new Error(`Name a proposal.\n${usage(subcommand)}\n${listText(held)}`);
+    const [named, ...others] = held.filter(({ about }) => about?.name === name);
+    if (named && others.length > 0)
+      throw new Error(`Several tasks are called '${name}'. Give an id:\n${listText([named, ...others])}`);
+    // A task can have worked in another project than this session's.
+    return named ?? this.#delegation.proposals.get(name);
+  }
+}
+
+const usage = (subcommand: Subcommand) => `Usage: /delegate ${subcommand} ${PROPOSAL_SUBCOMMANDS[subcommand]}`;
+
+function readArguments(
+  subcommand: Subcommand,
+  words: string[],
+): { name?: string; files?: string[]; flags: Set<string> } {
+  const takes = (argument: string) => PROPOSAL_SUBCOMMANDS[subcommand].includes(`[${argument}]`);
+  const { flags = [], rest = [] } = Object.groupBy(words, (word) => (word.startsWith("-") ? "flags" : "rest"));
+  const [name, ...files] = rest.map(unquote);
+  const unknown = flags.find((flag) => !takes(flag));
+  const problem =
+    (unknown && `${subcommand} has no option ${unknown}.`) ||
+    (files.length > 0 && !takes("file…") && `${subcommand} takes no files.`) ||
+    (flags.includes("--markers") && flags.includes("--clean") && "Choose one of --markers and --clean.");
+  if (problem) throw new Error(`${problem}\n${usage(subcommand)}`);
+  return { name, files: files.length > 0 ? files : undefined, flags: new Set(flags) };
+}
