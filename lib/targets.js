@@ -15,7 +15,7 @@ export const TARGETS = [
   { name: "linux-arm64-musl", triple: "aarch64-unknown-linux-musl", os: "linux", cpu: "arm64", libc: "musl" },
   { name: "darwin-x64", triple: "x86_64-apple-darwin", os: "darwin", cpu: "x64" },
   { name: "darwin-arm64", triple: "aarch64-apple-darwin", os: "darwin", cpu: "arm64" },
-  { name: "win32-x64-msvc", triple: "x86_64-pc-windows-msvc", os: "win32", cpu: "x64" },
+  { name: "win32-x64-gnu", triple: "x86_64-pc-windows-gnu", os: "win32", cpu: "x64" },
 ];
 
 /**

@@ -25,3 +25,12 @@ export function platformManifests() {
   });
   return Object.fromEntries(manifests);
 }
+
+/**
+ * The name that cargo gives the addon's library.
+ * @param {string} triple
+ */
+export function libraryName(triple) {
+  if (triple.includes("windows")) return "subagents_addon.dll";
+  return `libsubagents_addon.${triple.includes("apple") ? "dylib" : "so"}`;
+}

@@ -1,39 +1,42 @@
 // Gets a fresh machine ready: a Node that Pi accepts, the npm dependencies, and the peers that tests run.
 
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { ask, CACHE, ROOT, run, stop } from "./shell.js";
 
 const QUIET = ["--no-audit", "--no-fund", "--loglevel=error"];
 
 /**
- * The path of conda-forge's Node of a major version, fetched on first use.
+ * The folder in `.cache` that holds these conda-forge packages, fetched on first use and when the list changes.
+ * @param {string} name
+ * @param {string[]} packages
+ * @param {string} [platform] conda's name for the platform, if the programs are not for this machine.
+ */
+export function condaPrefix(name, packages, platform) {
+  const prefix = join(CACHE, name);
+  const stamp = join(prefix, ".installed-packages");
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === packages.join()) return prefix;
+  if (!ask("micromamba", ["--version"])) {
+    stop(`This needs ${packages.join(" and ")}. Install micromamba, with which this script fetches what it needs.`);
+  }
+  console.error(`Fetching ${packages.join(", ")} into ${prefix}`);
+  rmSync(prefix, { recursive: true, force: true });
+  const source = ["--override-channels", "--channel", "conda-forge", ...(platform ? ["--platform", platform] : [])];
+  // The solver cannot see which glibc another platform has. Debian's cross libraries have at least this one.
+  const env = platform?.startsWith("linux") ? { ...process.env, CONDA_OVERRIDE_GLIBC: "2.28" } : process.env;
+  run("micromamba", ["create", "--quiet", "--yes", "--prefix", prefix, ...source, ...packages], { env });
+  writeFileSync(stamp, packages.join());
+  return prefix;
+}
+
+/**
+ * The path of conda-forge's Node of a major version.
  * @param {number} major
  */
 function fetchedNode(major) {
-  const prefix = join(CACHE, `node-${major}`);
-  const node = process.platform === "win32" ? join(prefix, "node.exe") : join(prefix, "bin", "node");
-  if (existsSync(node)) return node;
-  const wanted = major === 22 ? "nodejs>=22.19,<23" : `nodejs=${major}`;
-  if (!ask("micromamba", ["--version"])) {
-    stop(
-      `This needs Node ${major === 22 ? "22.19" : major}. Put it on PATH, or install micromamba, with which this script fetches it.`,
-    );
-  }
-  console.error(`Fetching Node ${major} into ${prefix}`);
-  run("micromamba", [
-    "create",
-    "--quiet",
-    "--yes",
-    "--prefix",
-    prefix,
-    "--override-channels",
-    "--channel",
-    "conda-forge",
-    wanted,
-  ]);
-  return node;
+  const prefix = condaPrefix(`node-${major}`, [major === 22 ? "nodejs>=22.19,<23" : `nodejs=${major}`]);
+  return process.platform === "win32" ? join(prefix, "node.exe") : join(prefix, "bin", "node");
 }
 
 /** Puts a Node that Pi accepts (22.19 or newer) first on PATH, and gives its path. */

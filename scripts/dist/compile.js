@@ -1,0 +1,31 @@
+// Compiles the addon for one platform.
+
+import { join } from "node:path";
+import { libraryName } from "../platforms.js";
+import { ROOT, run } from "../shell.js";
+import { toolchainEnv } from "./toolchain.js";
+
+/** The oldest systems that Node 22 runs on. */
+export const OLDEST = { glibc: "2.28", macOS: "11.0" };
+
+/**
+ * Gives the path of the library that cargo wrote.
+ * @param {import("../../lib/targets.js").Target} target
+ * @param {"release" | "quick"} profile
+ */
+export function compile({ triple, libc }, profile) {
+  const targetDir = join(ROOT, "target", "dist");
+  const env = {
+    ...toolchainEnv(),
+    CARGO_TARGET_DIR: targetDir,
+    MACOSX_DEPLOYMENT_TARGET: OLDEST.macOS,
+    // A shared library cannot hold its own copy of musl.
+    RUSTFLAGS: libc === "musl" ? "-C target-feature=-crt-static" : "",
+    // conda-forge has Rust's standard library for few targets, so cargo compiles it, which needs this switch.
+    RUSTC_BOOTSTRAP: "1",
+  };
+  const target = libc === "glibc" ? `${triple}.${OLDEST.glibc}` : triple;
+  const flags = ["--locked", "-Zbuild-std=std,panic_unwind", "--profile", profile, "--target", target];
+  run("cargo", ["zigbuild", "--package", "subagents-addon", ...flags], { env });
+  return join(targetDir, triple, profile, libraryName(triple));
+}
