@@ -1,12 +1,16 @@
 //! Looking at a work tree without following symlinks or opening anything but regular files.
 
+#[cfg(all(unix, test))]
+mod agreement;
 mod content;
-#[cfg(not(unix))]
+#[cfg(any(not(unix), test))]
 mod portable;
+mod spelling;
 mod stat;
 #[cfg(unix)]
 mod unix;
 
+use std::fs::{File, Permissions};
 use std::io;
 use std::path::Path;
 
@@ -15,6 +19,7 @@ use bstr::ByteSlice;
 pub use content::{Content, blob_id, read_bytes, read_content};
 #[cfg(not(unix))]
 pub use portable::Folder;
+pub use spelling::{Listing, NAMES_USUALLY_FOLD, Spellings};
 pub use stat::{FileKind, Moment, Stat};
 #[cfg(unix)]
 pub use unix::Folder;
@@ -95,23 +100,32 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(target, link);
     #[cfg(windows)]
-    match link
-        .parent()
-        .is_some_and(|folder| folder.join(target).is_dir())
     {
-        true => std::os::windows::fs::symlink_dir(target, link),
-        false => std::os::windows::fs::symlink_file(target, link),
+        // Git stores the target with `/`, which Windows does not follow in a link.
+        let target: std::path::PathBuf = target.components().collect();
+        match link.with_file_name(&target).is_dir() {
+            true => std::os::windows::fs::symlink_dir(target, link),
+            false => std::os::windows::fs::symlink_file(target, link),
+        }
     }
 }
 
 /// Sets a file's permission bits. Windows has only the one for writing.
-pub fn set_mode(file: &std::fs::File, mode: u32) -> io::Result<()> {
-    let mut permissions = file.metadata()?.permissions();
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(with_mode(file.metadata()?.permissions(), mode))
+}
+
+/// The same by path. Windows cannot open a read-only file in a way that allows the change.
+pub fn set_mode_at(path: &Path, mode: u32) -> io::Result<()> {
+    std::fs::set_permissions(path, with_mode(path.metadata()?.permissions(), mode))
+}
+
+fn with_mode(mut permissions: Permissions, mode: u32) -> Permissions {
     #[cfg(unix)]
     std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, mode);
     #[cfg(windows)]
     permissions.set_readonly(mode & 0o200 == 0);
-    file.set_permissions(permissions)
+    permissions
 }
 
 /// Sets a folder's permission bits, and keeps its set-id and sticky bits. Windows has none of them.

@@ -13,7 +13,8 @@ pub struct Folder(PathBuf);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        fs::metadata(path).map(|_| Self(path.to_owned()))
+        // Under a canonical path (`\\?\C:\…`) Windows takes names literally, even `nul` and `name.`.
+        fs::canonicalize(path).map(Self)
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {
@@ -23,17 +24,23 @@ impl Folder {
     /// The folder `name`, or `None` if that is missing or not a real folder.
     pub fn child(&self, name: &[u8]) -> io::Result<Option<Self>> {
         Ok(self
-            .stat(name)?
-            .filter(|stat| stat.kind == FileKind::Folder)
-            .map(|_| Self(self.path(name))))
+            .is(name, FileKind::Folder)?
+            .then(|| Self(self.path(name))))
     }
 
     pub fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
+        // An index made on another system can hold such a name. Here it would lead somewhere else.
+        if name.find_byteset(b"\\:").is_some() {
+            return Ok(None);
+        }
         Ok(if_present(fs::symlink_metadata(self.path(name)))?.map(convert))
     }
 
     /// Opens `name` with its stat data, or gives `None` if it is no longer a regular file.
     pub fn open_file(&self, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
+        if !self.is(name, FileKind::File)? {
+            return Ok(None);
+        }
         let Some(file) = if_present(File::open(self.path(name)))? else {
             return Ok(None);
         };
@@ -51,8 +58,15 @@ impl Folder {
 
     /// The target of `name` with `/` as git stores it, or `None` if it is no longer a symlink.
     pub fn read_link(&self, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        if !self.is(name, FileKind::Symlink)? {
+            return Ok(None);
+        }
         let target = if_present(fs::read_link(self.path(name)))?;
         Ok(target.map(|target| target.to_string_lossy().replace('\\', "/").into_bytes()))
+    }
+
+    fn is(&self, name: &[u8], kind: FileKind) -> io::Result<bool> {
+        Ok(self.stat(name)?.is_some_and(|stat| stat.kind == kind))
     }
 
     fn path(&self, name: &[u8]) -> PathBuf {

@@ -87,6 +87,8 @@ fn if_present<T>(result: rustix::io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => Ok(None),
+        // APFS holds no name that is not UTF-8.
+        Err(Errno::ILSEQ) => Ok(None),
         Err(errno) => Err(errno.into()),
     }
 }

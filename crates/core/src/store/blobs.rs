@@ -88,8 +88,7 @@ impl Blobs {
                 None => copy.write_all(&folder.read_link(name)?.unwrap_or_default())?,
             }
             match has_content(copy.path(), id) {
-                true => copy
-                    .persist(&file)?
+                true => files::persist(copy, &file)?
                     .metadata()
                     .map(|found| Some(found.len())),
                 false => Ok(None),

@@ -149,10 +149,15 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder).on("write", path)?;
     file.as_file_mut().write_all(bytes).on("write", path)?;
-    file.persist(path)
-        .map(drop)
-        .map_err(|failure| failure.error)
-        .on("write", path)
+    persist(file, path).map(drop).on("write", path)
+}
+
+/// Renames a temporary file to `path`. On Windows, `tempfile`'s own way fails while another process
+/// reads the old file, and the standard library's does not.
+pub(crate) fn persist(file: tempfile::NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, temporary) = file.keep()?;
+    std::fs::rename(&temporary, path).inspect_err(|_| drop(std::fs::remove_file(&temporary)))?;
+    Ok(file)
 }
 
 /// The same, and returns only once the file would survive a power cut.
@@ -162,7 +167,7 @@ pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        persist(file, path)?;
         sync_folder(folder)
     };
     write().on("write", path)
@@ -185,12 +190,20 @@ pub(crate) fn sync(files: &[PathBuf]) -> Result<()> {
         match File::options().read(true).write(cfg!(windows)).open(file) {
             // It is a staged file whose own mode forbids this. Its content is in the store.
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
-            opened => opened.and_then(|open| open.sync_all()).on("sync", file)?,
+            opened => opened.and_then(|open| sync_file(&open)).on("sync", file)?,
         }
     }
     folders
         .into_iter()
         .try_for_each(|folder| sync_folder(folder).on("sync", folder))
+}
+
+/// On macOS `sync_all` also empties the drive's whole cache, which is slow. Syncing the folders afterwards does that.
+fn sync_file(file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    return Ok(rustix::fs::fsync(file)?);
+    #[cfg(not(unix))]
+    file.sync_all()
 }
 
 /// Windows cannot sync a folder. NTFS journals names itself.

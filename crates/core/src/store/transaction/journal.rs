@@ -257,7 +257,9 @@ pub(crate) fn check_path(path: &RepoPath) -> Result<()> {
             .trim_end_with(|last| last == '.' || last == ' ')
             .to_ascii_lowercase();
         let is_windows_trick = cfg!(windows)
-            && (part.find_byteset(b"\\:").is_some() || folded.is_empty() || folded == b"git~1");
+            && (part.find_byteset(b"\\:").is_some()
+                || folded.len() < part.len()
+                || folded == b"git~1");
         matches!(part, b"" | b"." | b"..") || folded == b".git" || is_windows_trick
     };
     if path.bytes().split_str("/").any(is_unsafe) {

@@ -205,9 +205,7 @@ fn restore_mode(place: &Path, swap: &Swap) -> Result<()> {
         .old_mode
         .filter(|_| swap.old == swap.new && swap.old_kind != Some(FileKind::Symlink))
     {
-        Some(mode) => fs::File::open(place)
-            .and_then(|file| disk::set_mode(&file, mode))
-            .on("set the mode of", place),
+        Some(mode) => disk::set_mode_at(place, mode).on("set the mode of", place),
         None => Ok(()),
     }
 }
