@@ -11,7 +11,7 @@ use super::{Objects, library, parse_id};
 use crate::base::env;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
-use crate::disk::FileKind;
+use crate::disk::{FileKind, NAMES_USUALLY_FOLD};
 use crate::{Cancel, Code, Result};
 
 /// A repository with a work tree, as it was when it was opened.
@@ -228,6 +228,11 @@ impl Settings {
             attributes_file: file("core.attributesfile", "attributes"),
             excludes_file: file("core.excludesfile", "ignore"),
         }
+    }
+
+    /// Whether the file system may find a file under another spelling of its name.
+    pub fn names_fold(&self) -> bool {
+        self.ignore_case || NAMES_USUALLY_FOLD
     }
 
     /// Whether two kinds of file are the same once what this checkout cannot express is left out.

@@ -1,7 +1,5 @@
 //! Lining up the entries of one folder: what the index has there, what is on disk and what is selected.
 
-use std::borrow::Cow;
-
 use gix_index::Entry;
 use rustc_hash::FxHashSet;
 
@@ -69,14 +67,10 @@ pub fn of<'a>(
         })
         .collect();
     if !names.is_empty() {
-        let fold = |name: &'a [u8]| match checkout.repository.settings.ignore_case {
-            true => Cow::Owned(name.to_ascii_lowercase()),
-            false => Cow::Borrowed(name),
-        };
-        let tracked: FxHashSet<_> = groups.iter().map(|group| fold(group.name)).collect();
+        let tracked: FxHashSet<_> = groups.iter().map(|group| group.name).collect();
         let untracked = names
             .iter()
-            .filter(|name| *name != b".git" && !tracked.contains(&fold(name)));
+            .filter(|name| *name != b".git" && !tracked.contains(name.as_slice()));
         children.extend(untracked.map(|name| Child {
             name,
             entry: None,

@@ -17,7 +17,7 @@ use super::selection::Selection;
 use super::state::{Coverage, FileState, Finding, FolderState, Indexed, Suspect, Unreadable};
 use crate::base::error::fail;
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, Stat};
+use crate::disk::{FileKind, Folder, Listing, Stat};
 use crate::git::index::{self, Index};
 use crate::git::trees::{Stored, check_depth};
 use crate::{Cancel, Result};
@@ -93,6 +93,14 @@ impl Walk<'_> {
             ..at
         };
 
+        // Evidence goes by the index's spelling, as git does. A receipt has to go by the disk's.
+        let goes_by_disk =
+            self.coverage == Coverage::Everything && at.checkout.repository.settings.names_fold();
+        let listing = match &names {
+            _ if !goes_by_disk => Listing::default(),
+            Some(names) if selection.is_whole() => Listing::from_names(names),
+            _ => Listing::of(folder),
+        };
         let names = names.unwrap_or_default();
         let children = children::of(at.checkout, at.path, entries, &names, selection)?;
         let visit = |children| -> Result<Vec<_>> {
@@ -101,7 +109,7 @@ impl Walk<'_> {
                 self.cancel.check()?;
                 let must_reset = !selection.is_whole();
                 folders.extend(
-                    self.child(folder, at, child, must_reset)?
+                    self.child(folder, &listing, at, child, must_reset)?
                         .map(|mode| (child, mode)),
                 );
             }
@@ -126,6 +134,7 @@ impl Walk<'_> {
     fn child(
         &self,
         folder: &Folder,
+        listing: &Listing,
         at: Position,
         child: &Child,
         must_reset: bool,
@@ -139,6 +148,7 @@ impl Walk<'_> {
             return Ok(Some(0));
         }
         let stat = match folder.stat(child.name) {
+            Ok(_) if listing.lacks(child.name) => None,
             Ok(stat) => stat,
             Err(error) => {
                 self.unreadable(

@@ -8,7 +8,7 @@ use itertools::{EitherOrBoth, Itertools};
 use super::Observer;
 use super::heads::{HeadReader, Heads};
 use crate::base::path::RepoPath;
-use crate::disk::{Folder, Stat};
+use crate::disk::{Folder, NAMES_USUALLY_FOLD, Spellings, Stat};
 use crate::git::trees::Differences;
 use crate::receipt::log::{KnownFile, Layout, PathState};
 use crate::receipt::version::{Location, Version};
@@ -133,9 +133,13 @@ impl Observer<'_> {
             paths.extend(moved.keys());
         }
         let layout = layout.unwrap_or(&self.tree.layout);
+        let names_fold = self.state.map_or(NAMES_USUALLY_FOLD, |state| {
+            state.outermost().repository.settings.names_fold()
+        });
+        let spellings = names_fold.then(Spellings::default);
         let candidates = paths
             .into_iter()
-            .filter_map(|path| self.candidate(path, root, &mut reader, layout));
+            .filter_map(|path| self.candidate(path, root, spellings.as_ref(), &mut reader, layout));
         (candidates.collect(), trouble)
     }
 
@@ -190,6 +194,7 @@ impl Observer<'_> {
         &self,
         path: &RepoPath,
         root: &Folder,
+        spellings: Option<&Spellings>,
         reader: &mut HeadReader,
         layout: &Layout,
     ) -> Option<Candidate> {
@@ -232,7 +237,8 @@ impl Observer<'_> {
             candidate.stat = root
                 .stat_below(path)
                 .ok()?
-                .filter(|stat| stat.kind.has_content());
+                .filter(|stat| stat.kind.has_content())
+                .filter(|_| spellings.is_none_or(|spellings| spellings.is_exact(root, path)));
             let committed = reader.committed(layout, path).unwrap_or_default();
             (candidate.committed_now, candidate.implied_now) = (
                 committed.map(|(id, _)| id),

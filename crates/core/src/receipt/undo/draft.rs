@@ -8,7 +8,7 @@ use gix_hash::{Kind, ObjectId};
 
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, blob_id, read_bytes, read_content};
+use crate::disk::{FileKind, Folder, Spellings, Stat, blob_id, read_bytes, read_content};
 use crate::receipt::records::StoredVersion;
 use crate::store::blobs::Blobs;
 use crate::store::transaction::{NewFile, Transaction};
@@ -21,6 +21,7 @@ pub struct Draft {
     pub root: PathBuf,
     pub blobs: Blobs,
     folder: Folder,
+    spellings: Spellings,
     files: BTreeMap<RepoPath, DraftFile>,
     /// The mode that each folder is to have, or `None` if it is to go once it is empty.
     folders: BTreeMap<RepoPath, Option<u32>>,
@@ -47,6 +48,7 @@ impl Draft {
             root: root.into(),
             blobs,
             folder,
+            spellings: Spellings::default(),
             files: BTreeMap::new(),
             folders: BTreeMap::new(),
             merged: BTreeMap::new(),
@@ -67,7 +69,8 @@ impl Draft {
             .folder
             .holder(path)
             .and_then(read)
-            .on("read", path.to_string())?;
+            .on("read", path.to_string())?
+            .filter(|_| self.spellings.is_exact(&self.folder, path));
         let on_disk = found.map(|found| StoredVersion {
             kind: found.stat.kind,
             mode: found.stat.mode,
@@ -98,9 +101,7 @@ impl Draft {
     /// The mode of the folder at `path`, if there is one.
     pub fn folder_mode(&self, path: &RepoPath) -> Option<u32> {
         let on_disk = || {
-            self.folder
-                .stat_below(path)
-                .ok()?
+            self.stat(path)
                 .filter(|stat| stat.kind == FileKind::Folder)
                 .map(|stat| stat.mode)
         };
@@ -110,9 +111,8 @@ impl Draft {
     /// Whether something other than a folder will be at `path`.
     pub fn has_file(&self, path: &RepoPath) -> bool {
         let on_disk = || {
-            self.folder
-                .stat_below(path)
-                .is_ok_and(|stat| stat.is_some_and(|stat| stat.kind != FileKind::Folder))
+            self.stat(path)
+                .is_some_and(|stat| stat.kind != FileKind::Folder)
         };
         self.files
             .get(path)
@@ -127,9 +127,8 @@ impl Draft {
     /// Plans to remove the folder at `path`, if any, so that a file can take its place. Gives false if it will hold files.
     pub fn clear_folder(&mut self, path: &RepoPath) -> bool {
         let is_folder = self
-            .folder
-            .stat_below(path)
-            .is_ok_and(|stat| stat.is_some_and(|stat| stat.kind == FileKind::Folder));
+            .stat(path)
+            .is_some_and(|stat| stat.kind == FileKind::Folder);
         let will_hold_files = self
             .files
             .range(path.descendants())
@@ -212,6 +211,12 @@ impl Draft {
             .iter()
             .try_for_each(|(path, mode)| transaction.stage_folder(path, *mode))?;
         transaction.commit()
+    }
+
+    /// What is on disk under exactly this name.
+    fn stat(&self, path: &RepoPath) -> Option<Stat> {
+        let stat = self.folder.stat_below(path).ok()?;
+        stat.filter(|_| self.spellings.is_exact(&self.folder, path))
     }
 
     fn open(&self, id: ObjectId) -> Result<Box<dyn Read>> {
