@@ -5,6 +5,7 @@ import { copyFileSync, mkdirSync, renameSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { binaryName, TARGETS, targetNames } from "../lib/targets.js";
+import { libraryName } from "./platforms.js";
 import { ask, ROOT, run, stop } from "./shell.js";
 
 const { target } = parseArgs({ options: { target: { type: "string" } } }).values;
@@ -26,11 +27,8 @@ run("cargo", ["build", "--release", "--locked", "-p", "subagents-addon", ...(tar
   env,
 });
 
-const library = triple.includes("windows")
-  ? "subagents_addon.dll"
-  : `libsubagents_addon.${triple.includes("apple") ? "dylib" : "so"}`;
 const name = TARGETS.find((known) => known.triple === triple)?.name ?? targetNames(process.platform, process.arch)[0];
 const binary = join(ROOT, binaryName(String(name)));
 // Renamed into place: writing over a library that a running Pi has loaded would crash that Pi.
-copyFileSync(join(targetDir, target ?? "", "release", library), `${binary}.${process.pid}`);
+copyFileSync(join(targetDir, target ?? "", "release", libraryName(triple)), `${binary}.${process.pid}`);
 renameSync(`${binary}.${process.pid}`, binary);

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { binaryName, TARGETS } from "../lib/targets.js";
-import { ROOT } from "./shell.js";
+import { ROOT, stop } from "./shell.js";
 
 /** The text of each platform package's manifest, by its path. */
 export function platformManifests() {
@@ -33,4 +33,19 @@ export function platformManifests() {
 export function libraryName(triple) {
   if (triple.includes("windows")) return "subagents_addon.dll";
   return `libsubagents_addon.${triple.includes("apple") ? "dylib" : "so"}`;
+}
+
+/** @param {string} name */
+export function targetNamed(name) {
+  const known = TARGETS.map((target) => target.name).join(", ");
+  return TARGETS.find((target) => target.name === name) ?? stop(`'${name}' is not one of the platforms: ${known}.`);
+}
+
+/**
+ * Where `npm run dist` puts a platform's binary. An unoptimized one stays out of `npm/`, so that it is never published.
+ * @param {string} name
+ * @param {"release" | "quick"} profile
+ */
+export function distPath(name, profile) {
+  return join(profile === "release" ? join(ROOT, "npm", name) : join(ROOT, "target", "quick-dist"), binaryName(name));
 }

@@ -1,34 +1,69 @@
-// Publishes the platform packages, and then the main one with them as its optional dependencies.
-// Usage: node scripts/publish.js <folder with every target's binary> [npm publish flags]
+// Publishes the platform packages in `npm/`, and then the main one with them as its optional dependencies.
+// What the registry already has is passed over, so a run that failed halfway can be repeated.
+// Usage: node scripts/publish.js --repository <owner/name> [-- npm publish flags]
 
+import { spawnSync } from "node:child_process";
 import { copyFileSync, cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { binaryName, TARGETS } from "../lib/targets.js";
+import { parseArgs } from "node:util";
+import { TARGETS } from "../lib/targets.js";
+import { distPath } from "./platforms.js";
 import { ROOT, run, stop } from "./shell.js";
 
-const [binaries = stop("Name the folder that holds the binaries."), ...flags] = process.argv.slice(2);
-const missing = TARGETS.map(({ name }) => binaryName(name)).filter((file) => !existsSync(join(binaries, file)));
-if (missing.length > 0) stop(`${binaries} lacks ${missing.join(", ")}.`);
+const { values, positionals: flags } = parseArgs({
+  options: { repository: { type: "string", default: process.env.GITHUB_REPOSITORY ?? "" } },
+  allowPositionals: true,
+});
+if (!/^[\w.-]+\/[\w.-]+$/.test(values.repository)) stop("Name the GitHub repository: --repository <owner/name>.");
+// npm accepts a workflow's provenance only for a package that names the repository in which it ran.
+const repository = { type: "git", url: `git+https://github.com/${values.repository}.git` };
+
+/** @param {string} folder */
+const manifestIn = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+
+/**
+ * Whether the registry has this version. If it cannot say, publishing is tried, and fails with the cause.
+ * @param {{ name: string, version: string }} manifest
+ */
+function isPublished({ name, version }) {
+  const args = ["view", `${name}@${version}`, "version", "--prefer-online", ...flags];
+  return spawnSync("npm", args, { cwd: stage, encoding: "utf8" }).stdout.trim() === version;
+}
+
+/**
+ * Publishes a copy of some entries of a folder, under another manifest.
+ * @param {{ name: string, version: string }} manifest
+ * @param {string} source
+ * @param {string[]} entries
+ */
+function publish(manifest, source, entries) {
+  if (isPublished(manifest)) return console.log(`${manifest.name}@${manifest.version} is already published.`);
+  const folder = join(stage, manifest.name);
+  for (const entry of entries) cpSync(join(source, entry), join(folder, entry), { recursive: true });
+  copyFileSync(join(ROOT, "LICENSE"), join(folder, "LICENSE"));
+  writeFileSync(join(folder, "package.json"), `${JSON.stringify({ ...manifest, repository }, null, 2)}\n`);
+  // npm refuses a prerelease without a tag, because `latest` would hand it to everyone.
+  const tag = manifest.version.includes("-") ? ["--tag", "next"] : [];
+  run("npm", ["publish", "--access", "public", ...tag, ...flags], { cwd: folder });
+}
+
+const { scripts: _, devDependencies: __, ...main } = manifestIn(ROOT);
+const platforms = TARGETS.map(({ name }) => join(ROOT, "npm", name)).map((folder) => ({
+  folder,
+  manifest: manifestIn(folder),
+}));
+const missing = TARGETS.map(({ name }) => name).filter((name) => !existsSync(distPath(name, "release")));
+if (missing.length > 0) stop(`There is no binary for ${missing.join(", ")}. Run \`npm run dist\`.`);
+if (platforms.some(({ manifest }) => manifest.version !== main.version)) {
+  stop(`The packages in npm/ are not at version ${main.version}. Run \`npm run generate\` and \`npm run dist\`.`);
+}
 
 const stage = mkdtempSync(join(tmpdir(), "pi-native-subagents-publish-"));
-const { scripts: _, devDependencies: __, ...manifest } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+process.on("exit", () => rmSync(stage, { recursive: true }));
 
-for (const { name } of TARGETS) {
-  cpSync(join(ROOT, "npm", name), join(stage, name), { recursive: true });
-  copyFileSync(join(binaries, binaryName(name)), join(stage, name, binaryName(name)));
-}
+for (const { folder, manifest } of platforms) publish(manifest, folder, manifest.files);
 // Added only here: a lockfile cannot hold a version that is not published yet.
-manifest.optionalDependencies = Object.fromEntries(
-  TARGETS.map(({ name }) => [`${manifest.name}-${name}`, manifest.version]),
-);
-for (const entry of [...manifest.files, "README.md"].filter((name) => name !== "*.node")) {
-  cpSync(join(ROOT, entry), join(stage, "main", entry), { recursive: true });
-}
-writeFileSync(join(stage, "main", "package.json"), JSON.stringify(manifest, null, 2));
-
-for (const name of [...TARGETS.map((target) => target.name), "main"]) {
-  copyFileSync(join(ROOT, "LICENSE"), join(stage, name, "LICENSE"));
-  run("npm", ["publish", "--access", "public", ...flags], { cwd: join(stage, name) });
-}
-rmSync(stage, { recursive: true });
+main.optionalDependencies = Object.fromEntries(platforms.map(({ manifest }) => [manifest.name, main.version]));
+// It goes last, so that nobody can install it before its binaries are there.
+publish(main, ROOT, [...main.files.filter((/** @type {string} */ name) => name !== "*.node"), "README.md"]);
