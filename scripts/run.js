@@ -1,6 +1,10 @@
 // The entry of the npm scripts. Each does its own set-up, so that it works on a fresh machine.
-// Usage: node scripts/run.js build [options] | test [files] | demo | bench [options] | check | generate
+// Usage: node scripts/run.js build [options] | test [files] | test:portable | test:root | test:emulated [platforms]
+//   | demo | bench [options] | check | generate
 
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { EMULATORS } from "./emulators.js";
 import { PEERS } from "./peers.js";
 import {
   installDependencies,
@@ -9,7 +13,7 @@ import {
   nodeOfVersion,
   useNewEnoughNode,
 } from "./setup.js";
-import { run, stop } from "./shell.js";
+import { ROOT, run, stop } from "./shell.js";
 
 const [command, ...args] = process.argv.slice(2);
 if (command === "build") {
@@ -19,7 +23,22 @@ if (command === "build") {
 }
 
 const node = useNewEnoughNode();
-installDependencies();
+const TEST = ["--test", "--test-reporter=spec", "--test-concurrency=2"];
+/** The folders of `tests/` that `npm test` leaves to commands of their own. */
+const SEPARATE_TESTS = ["privileged", "emulated"];
+
+if (command === "test:emulated") {
+  const platforms = args.length > 0 ? args : Object.keys(EMULATORS);
+  for (const name of platforms) {
+    const emulator = EMULATORS[name] ?? stop(`Only ${Object.keys(EMULATORS).join(" and ")} can be emulated.`);
+    emulator.prepare();
+  }
+  run(node, ["scripts/dist/main.js", "--quick", ...platforms]);
+  run(node, [...TEST, "tests/emulated/*.test.js"], { env: { ...process.env, TEST_PLATFORMS: platforms.join() } });
+  process.exit();
+}
+
+if (command !== "test:portable") installDependencies();
 run(node, ["scripts/build.js"]);
 
 switch (command) {
@@ -27,8 +46,19 @@ switch (command) {
     installPeers(PEERS);
     if (args.length === 0) run("cargo", ["test", "--locked", "--quiet", "-p", "subagents-core"]);
     const env = { ...process.env, TEST_NODE_22: nodeOfVersion(22, node), TEST_NODE_24: nodeOfVersion(24, node) };
-    const files = args.length > 0 ? args : ["tests/**/*.test.js"];
-    run(node, ["--test", "--test-reporter=spec", "--test-concurrency=2", ...files], { env });
+    const folders = readdirSync(join(ROOT, "tests")).filter((name) => !SEPARATE_TESTS.includes(name));
+    const files = args.length > 0 ? args : [`tests/{${folders.join()}}/**/*.test.js`];
+    run(node, [...TEST, ...files], { env });
+    break;
+  }
+  case "test:portable":
+    run(node, [...TEST, "tests/portable/*.test.js"]);
+    break;
+  case "test:root": {
+    // Only the tests run as root, so that the build leaves no files of root's in the checkout.
+    const asRoot = [`PATH=${process.env.PATH}`, node, ...TEST, "tests/privileged/*.test.js"];
+    if (process.getuid?.() === 0) run("env", asRoot);
+    else run("sudo", ["env", ...asRoot]);
     break;
   }
   case "demo":

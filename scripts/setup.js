@@ -23,9 +23,7 @@ export function condaPrefix(name, packages, platform) {
   console.error(`Fetching ${packages.join(", ")} into ${prefix}`);
   rmSync(prefix, { recursive: true, force: true });
   const source = ["--override-channels", "--channel", "conda-forge", ...(platform ? ["--platform", platform] : [])];
-  // The solver cannot see which glibc another platform has. Debian's cross libraries have at least this one.
-  const env = platform?.startsWith("linux") ? { ...process.env, CONDA_OVERRIDE_GLIBC: "2.28" } : process.env;
-  run("micromamba", ["create", "--quiet", "--yes", "--prefix", prefix, ...source, ...packages], { env });
+  run("micromamba", ["create", "--quiet", "--yes", "--prefix", prefix, ...source, ...packages]);
   writeFileSync(stamp, packages.join());
   return prefix;
 }

@@ -1,5 +1,6 @@
 // Compiles the addon for one platform.
 
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { libraryName } from "../platforms.js";
 import { ROOT, run } from "../shell.js";
@@ -7,6 +8,17 @@ import { toolchainEnv } from "./toolchain.js";
 
 /** The oldest systems that Node 22 runs on. */
 export const OLDEST = { glibc: "2.28", macOS: "11.0" };
+
+/**
+ * For MinGW, napi's build scripts insist on linking a `libnode.dll`, which Node does not ship. The addon finds
+ * Node's functions in the program that loads it, so an empty archive under that name is enough.
+ * @param {string} folder
+ */
+function emptyLibnode(folder) {
+  mkdirSync(folder, { recursive: true });
+  for (const name of ["libnode.dll", "libnode.a"]) writeFileSync(join(folder, name), "!<arch>\n");
+  return folder;
+}
 
 /**
  * Gives the path of the library that cargo wrote.
@@ -23,6 +35,7 @@ export function compile({ triple, libc }, profile) {
     RUSTFLAGS: libc === "musl" ? "-C target-feature=-crt-static" : "",
     // conda-forge has Rust's standard library for few targets, so cargo compiles it, which needs this switch.
     RUSTC_BOOTSTRAP: "1",
+    LIBNODE_PATH: emptyLibnode(join(targetDir, "libnode")),
   };
   const target = libc === "glibc" ? `${triple}.${OLDEST.glibc}` : triple;
   const flags = ["--locked", "-Zbuild-std=std,panic_unwind", "--profile", profile, "--target", target];

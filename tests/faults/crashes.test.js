@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { bash, gate } from "../support/model.js";
 import { startPi, until } from "../support/pi.js";
-import { lines, read, repository, scratch, sh, workTree } from "../support/repo.js";
+import { read, repository, sh, workTree } from "../support/repo.js";
 
 const MANY = 1500;
 const manyFiles = () =>
@@ -60,56 +60,6 @@ test("an isolated apply that is killed midway is rolled back, and the task's wor
   assert.match(notice, /Pi stopped during the apply .*rolled back/);
   assert.equal(workTree(pi.cwd), before);
   assert.equal(read(notice.match(/whose work is in (\S+),/)[1], "n/e/w"), "n\n");
-});
-
-/** Runs Pi in a mount namespace of its own, after `mount` has run there. */
-const mounting = (mount) => [
-  "unshare",
-  "--user",
-  "--map-root-user",
-  "--mount",
-  "sh",
-  "-ec",
-  `cd "$PI_CODING_AGENT_DIR"; ${mount}; cd "$OLDPWD"; exec "$@"`,
-  "sh",
-];
-
-for (const [name, mount, cause] of [
-  [
-    "a disk that fills up",
-    "mkdir -p native-subagents/receipts; mount -t tmpfs -o size=16k none native-subagents/receipts",
-    /No space left/,
-  ],
-  [
-    "a disk that is full",
-    "mkdir native-subagents; mount -t tmpfs -o size=4k none native-subagents; head -c 4096 /dev/zero > native-subagents/filler",
-    /No space left/,
-  ],
-  ["a read-only folder", "mkdir native-subagents; mount -t tmpfs -o ro none native-subagents", /Read-only/],
-]) {
-  test(`${name} costs the receipt, with a warning, and not the task`, async (t) => {
-    const pi = await startPi(t, { wrapper: mounting(mount) });
-    const { ok, receipt, text, touchedFiles } = await pi.task({
-      agent: "coder",
-      prompt: pi.model.script("a", bash("seq 50000 > a.txt"), "done"),
-    });
-    assert.deepEqual([ok, receipt, touchedFiles], [true, undefined, [join(pi.cwd, "a.txt")]]);
-    assert.match(text.match(/WARNING: .* has no receipt.*/)[0], cause);
-    assert.match(text, /No receipt: 1 file changed/);
-  });
-}
-
-test("an undo on a full disk changes nothing", async (t) => {
-  const [cwd, seed] = [scratch(), repository({ a: "a\n", big: lines(20_000) })];
-  const pi = await startPi(t, {
-    cwd,
-    wrapper: mounting(`mount -t tmpfs -o size=1m none ${cwd}; cp -a ${seed}/. ${cwd}`),
-  });
-  const inside = async (command) => (await pi.send("bash", { command })).output;
-  const { receipt } = await pi.task({ prompt: pi.model.script("a", bash("echo x >> a; : > big"), "done") });
-  await inside("cat /dev/zero > filler; truncate -s -20000 filler");
-  assert.match(await pi.command(`/delegate undo ${receipt.id} --yes`), /No space left/);
-  assert.equal(await inside("cat a big; ls -A"), "a\nx\n.git\na\nbig\nfiller\n");
 });
 
 test("a task in a repository with a truncated index runs, and its changes are unknown rather than none", async (t) => {
