@@ -1,88 +1,95 @@
-name: Build, test and publish
+# A tag builds, tests and publishes. A run by hand stops before publishing. See docs/releasing.md.
+name: Release
 
 on:
   push:
-    branches: [main]
     tags: ["v*"]
-  pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 jobs:
   check:
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: dtolnay/rust-toolchain@1.95.0
-        with:
-          components: clippy, rustfmt
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - name: The tag is the package's version
+        if: github.ref_type == 'tag'
+        run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
+      - uses: ./.github/actions/all-checks
+
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        platform:
+          [linux-x64-gnu, linux-x64-musl, linux-arm64-gnu, linux-arm64-musl, darwin-x64, darwin-arm64, win32-x64-gnu]
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: 22
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: bash .ci/run
+      - run: npm run dist -- ${{ matrix.platform }}
+      - uses: actions/upload-artifact@v6
+        with:
+          name: ${{ matrix.platform }}
+          path: npm/${{ matrix.platform }}/*.node
+          if-no-files-found: error
+          overwrite: true
 
-  # Each binary is built and then loaded on its own kind of machine. The glibc ones are built on the
-  # oldest runner, because they need at least the glibc that they were linked against.
-  build:
+  # Each binary that is to be published runs on its own kind of machine.
+  test:
+    needs: build
     strategy:
       fail-fast: false
       matrix:
         include:
-          - { target: x86_64-unknown-linux-gnu, runner: ubuntu-22.04 }
-          - { target: aarch64-unknown-linux-gnu, runner: ubuntu-22.04-arm }
-          - { target: x86_64-unknown-linux-musl, runner: ubuntu-22.04, alpine: true }
-          - { target: aarch64-unknown-linux-musl, runner: ubuntu-22.04-arm, alpine: true }
-          - { target: x86_64-apple-darwin, runner: macos-15-intel }
-          - { target: aarch64-apple-darwin, runner: macos-15 }
-          - { target: x86_64-pc-windows-msvc, runner: windows-2022 }
+          - { platform: linux-x64-gnu, runner: ubuntu-24.04 }
+          - { platform: linux-x64-musl, runner: ubuntu-24.04 }
+          - { platform: linux-arm64-gnu, runner: ubuntu-24.04-arm }
+          - { platform: linux-arm64-musl, runner: ubuntu-24.04-arm }
+          - { platform: darwin-x64, runner: macos-15-intel }
+          - { platform: darwin-arm64, runner: macos-15 }
+          - { platform: win32-x64-gnu, runner: windows-2025 }
     runs-on: ${{ matrix.runner }}
-    env:
-      BUILD_AND_TEST: >-
-        node scripts/build.js --target ${{ matrix.target }} &&
-        node --test tests/addon/platform.test.js tests/addon/pause.test.js
     steps:
-      - uses: actions/checkout@v4
-      - if: ${{ !matrix.alpine }}
-        uses: dtolnay/rust-toolchain@1.95.0
-      - if: ${{ !matrix.alpine }}
-        uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: 22
-      - if: ${{ !matrix.alpine }}
-        shell: bash
-        run: sh -c "$BUILD_AND_TEST"
-      - if: ${{ matrix.alpine }}
-        run: >-
-          docker run --rm --volume "$PWD:/work" --workdir /work rust:1.95-alpine
-          sh -c "apk add bash build-base git nodejs && $BUILD_AND_TEST"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
-          name: ${{ matrix.target }}
-          path: "*.node"
-          if-no-files-found: error
+          name: ${{ matrix.platform }}
+      - if: ${{ !endsWith(matrix.platform, 'musl') }}
+        shell: bash
+        run: node --test tests/portable/*.test.js
+      - if: ${{ endsWith(matrix.platform, 'musl') }}
+        run: >-
+          docker run --rm --volume "$PWD:/checkout" --workdir /checkout node:22-alpine
+          sh -c "apk add bash git && node --test tests/portable/*.test.js"
 
   publish:
-    if: startsWith(github.ref, 'refs/tags/v')
-    needs: [check, build]
-    runs-on: ubuntu-22.04
+    if: github.event_name == 'push'
+    needs: [check, test]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      # npm's trusted publishing takes this token in place of a secret.
+      id-token: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      # Trusted publishing needs npm 11.5.1, which Node 24 has and Node 22 has not.
+      - uses: actions/setup-node@v6
         with:
-          node-version: 22
-      - uses: actions/download-artifact@v4
+          node-version: 24
+          package-manager-cache: false
+      # Each artifact is named after its platform, and lands in the folder of that name.
+      - uses: actions/download-artifact@v7
         with:
-          path: binaries
-          merge-multiple: true
-      - name: The tag is the package's version
-        run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
-      - env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-        run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
-          node scripts/publish.js binaries
+          path: npm
+      - run: node scripts/publish.js

@@ -63,9 +63,8 @@ test("without birth times, undo restores edits and deletions, and keeps a file t
   const mount = `mount -t ramfs none ${disk}; cp -a ${seed} ${cwd}; echo mine > ${disk}/outside`;
   const pi = await startPi(t, { cwd, wrapper: mounting(mount) });
   const inside = async (command) => (await pi.send("bash", { command })).output;
-  assert.equal(await inside("stat -c %W a.txt"), "0\n");
   const work = bash("echo x >> a.txt; rm b.txt; mv ../outside moved");
   const { receipt } = await pi.task({ prompt: pi.model.script("a", work, "done") });
   await pi.command(`/delegate undo ${receipt.id} --yes`);
-  assert.equal(await inside("cat a.txt b.txt moved"), "a\nb\nmine\n");
+  assert.equal(await inside("stat -c %W a.txt; cat a.txt b.txt moved"), "0\na\nb\nmine\n");
 });
