@@ -21,11 +21,31 @@ function emptyLibnode(folder) {
 }
 
 /**
+ * libgit2-sys links two of Apple's frameworks, which it uses only for HTTPS, and zig has no copy of them.
+ * These stand-ins declare no symbols, and the check of the binary fails if one is missed.
+ * @param {string} folder
+ */
+function emptyFrameworks(folder) {
+  for (const name of ["Security", "CoreFoundation"]) {
+    const stub = [
+      "--- !tapi-tbd",
+      "tbd-version: 4",
+      "targets: [ x86_64-macos, arm64-macos ]",
+      `install-name: '/System/Library/Frameworks/${name}.framework/Versions/A/${name}'`,
+      "...\n",
+    ];
+    mkdirSync(join(folder, `${name}.framework`), { recursive: true });
+    writeFileSync(join(folder, `${name}.framework`, `${name}.tbd`), stub.join("\n"));
+  }
+  return ["-L", `framework=${folder}`, "-C", "link-arg=-Wl,-dead_strip_dylibs"];
+}
+
+/**
  * Gives the path of the library that cargo wrote.
  * @param {import("../../lib/targets.js").Target} target
  * @param {"release" | "quick"} profile
  */
-export function compile({ triple, libc }, profile) {
+export function compile({ triple, os, libc }, profile) {
   const targetDir = join(ROOT, "target", "dist");
   const env = {
     ...toolchainEnv(),
@@ -39,6 +59,7 @@ export function compile({ triple, libc }, profile) {
   };
   const target = libc === "glibc" ? `${triple}.${OLDEST.glibc}` : triple;
   const flags = ["--locked", "-Zbuild-std=std,panic_unwind", "--profile", profile, "--target", target];
-  run("cargo", ["zigbuild", "--package", "subagents-addon", ...flags], { env });
+  const linking = os === "darwin" ? emptyFrameworks(join(targetDir, "frameworks")) : [];
+  run("cargo-zigbuild", ["rustc", "--package", "subagents-addon", ...flags, "--", ...linking], { env });
   return join(targetDir, triple, profile, libraryName(triple));
 }

@@ -28,6 +28,12 @@ for (const [name, platform, build, expected] of [
     `${linux("2.28")} other.c -o libother.so; ${linux("2.28")} ${KEPT} addon.c -L. -lother`,
     /^it needs \S*libother\.so$/,
   ],
+  [
+    "a symbol from nowhere",
+    "darwin-arm64",
+    "zig cc -shared -target aarch64-macos.11.0 -Wl,-undefined,dynamic_lookup -Dpthread_detach=absent addon.c",
+    /^no library defines _absent$/,
+  ],
   ["a newer macOS", "darwin-arm64", "zig cc -shared -target aarch64-macos.13.0 addon.c", /^it needs macOS 13\.0,/],
 ]) {
   test(`a binary with ${name}`, () => {
