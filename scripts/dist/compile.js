@@ -6,6 +6,8 @@ import { libraryName } from "../platforms.js";
 import { ROOT, run } from "../shell.js";
 import { toolchainEnv } from "./toolchain.js";
 
+/** The function that Node looks up in an addon. */
+export const ENTRY = "napi_register_module_v1";
 /** The oldest systems that Node 22 runs on. */
 export const OLDEST = { glibc: "2.28", macOS: "11.0" };
 
@@ -41,6 +43,15 @@ function emptyFrameworks(folder) {
 }
 
 /**
+ * cargo-zigbuild drops rustc's list of a DLL's exports. Without one the linker exports every symbol, which is too many.
+ * @param {string} file
+ */
+function exportList(file) {
+  writeFileSync(file, `EXPORTS\n${ENTRY}\n`);
+  return ["-C", `link-arg=${file}`];
+}
+
+/**
  * Gives the path of the library that cargo wrote.
  * @param {import("../../lib/targets.js").Target} target
  * @param {"release" | "quick"} profile
@@ -59,7 +70,10 @@ export function compile({ triple, os, libc }, profile) {
   };
   const target = libc === "glibc" ? `${triple}.${OLDEST.glibc}` : triple;
   const flags = ["--locked", "-Zbuild-std=std,panic_unwind", "--profile", profile, "--target", target];
-  const linking = os === "darwin" ? emptyFrameworks(join(targetDir, "frameworks")) : [];
+  const linking = [
+    ...(os === "darwin" ? emptyFrameworks(join(targetDir, "frameworks")) : []),
+    ...(os === "win32" ? exportList(join(targetDir, "exports.def")) : []),
+  ];
   run("cargo-zigbuild", ["rustc", "--package", "subagents-addon", ...flags, "--", ...linking], { env });
   return join(targetDir, triple, profile, libraryName(triple));
 }

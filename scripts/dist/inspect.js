@@ -1,11 +1,8 @@
 // Checks, without running it, that a binary can be loaded wherever Node 22 runs on its platform.
 
 import { execFileSync } from "node:child_process";
-import { OLDEST } from "./compile.js";
+import { ENTRY, OLDEST } from "./compile.js";
 import { toolchainEnv } from "./toolchain.js";
-
-/** The function that Node looks up in an addon. */
-const ENTRY = "napi_register_module_v1";
 
 /**
  * What differs between the three file formats.
