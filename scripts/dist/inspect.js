@@ -70,7 +70,8 @@ export function faultsOf(file, { os, cpu, libc }) {
   if (os === "darwin") {
     const commands = read(["llvm-objdump", "--macho", "--private-headers"]);
     const oldest = commands.match(/^\s*minos (\S+)/m)?.[1];
-    if (!oldest || isNewer(oldest, OLDEST.macOS)) faults.push(`it needs macOS ${oldest}, and Node only ${OLDEST.macOS}`);
+    if (!oldest || isNewer(oldest, OLDEST.macOS))
+      faults.push(`it needs macOS ${oldest}, and Node only ${OLDEST.macOS}`);
     // napi has the linker let undefined symbols pass. One that no library defines would stop the load.
     const unresolved = read(["llvm-nm", "-m", "--undefined-only"]).match(/\S+(?= \(dynamically looked up\))/g);
     if (unresolved) faults.push(`no library defines ${unresolved.join(", ")}`);

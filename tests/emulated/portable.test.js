@@ -22,7 +22,6 @@ for (const platform of process.env.TEST_PLATFORMS.split(",")) {
     cpSync(join(ROOT, entry), join(copy, entry), { recursive: true });
   }
   copyFileSync(distPath(platform, "quick"), join(copy, binaryName(platform)));
-  // Linux starts a second arm64 Node only through the emulator.
   const launcher = join(copy, "node.sh");
   writeFileSync(launcher, `#!/bin/sh\nexec '${node.join("' '")}' "$@"\n`, { mode: 0o755 });
   const extra = hasGit ? { TEST_NODE_LAUNCHER: launcher } : { TEST_PROJECT: project };

@@ -29,7 +29,11 @@ async function freePort() {
 /** Starts an empty registry that asks no other, and gives an environment in which npm knows only that one. */
 async function startRegistry(t) {
   const address = `127.0.0.1:${await freePort()}`;
-  const config = { storage: "storage", max_body_size: "200mb", packages: { "**": { access: "$all", publish: "$all" } } };
+  const config = {
+    storage: "storage",
+    max_body_size: "200mb",
+    packages: { "**": { access: "$all", publish: "$all" } },
+  };
   const folder = write(scratch(), {
     "config.yaml": JSON.stringify(config),
     npmrc: `registry=http://${address}/\n//${address}/:_authToken=none\naudit=false\nupdate-notifier=false\n`,
@@ -53,7 +57,10 @@ async function startRegistry(t) {
 /** A copy of the package after `npm run dist`. Only this machine's binary is real: no other gets installed. */
 function checkout() {
   const root = scratch();
-  sh(OURS, `git ls-files -z --cached --others --exclude-standard | tar c --null --ignore-failed-read -T - | tar x -C ${root}`);
+  sh(
+    OURS,
+    `git ls-files -z --cached --others --exclude-standard | tar c --null --ignore-failed-read -T - | tar x -C ${root}`,
+  );
   for (const { name } of TARGETS) write(join(root, "npm", name), { [binaryName(name)]: "for another platform" });
   copyFileSync(addonPath(), join(root, "npm", HERE, binaryName(HERE)));
   return root;

@@ -9,6 +9,9 @@ import { read, repository, scratch, sh } from "../support/repo.js";
 process.env.PI_NATIVE_SUBAGENTS_MONITOR = "off";
 export const addon = await import("../../index.js");
 
+// Under an emulator, a second Node has to be started through it too.
+process.execPath = process.env.TEST_NODE_LAUNCHER ?? process.execPath;
+
 /** The repository of `repository()`, as git sets it up on macOS and Windows. Wine has no git, and is given one to copy. */
 export function project() {
   const root = process.env.TEST_PROJECT ? scratch() : repository();
