@@ -1,7 +1,8 @@
 // Node for other platforms, run on Linux x64: arm64 under QEMU, and Windows under Wine.
 
-import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { toolchainEnv } from "./dist/toolchain.js";
 import { condaPrefix } from "./setup.js";
 import { ask, CACHE, run, stop } from "./shell.js";
 
@@ -15,6 +16,11 @@ import { ask, CACHE, run, stop } from "./shell.js";
 
 const ARM_ROOT = join(CACHE, "debian-arm64");
 const WINE_ENV = { WINEPREFIX: join(CACHE, "wine"), WINEDEBUG: "-all", WINEDLLOVERRIDES: "mscoree,mshtml=" };
+/** Rust takes its random numbers from a function that Windows 10 has and Wine 8 lacks. This is a stand-in. */
+const PROCESS_PRNG = `
+char SystemFunction036(void *bytes, unsigned long count);
+__declspec(dllexport) int ProcessPrng(void *bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
+`;
 
 /** @param {string} program @param {string} packages */
 function need(program, packages) {
@@ -33,7 +39,10 @@ function prepareArm() {
 
 function prepareWine() {
   need("wine", "wine wine64");
-  condaPrefix("node-win", ["nodejs=22"], "win-64");
+  const folder = condaPrefix("node-win", ["nodejs=22"], "win-64");
+  writeFileSync(join(folder, "bcryptprimitives.c"), PROCESS_PRNG);
+  const compile = ["cc", "-target", "x86_64-windows-gnu", "-shared", "-o", "bcryptprimitives.dll", "bcryptprimitives.c"];
+  run("zig", [...compile, "-ladvapi32"], { cwd: folder, env: toolchainEnv() });
   // Node refuses the Windows 7 that Wine 8 claims to be.
   run("wine", ["winecfg", "-v", "win10"], { env: { ...process.env, ...WINE_ENV } });
 }
