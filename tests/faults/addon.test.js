@@ -136,3 +136,20 @@ test("an unreadable file is no answer, and in a receipt it is listed as not rest
   );
   assert.match(report, /^cannot read a\.txt: Permission denied.* its content could not be read$/);
 });
+
+test("files in a folder that a task makes readable are not taken for new, so undo keeps them", () => {
+  const root = repository();
+  sh(root, "mkdir -p locked/deep; echo only > locked/deep/copy; chmod 0 locked");
+  const listed = inNode(
+    `
+    const receipts = new addon.Receipts("${scratch()}");
+    const recorder = await receipts.record({ cwd: "${root}", label: "child" });
+    await recorder.before({ id: "call" });
+    (await import("node:child_process")).execSync("chmod 755 locked; echo child >> a.txt", { cwd: "${root}" });
+    const { receipt } = await recorder.finish();
+    await receipts.restore({ id: receipt.id, direction: "undo", ambiguous: true });
+    console.log(receipt.files.filter((file) => file.restorable).map((file) => file.path).join());`,
+    process.getuid() === 0 ? ["unshare", "--user"] : [],
+  );
+  assert.deepEqual([listed, sh(root, "chmod 755 locked; cat a.txt locked/deep/copy")], ["a.txt", "a\nonly\n"]);
+});

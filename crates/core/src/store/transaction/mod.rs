@@ -9,6 +9,8 @@
 
 mod journal;
 mod rollback;
+#[cfg(all(test, unix))]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,0 +1,194 @@
+//! Transactions that meet a racing edit, or are cut off after each of their renames.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+use crate::Code;
+use crate::disk::blob_id;
+
+/// A tree with two files and a folder, in which a transaction edits, deletes and adds one file each.
+struct Scene {
+    folder: tempfile::TempDir,
+}
+
+/// How many renames that transaction makes.
+const RENAMES: usize = 4;
+
+impl Scene {
+    fn new() -> Self {
+        let scene = Self {
+            folder: tempfile::tempdir().unwrap(),
+        };
+        fs::create_dir_all(scene.at("keys")).unwrap();
+        for (path, mode) in [("edited", 0o640), ("keys/deleted", 0o600)] {
+            fs::write(scene.at(path), path).unwrap();
+            fs::set_permissions(scene.at(path), PermissionsExt::from_mode(mode)).unwrap();
+        }
+        scene
+    }
+
+    fn at(&self, path: &str) -> PathBuf {
+        self.folder.path().join("tree").join(path)
+    }
+
+    fn agent_dir(&self) -> PathBuf {
+        self.folder.path().join("agent")
+    }
+
+    fn staged(&self) -> Transaction {
+        let mut transaction =
+            Transaction::begin(&self.agent_dir(), &self.at(""), "a test".into()).unwrap();
+        for (path, exists, new) in [
+            ("edited", true, Some("new")),
+            ("keys/deleted", true, None),
+            ("fresh/added", false, Some("added")),
+        ] {
+            let old = exists.then(|| blob_id(Kind::Sha1, path.as_bytes()));
+            let new = new.map(|text| NewFile {
+                kind: FileKind::File,
+                mode: 0o644,
+                content: text.as_bytes(),
+            });
+            transaction
+                .stage(&path.as_bytes().into(), old, new)
+                .unwrap();
+        }
+        transaction
+    }
+
+    /// Leaves the disk as a process would that was killed after `renames` renames. Gives the staging folder.
+    fn kill_after(&self, renames: usize) -> PathBuf {
+        let mut transaction = self.staged();
+        let (folders, swaps) = (
+            transaction.folder_swaps().unwrap(),
+            transaction.swaps.split_off(0),
+        );
+        let journal = &mut transaction.journal;
+        journal.record(swaps, folders).unwrap();
+        let steps: [_; RENAMES] = [
+            (self.at("edited"), journal.slot(0, "old")),
+            (self.at("keys/deleted"), journal.slot(1, "old")),
+            (journal.slot(0, "new"), self.at("edited")),
+            (journal.slot(2, "new"), self.at("fresh/added")),
+        ];
+        for (from, to) in &steps[..renames] {
+            fs::create_dir_all(to.parent().unwrap()).unwrap();
+            fs::rename(from, to).unwrap();
+        }
+        journal.staging()
+    }
+
+    /// Each path below `folder`, with a file's mode and content.
+    fn listing(&self, folder: &str) -> Vec<String> {
+        let describe = |entry: PathBuf| {
+            let name = entry.strip_prefix(self.at("")).unwrap().to_str().unwrap();
+            if entry.is_dir() {
+                return [vec![format!("{name}/")], self.listing(name)].concat();
+            }
+            let mode = entry.metadata().unwrap().permissions().mode() & 0o777;
+            vec![format!(
+                "{name} {mode:o} {}",
+                fs::read_to_string(&entry).unwrap()
+            )]
+        };
+        files::entries(&self.at(folder))
+            .into_iter()
+            .flat_map(describe)
+            .collect()
+    }
+
+    fn recover(&self) -> String {
+        recover(&self.agent_dir()).join("\n")
+    }
+}
+
+const BEFORE: [&str; 3] = [
+    "edited 640 edited",
+    "keys/",
+    "keys/deleted 600 keys/deleted",
+];
+
+#[test]
+fn a_commit_makes_every_change_and_leaves_nothing_to_recover() {
+    let scene = Scene::new();
+    scene.staged().commit().unwrap();
+    assert_eq!(scene.recover(), "");
+    assert_eq!(
+        scene.listing(""),
+        ["edited 644 new", "fresh/", "fresh/added 644 added", "keys/"]
+    );
+}
+
+#[test]
+fn an_edit_between_staging_and_commit_stops_the_whole_change() {
+    for raced in ["keys/deleted", "fresh/added"] {
+        let scene = Scene::new();
+        let transaction = scene.staged();
+        fs::create_dir_all(scene.at(raced).parent().unwrap()).unwrap();
+        fs::write(scene.at(raced), "typed just now").unwrap();
+        let mut expected = scene.listing("");
+        expected.retain(|line| !line.starts_with('.'));
+        let error = transaction.commit().unwrap_err();
+        assert!(
+            error.code == Code::Conflict && error.message.contains(raced),
+            "{error}"
+        );
+        assert_eq!(
+            (scene.listing(""), scene.recover()),
+            (expected, String::new())
+        );
+    }
+}
+
+#[test]
+fn a_kill_after_any_rename_is_rolled_back_with_or_without_the_staging_folder() {
+    for (renames, is_cleaned) in itertools::iproduct!(0..=RENAMES, [false, true]) {
+        let scene = Scene::new();
+        let staging = scene.kill_after(renames);
+        if is_cleaned {
+            fs::remove_dir_all(staging).unwrap();
+        }
+        assert!(
+            scene
+                .recover()
+                .ends_with("the files are as they were before it.")
+        );
+        assert_eq!(
+            scene.listing(""),
+            BEFORE,
+            "{renames} renames, cleaned: {is_cleaned}"
+        );
+        assert_eq!(scene.recover(), "");
+    }
+}
+
+#[test]
+fn a_file_written_after_the_kill_is_kept_beside_the_old_one() {
+    let scene = Scene::new();
+    scene.kill_after(RENAMES);
+    fs::write(scene.at("edited"), "typed since").unwrap();
+    let message = scene.recover();
+    let kept = message.rsplit(' ').next().unwrap().trim_end_matches('.');
+    let read = |path| fs::read_to_string(scene.at(path)).unwrap();
+    assert_eq!([read("edited"), read(kept)], ["typed since", "edited"]);
+}
+
+#[test]
+fn a_rollback_that_fails_keeps_its_journal_for_the_next_start() {
+    let scene = Scene::new();
+    let staging = scene.kill_after(2);
+    fs::remove_dir_all(&staging).unwrap();
+    fs::write(&staging, "in the way").unwrap();
+    assert!(scene.recover().contains("the next start will try again"));
+    fs::remove_file(staging).unwrap();
+    assert!(scene.recover().contains("has been rolled back"));
+    assert_eq!(scene.listing(""), BEFORE);
+}
+
+#[test]
+fn recovery_leaves_a_live_transaction_alone() {
+    let scene = Scene::new();
+    let transaction = scene.staged();
+    assert_eq!(scene.recover(), "");
+    transaction.commit().unwrap();
+}
