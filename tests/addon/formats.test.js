@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
@@ -79,6 +80,46 @@ test("a version 1 journal is rolled back", async () => {
   sh(root, "mkdir .pi-native-subagents-change01; mv clean .pi-native-subagents-change01/0.old; echo new > clean");
   assert.match((await addon.recoverAfterCrash(agentDir, root))[0].message, /rolled back/);
   assert.equal(workTree(root), before);
+});
+
+test("a version 2 receipt opens whole, and its redo gives what its undo found", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const record = fixture("receipt-v2/records/receipt2.json");
+  write(join(state, "receipts/records"), {
+    "receipt2.json": record,
+    "receipt2.undone": fixture("receipt-v2/records/receipt2.undone"),
+  });
+  sh(state, `cp -r ${FIXTURES}/receipt-v2/blobs receipts; cd ${root}; chmod 644 clean dirty`);
+  const [receipts, before] = [new addon.Receipts(agentDir), workTree(root)];
+  assert.deepEqual(await receipts.get("receipt2"), JSON.parse(record).receipt);
+  await receipts.restore({ id: "receipt2", direction: "redo" });
+  assert.equal(sh(root, "stat -c '%n %a' * keys/*"), "dirty 644\nkeys 700\nkeys/moved 600\n");
+  await receipts.restore({ id: "receipt2", direction: "undo" });
+  assert.equal(workTree(root), before);
+});
+
+test("a version 2 journal is rolled back from the store", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  sh(root, "chmod 644 clean");
+  const before = workTree(root);
+  write(state, { "journals/change02.json": fixture("journal-v2.json") });
+  sh(root, `echo new > clean; mkdir keys ${state}/receipts; cp -r ${FIXTURES}/receipt-v2/blobs ${state}/receipts`);
+  assert.match((await addon.recoverAfterCrash(agentDir, root))[0].message, /as they were before/);
+  assert.equal(workTree(root), before);
+});
+
+test("a killed task's version 1 file and change log give a receipt that can be undone", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const log = createHash("sha256").update(`${root}\x01`).digest("hex");
+  write(join(state, "receipts"), {
+    "tasks/task0001": "",
+    "tasks/task0001.json": fixture("killed-task-v1/task.json"),
+    [`logs/${log}.v1.jsonl`]: fixture("killed-task-v1/log.jsonl"),
+  });
+  sh(root, `echo child > dirty; chmod 644 *; cp -r ${FIXTURES}/killed-task-v1/blobs ${state}/receipts`);
+  const [{ receipt }] = await addon.recoverAfterCrash(agentDir, root);
+  await new addon.Receipts(agentDir).restore({ id: receipt.id, direction: "undo" });
+  assert.deepEqual([receipt.id, read(root, "dirty")], ["task0001", "dirty\nmine\n"]);
 });
 
 test("version 1 exclusions and verdicts are read", async () => {
