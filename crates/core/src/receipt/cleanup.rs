@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,8 +15,10 @@ use super::ReceiptLimits;
 use super::log::{ChangeLog, LogFile};
 use super::records::Records;
 use super::task_file::TaskFile;
+use crate::Result;
+use crate::base::error::IoContext;
 use crate::store::blobs::{Blobs, cost_of};
-use crate::store::files::{self, Lock, age, entries};
+use crate::store::files::{self, Lock, age, entries, list};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 /// How long a log that no task uses is kept, to spare the next task reading the dirty files again.
@@ -79,7 +82,7 @@ impl Cleanup<'_> {
             .ok()
             .map(|id| self.records.file(&id, "json"));
         known.filter(|record| record.exists()).or_else(|| {
-            let id = self.records.ids().pop()?;
+            let id = self.records.ids().ok()?.pop()?;
             drop(files::write(&marker, id.as_bytes()));
             Some(self.records.file(&id, "json"))
         })
@@ -96,30 +99,24 @@ impl Cleanup<'_> {
             &folder.join("swept"),
             files::new_id().as_bytes(),
         ));
-        let mut needed = BTreeSet::new();
         self.remove_abandoned_tasks();
-        self.keep_logs(cause, &mut needed);
-        let journals = entries(&folder.with_file_name("journals"));
-        // Proposals and damaged records keep their contents until they expire.
-        let proposals = entries(&folder.with_file_name("proposals"));
-        let (expired, kept): (Vec<_>, Vec<_>) = entries(&folder.join("damaged"))
-            .into_iter()
-            .chain(proposals)
-            .partition(|file| self.is_older(file, 1.0));
-        needed.extend(
-            journals
-                .iter()
-                .chain(&kept)
-                .flat_map(|file| self.blobs_named_in(&fs::read(file).unwrap_or_default())),
-        );
-        self.keep_receipts(cause, &mut needed);
+        // What a file that cannot be read just now needs is unknown, so nothing is deleted.
+        let Ok(needed) = self.needed_files(cause) else {
+            return false;
+        };
 
         // Records go before their blobs.
         let stored = ["records", "blobs"]
             .into_iter()
             .flat_map(|kind| entries(&folder.join(kind)));
-        let unneeded = stored.filter(|file| !needed.contains(file)).chain(expired);
-        let removed = unneeded
+        let unneeded = stored.filter(|file| !needed.contains(file));
+        let expired = self
+            .held_folders()
+            .into_iter()
+            .flat_map(|folder| entries(&folder));
+        let expired = expired.filter(|file| self.is_older(file, 1.0));
+        let removed = expired
+            .chain(unneeded)
             .filter(|file| fs::remove_file(file).is_ok())
             .count();
         for writers in entries(&folder.join("writers")) {
@@ -130,6 +127,34 @@ impl Cleanup<'_> {
         drop(fs::remove_file(folder.join("oldest")));
         self.blobs.forget_usage();
         removed > 0
+    }
+
+    /// The records and blobs that must stay.
+    fn needed_files(&self, cause: Cause) -> Result<BTreeSet<PathBuf>> {
+        let mut needed = BTreeSet::new();
+        self.keep_logs(cause, &mut needed)?;
+        let mut holders = list(&self.blobs.folder.with_file_name("journals"))?;
+        for folder in self.held_folders() {
+            holders.extend(
+                list(&folder)?
+                    .into_iter()
+                    .filter(|file| !self.is_older(file, 1.0)),
+            );
+        }
+        for file in holders {
+            needed.extend(self.blobs_named_in(&read(&file)?.unwrap_or_default()));
+        }
+        self.keep_receipts(cause, &mut needed)?;
+        Ok(needed)
+    }
+
+    /// Damaged records and proposals keep their contents until they expire, however full the store is.
+    fn held_folders(&self) -> [PathBuf; 2] {
+        let receipts = &self.blobs.folder;
+        [
+            receipts.join("damaged"),
+            receipts.with_file_name("proposals"),
+        ]
     }
 
     /// Gives up on killed tasks in projects that nobody has opened since.
@@ -143,9 +168,12 @@ impl Cleanup<'_> {
         }
     }
 
-    fn keep_logs(&self, cause: Cause, needed: &mut BTreeSet<PathBuf>) {
-        let tasks = TaskFile::ids(&self.blobs.folder);
-        for path in entries(&self.blobs.folder.join("logs")) {
+    fn keep_logs(&self, cause: Cause, needed: &mut BTreeSet<PathBuf>) -> Result<()> {
+        let has_file = |task: &String| {
+            let file = TaskFile::path(&self.blobs.folder, task);
+            file.try_exists().unwrap_or(true)
+        };
+        for path in list(&self.blobs.folder.join("logs"))? {
             let file = LogFile(path.clone());
             if !file.is_of_this_release() {
                 // It is a lock, which nobody holds now, or the log of another release.
@@ -154,38 +182,37 @@ impl Cleanup<'_> {
                     .is_some_and(|extension| extension == "jsonl")
                     && !self.is_older(&path, 1.0)
                 {
-                    true => {
-                        needed.extend(self.blobs_named_in(&fs::read(&path).unwrap_or_default()))
-                    }
+                    true => needed.extend(self.blobs_named_in(&read(&path)?.unwrap_or_default())),
                     false => drop(fs::remove_file(path)),
                 }
                 continue;
             }
             let mut log = ChangeLog::new(file, Path::new(""));
-            let is_in_use =
-                log.catch_up().is_err() || log.state.tasks.keys().any(|task| tasks.contains(task));
+            log.catch_up()?;
+            let is_in_use = log.state.tasks.keys().any(has_file);
             let is_fresh =
                 cause == Cause::Routine && age(&path).is_some_and(|age| age < IDLE_LOG_AGE);
             if is_in_use || is_fresh || fs::remove_file(&path).is_err() {
                 needed.extend(log.state.needed_contents().map(|id| self.blobs.path(id)));
             }
         }
+        Ok(())
     }
 
-    fn keep_receipts(&self, cause: Cause, needed: &mut BTreeSet<PathBuf>) {
+    fn keep_receipts(&self, cause: Cause, needed: &mut BTreeSet<PathBuf>) -> Result<()> {
         let room = self.limits.max_total_bytes / if cause == Cause::Crowding { 2 } else { 1 };
         let mut used: u64 = needed.iter().map(|file| cost_of(file)).sum();
-        for (position, id) in self.records.ids().iter().enumerate() {
+        for (position, id) in self.records.ids()?.iter().enumerate() {
             let [record, patch, undone] = self.records.files(id);
             // The newest receipt stays whatever its size.
             if self.is_older(&record, 1.0) || (used > room && position > 0) {
                 continue;
             }
-            let text = fs::read(&record);
+            let text = read(&record)?;
             let mut files = self.blobs_named_in(text.as_deref().unwrap_or_default());
-            files.extend(self.blobs_named_in(&fs::read(&undone).unwrap_or_default()));
+            files.extend(self.blobs_named_in(&read(&undone)?.unwrap_or_default()));
             if text
-                .is_ok_and(|text| serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_err())
+                .is_some_and(|text| serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_err())
             {
                 self.set_aside([&record, &patch, &undone]);
             }
@@ -196,6 +223,7 @@ impl Cleanup<'_> {
                 needed.extend(files);
             }
         }
+        Ok(())
     }
 
     fn set_aside(&self, files: [&PathBuf; 3]) {
@@ -220,5 +248,16 @@ impl Cleanup<'_> {
                 .join(id.to_str_lossy().as_ref())
         })
         .collect()
+    }
+}
+
+/// The bytes of a stored file, or `None` if there is none that this user could ever read.
+fn read(file: &Path) -> Result<Option<Vec<u8>>> {
+    use ErrorKind::{IsADirectory, NotFound, PermissionDenied};
+    match fs::read(file) {
+        Err(error) if matches!(error.kind(), NotFound | PermissionDenied | IsADirectory) => {
+            Ok(None)
+        }
+        bytes => bytes.map(Some).on("read", file),
     }
 }

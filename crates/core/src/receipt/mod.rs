@@ -97,7 +97,7 @@ impl Receipts {
         let root = Repository::root_or_folder(cwd, &Cancel::default())?;
         let stored = self
             .records
-            .ids()
+            .ids()?
             .into_iter()
             .filter_map(|id| self.records.load(&id).ok());
         let receipts = stored

@@ -162,8 +162,8 @@ impl Records {
     }
 
     /// Every receipt's id, newest first.
-    pub fn ids(&self) -> Vec<String> {
-        let mut records = files::entries(&self.folder);
+    pub fn ids(&self) -> Result<Vec<String>> {
+        let mut records = files::list(&self.folder)?;
         records.retain(|file| {
             file.extension()
                 .is_some_and(|extension| extension == "json")
@@ -171,9 +171,9 @@ impl Records {
         records.sort_by_cached_key(|file| {
             Reverse(file.metadata().and_then(|found| found.modified()).ok())
         });
-        records
+        Ok(records
             .iter()
             .filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned()))
-            .collect()
+            .collect())
     }
 }

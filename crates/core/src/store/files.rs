@@ -42,17 +42,21 @@ pub(crate) fn now_ms() -> u64 {
         .map_or(0, |since| since.as_millis() as u64)
 }
 
-/// The paths in a folder, sorted; none if it cannot be read.
-pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
+/// The paths in a folder, sorted; none if there is no such folder.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = match folder.read_dir() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        listing => listing.on("list", folder)?,
+    };
+    let paths = listing.map(|entry| Ok(entry?.path()));
+    let mut paths = paths.collect::<io::Result<Vec<_>>>().on("list", folder)?;
     paths.sort();
-    paths
+    Ok(paths)
+}
+
+/// The same, for callers that lose nothing by taking an unreadable folder for an empty one.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    list(folder).unwrap_or_default()
 }
 
 /// A lock on a file, between processes and within one. The system frees it when its holder dies,

@@ -147,3 +147,24 @@ fn a_damaged_log_entry_is_said_and_nothing_is_certain_across_it() {
     assert_eq!(listed(&record), ["modified a", "modified b?"]);
     assert!(record.warnings[0].contains("an entry of the change log is damaged"));
 }
+
+#[test]
+fn clean_up_deletes_nothing_while_it_cannot_read_what_is_needed() {
+    for spoil in [
+        "mv records aside; touch records",
+        "cp -a records aside; for file in records/*.json; do rm $file; ln -s ../$file $file; done",
+    ] {
+        let scene = Scene::new(Repo::new(), "echo mine >> a");
+        let record = scene.task("echo child > a; commit");
+        let in_store = |script: &str| {
+            scene
+                .repo
+                .sh(&format!("cd ../agent/native-subagents/receipts; {script}"))
+        };
+        in_store(&format!("{spoil}; rm swept"));
+        drop(scene.start("next"));
+        in_store("test -e swept; rm -r records; mv aside records");
+        scene.undo(&record);
+        assert_eq!(scene.repo.sh("cat a"), "aaa\nmine\n");
+    }
+}

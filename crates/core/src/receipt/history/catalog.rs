@@ -36,7 +36,7 @@ impl Catalog {
 
     /// The receipts of every project, newest first. One that cannot be read is passed over.
     pub fn all(&self) -> Vec<StoredReceipt> {
-        let ids = self.records.ids();
+        let ids = self.records.ids().unwrap_or_default();
         let loaded = ids.par_iter().filter_map(|id| self.records.load(id).ok());
         let mut all: Vec<StoredReceipt> = loaded.filter(|stored| !stored.is_rescue).collect();
         all.sort_by_key(|stored| Reverse(stored.receipt.created_at));

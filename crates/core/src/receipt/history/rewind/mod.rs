@@ -142,7 +142,7 @@ pub fn exists(catalog: &Catalog, id: &str) -> bool {
 }
 
 fn newest(catalog: &Catalog) -> Option<StoredRewind> {
-    let ids = catalog.records.ids();
+    let ids = catalog.records.ids().unwrap_or_default();
     ids.iter()
         .filter_map(|id| StoredRewind::load(catalog, id).ok()?)
         .filter(|found| !found.rewind.is_taken_back && catalog.holds(&found.changes.receipt.root))
