@@ -1,0 +1,95 @@
+// The examples of the reference pages, run as they are written. The guide has a test of its own.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, globSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { test } from "node:test";
+import { loadDelegateConfig } from "../../index.js";
+import { OURS } from "../support/home.js";
+import { startPi } from "../support/pi.js";
+import { read, repository, scratch, write } from "../support/repo.js";
+
+const PAGES = globSync(["*.md", "docs/*.md"], { cwd: OURS });
+
+const examples = (page, language) =>
+  Array.from(read(OURS, page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms")), ([, code]) => code);
+
+/** Runs an example as a module that can import this package by name, and gives what it printed. */
+function runModule(code) {
+  const env = { ...process.env, PI_CODING_AGENT_DIR: scratch() };
+  return execFileSync(process.execPath, ["--input-type=module", "-e", code], {
+    cwd: OURS,
+    env,
+    encoding: "utf8",
+  }).trim();
+}
+
+/** A Pi whose `coder` children need not change a file, since unscripted children only say "ok". */
+const startLenientPi = (t) => startPi(t, { config: { agentOverrides: { coder: { completionGuard: false } } } });
+
+test("every link leads to a file, and to a heading in it", () => {
+  const anchor = ([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-");
+  const links = PAGES.flatMap((page) =>
+    Array.from(read(OURS, page).matchAll(/]\((?!https:)([^)#]*)#?([^)]*)\)/g), ([, file, heading]) => ({
+      page,
+      file,
+      heading,
+    })),
+  );
+  const broken = links.filter(({ page, file, heading }) => {
+    const target = file ? join(OURS, dirname(page), file) : join(OURS, page);
+    return (
+      !existsSync(target) || (heading && !Array.from(read(target).matchAll(/^#+ (.*)$/gm), anchor).includes(heading))
+    );
+  });
+  assert.ok(links.length > PAGES.length);
+  assert.deepEqual(broken, []);
+});
+
+test("each example of settings is read without a warning", async () => {
+  const settings = PAGES.flatMap((page) => examples(page, "json"));
+  assert.ok(settings.length > 0);
+  for (const text of settings)
+    assert.deepEqual((await loadDelegateConfig(write(scratch(), { "delegate.json": text }))).warnings, [], text);
+});
+
+test("the addon's examples give evidence, pause a worker, and undo a call", () => {
+  const [evidence, pause, receipts, ...others] = examples("docs/addon.md", "js");
+  const cwd = repository();
+  const withAnEdit = (code, file) =>
+    `const cwd = ${JSON.stringify(cwd)};
+    ${code.replace(/\/\/ \.\.\..*/, `(await import("node:fs")).writeFileSync(cwd + "/${file}", "edited");`)}`;
+  assert.equal(
+    runModule(`${withAnEdit(evidence, "a.txt")} console.log(...changedFiles, unavailable)`),
+    "a.txt undefined",
+  );
+  assert.match(runModule(`${withAnEdit(receipts, "b.txt")} console.log(summary)`), /modified b\.txt/);
+  assert.equal(read(cwd, "b.txt"), "b\n");
+  const worker = `const signal = undefined, steps = [() => pause.pause(), () => console.log("resumed")];
+    const render = (state) => state === "paused" && setTimeout(() => { console.log(state); pause.resume(); });`;
+  assert.deepEqual([runModule(worker + pause), others], ["paused\nresumed", []]);
+});
+
+test("the preflight example gives a digest", () => {
+  const model = { provider: "local", id: "main" };
+  const host = `const model = ${JSON.stringify(model)};
+    const ctx = { cwd: "${repository()}", model, modelRegistry: { getAvailable: () => [model] }, isProjectTrusted: () => true };
+    const pi = { getThinkingLevel: () => "off", getActiveTools: () => ["read", "bash", "edit", "write"] };`;
+  assert.match(runModule(host + examples("docs/launch-contracts.md", "js")[0]), /^[0-9a-f]{64}$/);
+});
+
+test("the example calls of `delegate` and the example workflow run in Pi", async (t) => {
+  const pi = await startLenientPi(t);
+  const calls = examples("docs/delegate.md", "js").map((code) =>
+    new Function("delegate", `return ${code}`)((call) => call),
+  );
+  for (const call of [...calls, { workflowScript: examples("docs/workflows.md", "js")[0] }]) {
+    const { details, text } = await pi.delegate(call);
+    assert.ok(details.results.length > 0 && details.results.every(({ ok }) => ok), text);
+  }
+});
