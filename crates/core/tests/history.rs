@@ -35,6 +35,10 @@ impl Project {
 
     /// `who` is `conversation/entry/name`. The name `main` is the prompt's own.
     fn start(&self, who: &str) -> Recorder {
+        self.start_scoped(who, None)
+    }
+
+    fn start_scoped(&self, who: &str, writes: Option<&str>) -> Recorder {
         let [conversation, entry, name] = who.split('/').collect::<Vec<_>>()[..] else {
             panic!("{who}");
         };
@@ -48,6 +52,7 @@ impl Project {
         let options = RecordOptions {
             cwd: self.repo.cwd().into(),
             label: name.into(),
+            writes: writes.map(|glob| vec![glob.into()]),
             about: Some(json::convert(about).unwrap()),
             ..Default::default()
         };
@@ -361,6 +366,18 @@ fn a_shared_change_is_rewound_only_with_all_who_may_have_made_it() {
         project.rewind(&first).unwrap();
         assert_eq!(project.repo.root.join("d").exists(), is_left);
     }
+}
+
+#[test]
+fn writers_that_ran_side_by_side_in_their_own_scopes_are_rewound_without_a_question() {
+    let project = Project::new("");
+    project.round_trip(|| {
+        let mut code = project.start_scoped("c/e/code", Some("a"));
+        let mut docs = project.start_scoped("c/e/docs", Some("b"));
+        code.before(shell_call());
+        project.shell(&mut docs, "echo docs >> b; echo code >> a");
+        [code, docs].map(finish)[0].clone()
+    });
 }
 
 #[test]

@@ -40,6 +40,14 @@ impl NetChange<'_> {
         self.attribution != Attribution::External
     }
 
+    /// For an ambiguous change, the tasks among which its author surely is. Empty if it can be anyone.
+    pub fn suspects(&self) -> BTreeSet<String> {
+        let are_known = self.steps.iter().all(|step| step.by.is_by_one_of_them);
+        let is_ambiguous = self.attribution == Attribution::Ambiguous;
+        let steps = self.steps.iter().filter(|_| is_ambiguous && are_known);
+        steps.flat_map(|step| step.by.able.clone()).collect()
+    }
+
     /// Why it cannot be restored, if it cannot.
     pub fn obstacle(&self) -> Option<&'static str> {
         if self.is_own() && self.before.is_none() && self.origin == Some(Origin::Unknown) {

@@ -103,6 +103,7 @@ pub fn compile(
                 edits.push(Edit {
                     path: net.path.clone(),
                     ambiguous: net.attribution == Attribution::Ambiguous,
+                    suspects: net.suspects(),
                     before: net.before.and_then(stored_version),
                     after: net.after.and_then(stored_version),
                     moved_from: moved_from.cloned(),

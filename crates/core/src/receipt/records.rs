@@ -48,6 +48,9 @@ pub struct StoredReceipt {
 pub struct Edit {
     pub path: RepoPath,
     pub ambiguous: bool,
+    /// The tasks whose calls were open, if an ambiguous change is surely the work of one of them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub suspects: BTreeSet<String>,
     pub before: Option<StoredVersion>,
     pub after: Option<StoredVersion>,
     /// The file that was moved here. `after` is removed only if that file is put back.

@@ -50,6 +50,7 @@ pub fn diff(
         moved_from: None,
         is_foreign: false,
         earlier: Vec::new(),
+        suspects: Default::default(),
     });
     let as_receipt = StoredReceipt {
         version: RECEIPT_VERSION,

@@ -50,6 +50,9 @@ pub struct Authorship {
     /// Those, and any others whose shells can have made it.
     pub able: Vec<TaskId>,
     pub is_certain: bool,
+    /// Whether one of `able` surely made it, even if it is not known which.
+    #[serde(default)]
+    pub is_by_one_of_them: bool,
     /// Whether it lies outside its authors' write scopes.
     pub is_out_of_scope: bool,
     pub by_shell: bool,
@@ -169,15 +172,15 @@ impl LogState {
             likely = able.clone();
         }
         let able_tasks = tasks_of(&able);
-        let is_certain = able_tasks.len() == 1
-            && has_live_call
+        let is_by_one_of_them = has_live_call
             && !self.has_gap
             && !(by_shell && is_out_of_scope)
             && able.iter().any(|call| !call.is_blurred);
         let authorship = Authorship {
             authors: tasks_of(&likely),
+            is_certain: is_by_one_of_them && able_tasks.len() == 1,
+            is_by_one_of_them,
             able: able_tasks,
-            is_certain,
             is_out_of_scope,
             by_shell,
             by_edit: !by_shell && likely.iter().all(|call| call.is_edit),

@@ -50,6 +50,7 @@ impl StoredRewind {
             moved_from: None,
             is_foreign: false,
             earlier: Vec::new(),
+            suspects: Default::default(),
         };
         let edits: Vec<Edit> = draft.file_changes().map(edit).collect();
         let folder = |change| FolderEdit {

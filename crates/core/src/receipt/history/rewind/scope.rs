@@ -26,8 +26,8 @@ impl Scope {
         let entries: BTreeSet<&str> = request.entries.iter().map(String::as_str).collect();
         let has_entry =
             |stored: &StoredReceipt| entry_of(stored).is_some_and(|entry| entries.contains(entry));
-        let (covered, others): (Vec<&StoredReceipt>, Vec<_>) = match &request.id {
-            None => all.iter().partition(|stored| has_entry(stored)),
+        let covered: Vec<&StoredReceipt> = match &request.id {
+            None => all.iter().filter(|stored| has_entry(stored)).collect(),
             Some(id) => {
                 let first = catalog.records.load(id)?;
                 let Some(conversation) = conversation_of(&first).filter(|_| !first.is_rescue)
@@ -45,17 +45,19 @@ impl Scope {
                                 .is_some_and(|own| request.conversation.as_deref() == Some(own)))
                 };
                 let start = start_of(&first, &all);
-                all.iter().partition(|stored| {
-                    (conversation_of(stored) == Some(conversation) || is_inherited(stored))
-                        && (stored.receipt.created_at >= first.receipt.created_at
-                            || started(stored) >= start)
-                })
+                all.iter()
+                    .filter(|stored| {
+                        (conversation_of(stored) == Some(conversation) || is_inherited(stored))
+                            && (stored.receipt.created_at >= first.receipt.created_at
+                                || started(stored) >= start)
+                    })
+                    .collect()
             }
         };
         let pending = covered.iter().filter_map(|stored| {
             let mut rest = still_applied(catalog, stored)?;
             for edit in &mut rest.edits {
-                edit.ambiguous &= !is_settled(stored, edit, &covered, &others);
+                edit.ambiguous &= !is_settled(edit, &covered);
             }
             // As in an undo, a folder that came or went with a file is restored with it.
             let certain = rest
@@ -127,24 +129,7 @@ fn still_applied(catalog: &Catalog, stored: &StoredReceipt) -> Option<StoredRece
 }
 
 /// Whether an ambiguous change must be the work of one of the covered tasks, whichever that was.
-fn is_settled(
-    owner: &StoredReceipt,
-    edit: &Edit,
-    covered: &[&StoredReceipt],
-    others: &[&StoredReceipt],
-) -> bool {
-    let file = edit.path.under(Path::new(&owner.receipt.root));
-    let shares_it = |other: &&StoredReceipt| {
-        let root = Path::new(&other.receipt.root);
-        other.receipt.id != owner.receipt.id
-            && started(other) <= owner.receipt.created_at
-            && started(owner) <= other.receipt.created_at
-            && file.strip_prefix(root).is_ok_and(|path| {
-                other
-                    .receipt
-                    .own_files()
-                    .any(|own| Path::new(&own.path) == path)
-            })
-    };
-    edit.ambiguous && covered.iter().any(shares_it) && !others.iter().any(shares_it)
+fn is_settled(edit: &Edit, covered: &[&StoredReceipt]) -> bool {
+    let is_covered = |task: &String| covered.iter().any(|stored| stored.receipt.id == *task);
+    !edit.suspects.is_empty() && edit.suspects.iter().all(is_covered)
 }
