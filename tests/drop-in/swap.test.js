@@ -97,7 +97,7 @@ test("the swap changes no file of pi-subagents, no setting and no variable", asy
   await launch(pi, { command: `env > ${join(pi.home, "env")}`, background: true });
   assert.equal(picture(SUBAGENTS), installed);
   assert.equal(sh(pi.agentDir, "cat settings.json"), settings);
-  assert.doesNotMatch(sh(pi.agentDir, "ls"), /native-subagents/);
+  assert.equal(sh(pi.agentDir, "ls native-subagents"), "receipts\n");
   assert.doesNotMatch(sh(pi.home, "cat env"), /NODE_OPTIONS|NATIVE_SUBAGENTS/);
 });
 
