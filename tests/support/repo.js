@@ -37,8 +37,9 @@ process.on("exit", () => {
 /** A new empty folder, removed when the process exits. */
 export const scratch = () => mkdtempSync(join(base, "t"));
 
+/** Without `--norc`, bash can take Node's pipes for a remote login and read the user's `.bashrc`. */
 export const sh = (cwd, script, env) =>
-  execFileSync("bash", ["-ec", script], {
+  execFileSync("bash", ["--norc", "-ec", script], {
     cwd,
     encoding: "utf8",
     stdio: "pipe",
