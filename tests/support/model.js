@@ -44,6 +44,7 @@ export class Model {
   /** Steps for the parent, taken in turn. With none left it says "ok". */
   parentSteps = [];
   #scripts = new Map();
+  #sentences = new Set();
   #server = createServer((request, response) => this.#serve(request, response));
   #calls = 0;
 
@@ -64,6 +65,13 @@ export class Model {
   script(name, ...steps) {
     this.#scripts.set(name, steps);
     return `Play [[${name}]]`;
+  }
+
+  /** Like `script`, for a prompt that people will read: any agent that is sent `sentence` plays `steps`. */
+  answer(sentence, ...steps) {
+    this.#sentences.add(sentence);
+    this.script(sentence, ...steps);
+    return sentence;
   }
 
   requestsOf(name) {
@@ -122,8 +130,9 @@ export class Model {
       this.parentRequests.push(request);
       return this.parentSteps.shift();
     }
-    const marker = (message) =>
-      message.role === "user" ? [...textOf(message).matchAll(/\[\[(.+?)\]\]/g)].at(-1)?.[1] : undefined;
+    const nameIn = (text) =>
+      [...text.matchAll(/\[\[(.+?)\]\]/g)].at(-1)?.[1] ?? [...this.#sentences].find((each) => text.includes(each));
+    const marker = (message) => (message.role === "user" ? nameIn(textOf(message)) : undefined);
     const start = messages.findLastIndex(marker);
     request.script = marker(messages[start] ?? {});
     this.requests.push(request);
