@@ -7,6 +7,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { announceSdk } from "./sdk-copies.js";
 import { runningPiRoot, sdkMismatch } from "./sdk-probe.js";
+import { turnedOff } from "./switches.js";
 
 /** @typedef {import("./sdk-copies.js").Sdk} Sdk */
 
@@ -30,7 +31,7 @@ export class HostSdk {
   insteadOf(entry) {
     // jiti hides who is importing, so this is as close as a hook can tell that it is pi-subagents.
     if (this.#swapper.found.size === 0) return undefined;
-    const mismatch = sdkMismatch(this.#sdk, runningPiRoot(), entry);
+    const mismatch = turnedOff("PI_NATIVE_SUBAGENTS_SDK") ?? sdkMismatch(this.#sdk, runningPiRoot(), entry);
     this.#swapper.tally.noteShortcut("hostSdk", mismatch);
     return mismatch ? undefined : this.#sdk;
   }

@@ -8,6 +8,7 @@ import { hookNode } from "./node-hook.js";
 import { onePerProcess } from "./one-per-process.js";
 import { hookRunner } from "./runner-hook.js";
 import { Swapper } from "./swapper.js";
+import { turnedOff } from "./switches.js";
 import { Tally } from "./tally.js";
 
 /**
@@ -26,9 +27,8 @@ import { Tally } from "./tally.js";
  */
 export function installDropIn(addon, { sdk, tally = new Tally() }) {
   return onePerProcess("drop-in", () => {
-    if (process.env.PI_NATIVE_SUBAGENTS?.trim().toLowerCase() === "off") {
-      return { problems: ["turned off by PI_NATIVE_SUBAGENTS=off"] };
-    }
+    const off = turnedOff("PI_NATIVE_SUBAGENTS");
+    if (off) return { problems: [off] };
     const swapper = new Swapper(addon, tally);
     const host = sdk && new HostSdk(sdk, swapper);
     const spares = sdk && lazySpares();

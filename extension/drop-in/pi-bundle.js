@@ -9,6 +9,7 @@ import { pathToFileURL } from "node:url";
 import { isImport, overlayExporting } from "./overlay-module.js";
 import { announceSdk } from "./sdk-copies.js";
 import { sdkMismatch } from "./sdk-probe.js";
+import { turnedOff } from "./switches.js";
 import { PI_PACKAGE, packageOf } from "./upstream.js";
 
 /**
@@ -16,6 +17,8 @@ import { PI_PACKAGE, packageOf } from "./upstream.js";
  * @returns {Promise<string | undefined>} Why the bundle is not used.
  */
 export async function usePiBundle() {
+  const off = turnedOff("PI_NATIVE_SUBAGENTS_BUNDLE");
+  if (off) return off;
   try {
     /** pi-subagents' list of the packages that it takes from Pi, with the file of each. @type {Record<string, string>} */
     const aliases = JSON.parse(process.env.JITI_ALIAS ?? "{}");

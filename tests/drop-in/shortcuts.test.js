@@ -54,6 +54,17 @@ test("where Pi's SDK exports more than its bundle, both launches load the SDK, a
   assert.match(doctor, /cache in runners: not in use \(.*NODE_DISABLE_COMPILE_CACHE\)/);
 });
 
+test("each shortcut has a switch, and children are recorded without it", async (t) => {
+  const { cli, loads } = copyOfPi();
+  const env = { PI_NATIVE_SUBAGENTS_SDK: "off", PI_NATIVE_SUBAGENTS_BUNDLE: " OFF " };
+  const doctor = await doctorAfterBothLaunches(t, { cli, env });
+  assert.equal(loads(), "pi\nrunner\n");
+  assert.match(doctor, /foreground: not in use \(turned off by PI_NATIVE_SUBAGENTS_SDK=off\)/);
+  assert.match(doctor, /bundle in runners: not in use \(turned off by PI_NATIVE_SUBAGENTS_BUNDLE=off\)/);
+  assert.match(doctor, /snapshotTrackedMutations: swapped/);
+  assert.match(doctor, /1 for other extensions' children/);
+});
+
 test("where Pi's private chunk has another name, the runner loads the SDK", async (t) => {
   const { cli, loads } = copyOfPi(`cd dist/bundle/chunks
     sed -i 's|./virtual-modules-|./renamed-|' $(grep -l virtual-modules- *.js); mv virtual-modules-* $(ls virtual-modules-* | sed s/virtual-modules/renamed/)`);

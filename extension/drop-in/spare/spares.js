@@ -1,6 +1,7 @@
 // Keeps at most one spare runner for this Pi, and hands pi-subagents' background launches to it.
 
 import { existsSync } from "node:fs";
+import { turnedOff } from "../switches.js";
 import { loadedUpstream } from "../upstream.js";
 import { difference, forecast, readSpawn } from "./recipe.js";
 import { Spare } from "./spare.js";
@@ -24,9 +25,8 @@ export class Spares {
 
   /** Why no spare can be used in this Pi. */
   get #obstacle() {
-    if (process.env.PI_NATIVE_SUBAGENTS_SPARE?.trim().toLowerCase() === "off") {
-      return "turned off by PI_NATIVE_SUBAGENTS_SPARE=off";
-    }
+    const off = turnedOff("PI_NATIVE_SUBAGENTS_SPARE");
+    if (off) return off;
     if (process.versions.bun) return "Pi runs under Bun";
     if (process.platform === "win32") return "Windows cannot hand a launch to a running process";
     // Without the preload, a spare would be a runner with no config.
