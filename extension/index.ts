@@ -26,8 +26,10 @@ export default function piNativeSubagents(pi: ExtensionAPI): void {
       throw new Error(`pi-native-subagents was updated to ${version}. Restart Pi to load it.`);
   } catch (error) {
     // An error thrown from here would keep Pi from starting.
-    const explain = async (_: unknown, ctx: ExtensionContext) => say(ctx, (error as Error).message, "error");
-    pi.on("session_start", explain);
+    const { message } = error as Error;
+    const { sayAfterStart }: typeof import("./ui/start-notices.js") = load("./ui/start-notices.js");
+    const explain = async (_: unknown, ctx: ExtensionContext) => say(ctx, message, "error");
+    pi.on("session_start", (_event, ctx) => sayAfterStart(pi, ctx, message, "error"));
     pi.registerCommand("delegate", { description: DESCRIPTION, handler: explain });
     pi.registerCommand("receipts", { description: "See what each agent changed", handler: explain });
     return;

@@ -1,7 +1,7 @@
 // Registers the `delegate` tool and its command. Plain JavaScript, because it loads at Pi's start.
 
 import { homedir } from "node:os";
-import { say } from "../terminal.js";
+import { sayAfterStart } from "../ui/start-notices.js";
 import { DEFINITION, decideOffer, RESULT_MESSAGE, RUN_MESSAGE } from "./definition.js";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionContext} ExtensionContext */
@@ -83,7 +83,7 @@ export function registerDelegate(pi, addon, load, otherReports) {
     const offer = decideOffer(pi, config.tool);
     Object.assign(start, { toolStatus: offer.status, interrupted });
     for (const { message } of interrupted) {
-      say(ctx, message, "warning");
+      sayAfterStart(pi, ctx, message, "warning");
       if (offer.offered)
         pi.sendMessage(
           { customType: "delegate_recovery", content: message, display: false },
