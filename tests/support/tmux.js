@@ -29,6 +29,7 @@ export async function startTui(t, { cwd = repository(), args = [], settings, ...
 
   const tui = {
     model,
+    env,
     cwd,
     tmux,
     screen: (...flags) => tmux("capture-pane", "-p", ...flags),
