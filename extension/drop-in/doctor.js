@@ -32,7 +32,8 @@ function functionLines(swapper) {
     const fellBack = fallback.here + fallback.background;
     const state = decision
       ? `${decision.swapped ? "swapped" : "not swapped"} (${decision.why})`
-      : "not imported through our hooks";
+      : "no import of it has been seen";
+    if (native.here + native.background + fellBack === 0) return `  ${name}: ${state}`;
     const calls = `${native.here + native.background} native calls (${native.background} in background runners)`;
     return `  ${name}: ${state}; ${calls}${fellBack > 0 ? `, ${fellBack} left to pi-subagents` : ""}`;
   });

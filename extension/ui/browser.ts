@@ -17,9 +17,13 @@ const LISTED_TASKS = 5;
 const PANES = ["tools", "responses", "diff"] as const;
 const KEY_HINTS = [
   "↑↓ task · Tab pane · s steer · c cancel · p pause · d diff · u undo · r redo · o proposals · Esc close",
-  "↑↓ Tab  s steer  c cancel  p pause  d diff  u undo  r redo  o held  Esc",
+  "s steer  c cancel  p pause  d diff  u undo  r redo  o proposals  Esc",
   "↑↓ Tab s c p d u r Esc",
   "↑↓ s c p d u r Esc",
+];
+const NONE_YET = [
+  "The delegate tool has run none since this session was opened.",
+  "/receipts has the work of every agent, and of earlier sessions.",
 ];
 
 interface Entry {
@@ -87,8 +91,7 @@ export class Browser implements View<BrowserRequest> {
     const isAsked = entries.some(({ task }) => task.openQuestions > 0);
     const message = isAsked ? "Press Esc to answer a subagent's question." : this.#message;
     const foot = hintLine(message, KEY_HINTS, width, theme);
-    if (!entry)
-      return [...this.#scroller.window([theme.bold("Subagents"), "None has run in this session."], height - 1), foot];
+    if (!entry) return [...this.#scroller.window([theme.bold("Subagents"), ...NONE_YET], height - 1), foot];
 
     const progress = ({ batch, task }: Entry) => task.progress(batch.pause.isParked(task.index));
     const listed = Math.min(LISTED_TASKS, entries.length, Math.max(1, height - 8));

@@ -18,7 +18,7 @@ import type { ReceiptService } from "../receipts/service.ts";
 import { SUBCOMMANDS as RECEIPT_SUBCOMMANDS } from "../receipts/ui/arguments.ts";
 import { ReceiptCommands } from "../receipts/ui/commands.ts";
 import { plain, say } from "../terminal.js";
-import { messageOf, oneLine, textOf } from "../text.ts";
+import { isHelp, messageOf, oneLine, textOf, usageLines } from "../text.ts";
 import { Browser } from "./browser.ts";
 
 const SUBCOMMANDS = {
@@ -57,6 +57,7 @@ export class Commands {
       const reply = await this.#dispatch(line.trim(), ctx);
       if (reply) say(ctx, reply);
     } catch (error) {
+      failProcess(ctx);
       say(ctx, messageOf(error), "error");
     }
   }
@@ -103,10 +104,7 @@ export class Commands {
         return agentList(await inspectAgents(host), host.catalog).join("\n");
       }
       case "run":
-        return this.#run(line, ctx).catch((error) => {
-          failProcess(ctx);
-          throw error;
-        });
+        return this.#run(line, ctx);
       case "pause":
       case "resume":
         return setPaused(this.#batch(words[0]), name === "pause");
@@ -142,12 +140,8 @@ export class Commands {
       case "discard":
         return this.#holdingQuestions(ctx, () => this.#proposals.dispatch(name, line, ctx));
       default:
-        throw new Error(
-          [
-            `Unknown subcommand '${name}'. /delegate alone opens the browser.`,
-            ...Object.entries(SUBCOMMANDS).map((entry) => `  ${entry.join(" ")}`),
-          ].join("\n"),
-        );
+        if (isHelp(line)) return usage();
+        throw new Error(`Unknown subcommand '${name}'.\n${usage()}`);
     }
   }
 
@@ -213,6 +207,10 @@ export class Commands {
       ({ batch, task, reference }) => name === reference || name === `${batch.id}/${task.name}`,
     );
   }
+}
+
+function usage(): string {
+  return usageLines("/delegate", { "": "Open the browser", ...SUBCOMMANDS }).join("\n");
 }
 
 /** Without a UI a script is reading Pi's exit code, which Pi itself sets only for the model's errors. */

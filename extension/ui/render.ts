@@ -1,7 +1,7 @@
 // Calls and results in the conversation. Sync results and delivered tickets look the same.
 
 import type { AgentToolResult, MessageRenderer, Theme } from "@earendil-works/pi-coding-agent";
-import { type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { Box, type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { DelegateDetails, TaskResult } from "../delegate/result.ts";
 import { plain } from "../terminal.js";
 import { count, oneLine, tail, textOf } from "../text.ts";
@@ -58,8 +58,13 @@ export function renderResult(
   );
 }
 
-export const renderMessage: MessageRenderer = ({ content, details }, options, theme) =>
-  renderResult({ content: [{ type: "text", text: textOf(content) }], details }, options, theme);
+/** Pi frames a tool's result, but not a message, which so needs a title and a margin of its own. */
+export const renderMessage: MessageRenderer = ({ content, details }, options, theme) => {
+  const box = new Box(1, 0);
+  box.addChild(component([`${theme.fg("toolTitle", theme.bold("delegate"))} ${theme.fg("muted", "result")}`]));
+  box.addChild(renderResult({ content: [{ type: "text", text: textOf(content) }], details }, options, theme));
+  return box;
+};
 
 function batchLines(details: DelegateDetails, expanded: boolean, theme: Theme): Line[] {
   const { progress, results, workflow } = details;
@@ -98,7 +103,8 @@ function batchLines(details: DelegateDetails, expanded: boolean, theme: Theme): 
 
 function brief(result: TaskResult | undefined, preview: string, theme: Theme): string[] {
   const said = oneLine(plain((result?.error ?? result?.output ?? preview).slice(0, 2000)), 200);
-  const receipt = plain(result?.receiptSummary?.split("\n")[0] ?? "");
+  const ambiguous = result?.receipt?.files.filter(({ attribution }) => attribution === "ambiguous").length;
+  const receipt = plain(result?.receiptSummary?.split("\n")[0] ?? "") + (ambiguous ? ` · ${ambiguous} ambiguous` : "");
   return [
     said && theme.fg(result?.error ? "error" : "toolOutput", `  ${said}`),
     receipt && theme.fg("accent", `  ${receipt}`),

@@ -4,7 +4,7 @@ import type { Theme } from "@earendil-works/pi-coding-agent";
 import type { ReceiptDiff, ReceiptHistory } from "../../index.js";
 import type { Task } from "../delegate/task.ts";
 import { fileRow, layOutFile } from "../receipts/ui/diff-lines.ts";
-import { STATES } from "../receipts/ui/entries.ts";
+import { fileMarks, STATES } from "../receipts/ui/entries.ts";
 import { LiveDiff } from "../receipts/ui/live-diff.ts";
 
 export class TaskReceipts {
@@ -46,10 +46,10 @@ export class TaskReceipts {
     if (!diff || diff.files.length === 0)
       return [hasEnded ? (diff ? "No files changed." : this.#diff.live.message) : "No files changed so far."];
     if (this.#laidOut?.diff !== diff || this.#laidOut.width !== width) {
-      const undone = new Set(diff.entry.undoneFiles);
+      const marks = fileMarks(diff.entry);
       const hint = theme.fg("dim", `Folded. /receipts diff ${diff.entry.receipt.id} shows it.`);
       const rows = diff.files.flatMap((file) => [
-        fileRow(file, undone.has(file.path), width, theme),
+        fileRow(file, marks(file.path), width, theme),
         ...(file.isGenerated || !file.hunks ? [hint] : layOutFile(file, width, theme).rows),
       ]);
       this.#laidOut = { diff, width, rows };

@@ -63,17 +63,23 @@ export class Conversation {
     state.conversation = this;
     const label = "main agent";
     const work = new Work(() => {
-      const { sessionId, sessionManager } = this.#session;
+      const { sessionId, sessionFile: transcript, sessionManager } = this.#session;
       // Work that a background notice set off belongs to the prompt before it.
       const entry = this.#promptEntry();
       const prompt = entry?.type === "message" && entry.message.role === "user" ? textOf(entry.message) : undefined;
-      const about = { source: /** @type {const} */ ("prompt"), prompt, conversation: sessionId, entry: entry?.id };
+      const about = {
+        source: /** @type {const} */ ("prompt"),
+        prompt,
+        conversation: sessionId,
+        entry: entry?.id,
+        transcript,
+      };
       return { cwd: sessionManager.getCwd(), label, about };
     });
     return {
       work,
       finish: async (cost) => {
-        const record = await work.finish({ cost, transcript: this.#session.sessionFile });
+        const record = await work.finish({ cost });
         if (record?.receipt) this.#tell([{ ...record, label }]);
       },
     };

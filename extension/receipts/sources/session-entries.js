@@ -9,7 +9,7 @@ export const NOTE_ENTRY = "receipts-note";
 const VERSION = 1;
 
 /** @typedef {Pick<import("@earendil-works/pi-coding-agent").SessionManager, "getEntries">} Entries */
-/** @typedef {{ id: string, child?: string, files: number, linesAdded: number, linesRemoved: number }} Totals */
+/** @typedef {{ id: string, child?: string, files: number, ambiguous?: number, linesAdded: number, linesRemoved: number }} Totals */
 /** @typedef {{ version: number, receipts: Totals[] }} ReceiptsEntry */
 /** @typedef {{ version: number, key: string, text: string }} NoteEntry */
 
@@ -24,6 +24,7 @@ export function receiptsEntry(receipts) {
       id,
       child: about?.source === "prompt" ? undefined : label,
       files: own.length,
+      ambiguous: own.filter(({ attribution }) => attribution === "ambiguous").length || undefined,
       linesAdded: own.reduce((sum, file) => sum + file.linesAdded, 0),
       linesRemoved: own.reduce((sum, file) => sum + file.linesRemoved, 0),
     };
@@ -63,9 +64,11 @@ export function quietLines(Text) {
   return ({ data }, _options, theme) => {
     const changed = data?.version === VERSION ? data.receipts.filter(({ files }) => files > 0) : [];
     if (changed.length === 0) return undefined;
-    const lines = changed.map(({ id, child, files, linesAdded, linesRemoved }) => {
+    const lines = changed.map(({ id, child, files, ambiguous, linesAdded, linesRemoved }) => {
       const totals = `${files} file${files === 1 ? "" : "s"} (+${linesAdded} -${linesRemoved})`;
-      return plain(`Receipt ${id}: ${totals}${child ? ` by ${child}` : ""}`);
+      return plain(
+        `Receipt ${id}: ${totals}${child ? ` by ${child}` : ""}${ambiguous ? ` · ${ambiguous} ambiguous` : ""}`,
+      );
     });
     return new Text(theme.fg("dim", `${lines.join("\n")} · /receipts, ctrl+alt+r`), 1, 0);
   };

@@ -4,7 +4,7 @@ import { Writable } from "node:stream";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { plain, say } from "../../terminal.js";
-import { messageOf } from "../../text.ts";
+import { isHelp, messageOf, usageLines } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { isSubcommand, readArguments, SUBCOMMANDS, unquote, wordsOf } from "./arguments.ts";
 import { complete } from "./complete.ts";
@@ -42,7 +42,7 @@ export class ReceiptCommands {
     const service = this.#service;
     const { history } = service;
     const [subcommand, ...words] = wordsOf(line);
-    if (subcommand === "--help" || subcommand === "-h") return usage();
+    if (isHelp(line)) return usage();
     if (!isSubcommand(subcommand)) {
       const filter = wordsOf(line).map(unquote).join(" ");
       if (ctx.mode === "tui") return void (await browse(service, ctx, filter));
@@ -87,8 +87,7 @@ export class ReceiptCommands {
 }
 
 function usage(): string {
-  const lines = Object.entries(SUBCOMMANDS).map((entry) => `/receipts ${entry.join(" ")}`);
-  return ["/receipts [text or path]  Browse the history", ...lines].join("\n");
+  return usageLines("/receipts", { "": "[text or path]  Browse the history", ...SUBCOMMANDS }).join("\n");
 }
 
 /** In print mode Pi points `process.stdout.write` at stderr. The stream's own method still reaches the real one. */

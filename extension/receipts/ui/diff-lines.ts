@@ -21,9 +21,9 @@ export interface FileLayout {
   hunkRows: number[];
 }
 
-/** A file's row in a list. A long path loses its start, since its end tells more. */
-export function fileRow(file: FileDiff, isUndone: boolean, width: number, theme: Theme): string {
-  const marks = joinFacts(isUndone && "undone", file.isGenerated && "generated", !file.isOwn && "not by this task");
+/** A file's row in a list, with its `state` from `fileMarks`. A long path loses its start, since its end tells more. */
+export function fileRow(file: FileDiff, state: string, width: number, theme: Theme): string {
+  const marks = joinFacts(state, file.isGenerated && "generated", !file.isOwn && "not by this task");
   const facts = ` ${theme.fg("muted", lineCounts([file]))}${marks && ` ${theme.fg("warning", marks)}`}`;
   const name = endOf(fileName(file), Math.max(12, width - visibleWidth(facts) - 2));
   return `${theme.fg("accent", file.renamedFrom ? "R" : LETTERS[file.change])} ${name}${facts}`;

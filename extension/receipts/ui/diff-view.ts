@@ -5,6 +5,7 @@ import { type KeyId, matchesKey } from "@earendil-works/pi-tui";
 import type { FileDiff, RestoreDirection } from "../../../index.js";
 import { hintLine, Scroller, type View, windowAround } from "../../overlay.ts";
 import { type FileLayout, fileRow, layOutFile } from "./diff-lines.ts";
+import { fileMarks } from "./entries.ts";
 import type { LiveDiff } from "./live-diff.ts";
 import { diffTitle } from "./text.ts";
 
@@ -75,10 +76,9 @@ export class DiffView implements View<DiffRequest> {
       return [...this.#scroller.window([title, none], height - 1), foot];
     }
 
-    const undone = new Set(diff.entry.undoneFiles);
+    const marks = fileMarks(diff.entry);
     const list = windowAround(files, position, Math.max(1, Math.floor(height / 4))).map(
-      (each) =>
-        `${each === file ? theme.fg("accent", "›") : " "} ${fileRow(each, undone.has(each.path), width - 2, theme)}`,
+      (each) => `${each === file ? theme.fg("accent", "›") : " "} ${fileRow(each, marks(each.path), width - 2, theme)}`,
     );
     const { rows, hunkRows } = this.#layOut(file, width, theme);
     if (this.#wantedHunk !== undefined) this.#scroller.jump(hunkRows.at(this.#wantedHunk) ?? 0);

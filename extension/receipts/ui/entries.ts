@@ -20,10 +20,18 @@ export function lookupIn(ctx: ExtensionContext, name?: string, files: string[] =
 
 export const ownFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution !== "external");
 
+export const ambiguousFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution === "ambiguous");
+
 /** The files that the query asked about, or else all of the task's own. */
 export function shownFiles({ receipt, matchedFiles }: HistoryEntry): ReceiptFile[] {
   const matched = matchedFiles && new Set(matchedFiles);
   return ownFiles(receipt).filter(({ path }) => matched?.has(path) ?? true);
+}
+
+/** Gives the words that set one of the entry's files apart in a list, if any do. */
+export function fileMarks({ receipt, undoneFiles }: HistoryEntry): (path: string) => string {
+  const [undone, ambiguous] = [new Set(undoneFiles), new Set(ambiguousFiles(receipt).map(({ path }) => path))];
+  return (path) => joinFacts(undone.has(path) && "undone", ambiguous.has(path) && "ambiguous");
 }
 
 export function lineCounts(files: Pick<ReceiptFile, "linesAdded" | "linesRemoved">[]): string {
@@ -36,7 +44,8 @@ export function totals(receipt: Receipt): string {
   return files.length > 0 ? `${count(files.length, "file")} ${lineCounts(files)}` : "no files";
 }
 
-export const costOf = ({ about }: Receipt) => (about?.cost === undefined ? "" : dollars(about.cost));
+/** A task that was killed has no cost on record, which must not read as free. */
+export const costOf = ({ about }: Receipt) => (about?.cost ? dollars(about.cost) : "");
 
 export const promptOf = ({ about }: Receipt, length: number) => oneLine(plain(about?.prompt ?? ""), length);
 

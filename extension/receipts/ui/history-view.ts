@@ -1,7 +1,7 @@
 // The screen that lists a project's receipts, with the selected one's details below.
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import { Input, type KeyId, matchesKey, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { Input, type KeyId, matchesKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { HistoryEntry, HistoryPage, ReceiptHistory } from "../../../index.js";
 import { hintLine, type View, windowAround } from "../../overlay.ts";
 import { plain } from "../../terminal.js";
@@ -10,6 +10,7 @@ import { endOf } from "./diff-lines.ts";
 import {
   costOf,
   dateTime,
+  fileMarks,
   inline,
   joinFacts,
   lineCounts,
@@ -30,6 +31,8 @@ const KEY_HINTS = [
   "↑↓ Enter / u r w t Esc",
 ];
 const FILTER_HINTS = ["Type words or a path · Enter keeps the filter · Esc clears it", "Enter keep  Esc clear"];
+const EMPTY_HINT = "When Pi or a subagent changes a file, its receipt appears here, to review or to undo.";
+const NO_MATCH_HINT = "Press / to change the filter. /receipts help lists the commands.";
 const ACTIONS = { enter: "diff", d: "diff", u: "undo", r: "redo", w: "rewind", t: "transcript" } as const;
 
 export interface HistoryRequest {
@@ -107,13 +110,19 @@ export class HistoryView implements View<HistoryRequest> {
     const lines = [theme.bold(heading) + typed];
     if (entry) {
       this.#listHeight = Math.max(2, Math.floor((height - 3) / 2));
+      const longest = entries.reduce((most, { receipt }) => Math.max(most, visibleWidth(receipt.label)), 0);
+      const labelWidth = Math.min(longest, Math.max(10, Math.floor(width / 3)));
       const rows = windowAround(entries, position, this.#listHeight).map(
-        (each) => `${each === entry ? theme.fg("accent", "›") : " "} ${row(each, width, theme)}`,
+        (each) => `${each === entry ? theme.fg("accent", "›") : " "} ${row(each, labelWidth, width, theme)}`,
       );
       lines.push(...rows, theme.fg("border", "─".repeat(width)));
       lines.push(...details(entry, width, height - lines.length - 1, theme));
     } else {
-      lines.push(noneFound(filter));
+      lines.push(
+        noneFound(filter),
+        "",
+        ...wrapTextWithAnsi(theme.fg("dim", filter ? NO_MATCH_HINT : EMPTY_HINT), width),
+      );
     }
     const foot = hintLine(this.#message, this.#isTyping ? FILTER_HINTS : KEY_HINTS, width, theme);
     return [...Array.from({ length: height - 1 }, (_, index) => lines[index] ?? ""), foot];
@@ -149,16 +158,16 @@ export class HistoryView implements View<HistoryRequest> {
   }
 }
 
-function row({ receipt, state }: HistoryEntry, width: number, theme: Theme): string {
-  const column = (text: string, columns: number) => truncateToWidth(text, columns, "…", true);
-  const who = column(inline(receipt.label), Math.max(10, Math.floor(width / 4)));
-  const mark = STATES[state] && `${theme.fg(state === "running" ? "accent" : "warning", STATES[state])} `;
+function row({ receipt, state }: HistoryEntry, labelWidth: number, width: number, theme: Theme): string {
+  const who = truncateToWidth(inline(receipt.label), labelWidth, "…", true);
+  const mark = STATES[state] && `${theme.fg(state === "running" ? "accent" : "warning", STATES[state])} · `;
   const size = theme.fg("muted", totals(receipt).padEnd(15));
   return `${theme.fg("muted", shortTime(receipt.createdAt))} ${theme.bold(who)} ${size} ${mark}${promptOf(receipt, width)}`;
 }
 
 function details(entry: HistoryEntry, width: number, height: number, theme: Theme): string[] {
-  const { receipt, state, undoneFiles } = entry;
+  const { receipt, state } = entry;
+  const marks = fileMarks(entry);
   const facts = joinFacts(
     receipt.id,
     dateTime(receipt.createdAt),
@@ -175,9 +184,9 @@ function details(entry: HistoryEntry, width: number, height: number, theme: Them
   ];
   const [files, room] = [shownFiles(entry), Math.max(1, height - lines.length)];
   const listed = files.slice(0, files.length > room ? room - 1 : room).map((file) => {
-    const undone = undoneFiles.includes(file.path) ? theme.fg("warning", " undone") : "";
-    const path = endOf(inline(file.path), Math.max(12, width - 28));
-    return `${theme.fg("accent", file.change.padEnd(8))} ${path} ${theme.fg("muted", lineCounts([file]))}${undone}`;
+    const mark = marks(file.path) && ` ${marks(file.path)}`;
+    const path = endOf(inline(file.path), Math.max(12, width - 21 - mark.length));
+    return `${theme.fg("accent", file.change.padEnd(8))} ${path} ${theme.fg("muted", lineCounts([file]))}${theme.fg("warning", mark)}`;
   });
   const more = files.length - listed.length;
   return [...lines, ...listed, ...(more > 0 ? [theme.fg("dim", `… ${count(more, "more file")}`)] : [])];

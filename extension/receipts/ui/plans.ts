@@ -12,6 +12,8 @@ export type Plan = Pick<RestorePlan, "steps" | "folders" | "staged">;
 export const LISTED_FILES = 10;
 export const NOTHING_CHANGED = "Nothing was changed.";
 export const AMBIGUOUS_HINT = "Add --ambiguous to include the ambiguous files.";
+const LEAVE = "Leave them as they are";
+const INCLUDE = "Include them";
 
 export const changes = ({ steps }: Plan) => steps.filter(({ action }) => action !== "skip" && action !== "unchanged");
 export const isEmpty = (plan: Plan) => changes(plan).length + plan.folders.length === 0;
@@ -36,12 +38,20 @@ export async function declined(ctx: ExtensionContext, title: string, preview: st
   return (await ctx.ui.confirm(plain(title), plain(preview))) ? undefined : NOTHING_CHANGED;
 }
 
-/** Ambiguous files need a yes of their own. */
-export async function confirmAmbiguous(ctx: ExtensionContext, plan: Plan, verb: string): Promise<boolean> {
+/** Ambiguous files need a yes of their own. Gives `undefined` if the user has called the whole `action` off. */
+export async function confirmAmbiguous(
+  ctx: ExtensionContext,
+  plan: Plan,
+  action: string,
+): Promise<boolean | undefined> {
   const files = [...new Set(unconfirmed(plan).map(({ path }) => inline(path)))];
   if (!ctx.hasUI || files.length === 0) return false;
-  const question = `Someone else may have made these changes:\n${indented(files, LISTED_FILES)}`;
-  return ctx.ui.confirm(`Also ${verb} the ambiguous files?`, question);
+  const title = `Include the ambiguous files in the ${action}?`;
+  const question = `These changes may be another agent's, or your own:\n${indented(files, LISTED_FILES)}`;
+  if (ctx.mode !== "tui") return ctx.ui.confirm(title, question);
+  // Pi's confirmation starts on Yes, so a second press of Enter would take someone else's work back.
+  const answer = await ctx.ui.select(`${title}\n${question}`, [LEAVE, INCLUDE]);
+  return answer === undefined ? undefined : answer === INCLUDE;
 }
 
 export function describe(plan: Plan, most = LISTED_FILES): string {

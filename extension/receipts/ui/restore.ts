@@ -1,7 +1,7 @@
 // Undo and redo for people: a preview, a question, and then the change.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HistoryEntry, RestorePlan, RestoreRequest } from "../../../index.js";
+import type { HistoryEntry, RestoreDirection, RestorePlan, RestoreRequest } from "../../../index.js";
 import { count } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { inline } from "./entries.ts";
@@ -12,6 +12,7 @@ import {
   declined,
   describe,
   isEmpty,
+  NOTHING_CHANGED,
   refuseConflicts,
   refuseIfBusy,
   tellModel,
@@ -29,7 +30,7 @@ export async function restore(
   const { direction } = choices;
   refuseIfRunning(entry);
   refuseIfBusy(service, root);
-  let plan = await service.receipts.preview({ id, ...choices });
+  let plan = withoutSettled(await service.receipts.preview({ id, ...choices }), entry, direction);
   refuseConflicts(plan, `the ${direction} of ${id}`);
   if (!yes && !isEmpty(plan)) {
     const title = `${direction === "undo" ? "Undo" : "Redo"} ${id}, ${inline(label)}?`;
@@ -37,13 +38,11 @@ export async function restore(
     if (reply) return reply;
   }
   const ambiguous = choices.ambiguous || (!yes && (await confirmAmbiguous(ctx, plan, direction)));
+  if (ambiguous === undefined) return NOTHING_CHANGED;
 
   refuseIfBusy(service, root);
-  plan = await service.receipts.restore({ id, ...choices, ambiguous });
-  const heading = isEmpty(plan)
-    ? `Nothing to ${direction} for ${id}.`
-    : `${direction === "undo" ? "Undid" : "Redid"} ${id}: ${count(changes(plan).length, "file")}.`;
-  const report = `${heading}\n${describeRestore(plan)}`.trim();
+  plan = withoutSettled(await service.receipts.restore({ id, ...choices, ambiguous }), entry, direction);
+  const report = `${heading(plan, direction)}\n${describeRestore(plan)}`.trim();
   if (changes(plan).length > 0) tellModel(service, `The user ran /receipts ${direction}. ${report}`);
   return unconfirmed(plan).length > 0 ? `${report}\n${AMBIGUOUS_HINT}` : report;
 }
@@ -51,6 +50,25 @@ export async function restore(
 export function refuseIfRunning({ state, receipt }: HistoryEntry): void {
   if (state === "running")
     throw new Error(`${receipt.label} is still running. Wait for it or cancel it, then try again.`);
+}
+
+/** An ambiguous file that is undone already, or that an undo left alone, is nothing to ask about or to report. */
+function withoutSettled(plan: RestorePlan, { undoneFiles }: HistoryEntry, direction: RestoreDirection): RestorePlan {
+  if (undoneFiles.length === 0) return plan;
+  const undone = new Set(undoneFiles);
+  const settled = new Set(unconfirmed(plan).filter(({ path }) => undone.has(path) === (direction === "undo")));
+  return { ...plan, steps: plan.steps.filter((step) => !settled.has(step)) };
+}
+
+/** The history and the diff show only this line, so it says if files were left. */
+function heading(plan: RestorePlan, direction: RestoreDirection): string {
+  const { id } = plan.receipt;
+  const left = unconfirmed(plan).length;
+  if (isEmpty(plan) && left === 0) return `Nothing to ${direction} for ${id}.`;
+  const done = isEmpty(plan)
+    ? NOTHING_CHANGED
+    : `${direction === "undo" ? "Undid" : "Redid"} ${id}: ${count(changes(plan).length, "file")}.`;
+  return left > 0 ? `${done} Skipped ${count(left, "ambiguous file")}.` : done;
 }
 
 function describeRestore(plan: RestorePlan): string {

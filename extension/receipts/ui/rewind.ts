@@ -16,6 +16,7 @@ import {
   indented,
   isEmpty,
   LISTED_FILES,
+  NOTHING_CHANGED,
   refuseConflicts,
   refuseIfBusy,
   tellModel,
@@ -40,7 +41,9 @@ export async function rewind(
   const entries = sessionManager.getEntries().map((each) => each.id);
   const request: RewindRequest = { cwd, id, entries, conversation: sessionManager.getSessionId(), ambiguous };
   let plan = await preview(service, request);
-  if (!yes && (await confirmAmbiguous(ctx, plan, "rewind"))) {
+  const includesAmbiguous = !yes && (await confirmAmbiguous(ctx, plan, "rewind"));
+  if (includesAmbiguous === undefined) return NOTHING_CHANGED;
+  if (includesAmbiguous) {
     request.ambiguous = true;
     plan = await preview(service, request);
   }
@@ -88,6 +91,7 @@ export async function offerRewind(
   // Keeping comes first, because Enter has just been pressed to get here.
   if ((await ctx.ui.select(plain(title), [KEEP, REWIND])) !== REWIND) return undefined;
   request.ambiguous = await confirmAmbiguous(ctx, plan, "rewind");
+  if (request.ambiguous === undefined) return undefined;
   return report(await carryOut(service, request, plan));
 }
 

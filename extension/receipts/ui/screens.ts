@@ -1,10 +1,10 @@
 // Moving between the history, a diff and their dialogs in the TUI. An overlay closes for a dialog, and then comes back.
+// After a refusal it stays closed, because it would cover the lines that say which files conflict.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { HistoryEntry } from "../../../index.js";
 import { showOverlay } from "../../overlay.ts";
 import { say } from "../../terminal.js";
-import { messageOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { DiffView } from "./diff-view.ts";
 import { inline, lookupIn } from "./entries.ts";
@@ -25,8 +25,8 @@ export async function browse(service: ReceiptService, ctx: ExtensionContext, fil
       // The overlay has room only for the path's end. In the conversation it can be copied whole.
       if (entry.receipt.about?.transcript) return say(ctx, entry.receipt.about.transcript);
       view.tell("This receipt has no transcript.");
-    } else if (action === "rewind") view.tell(await outcome(ctx, rewind(service, ctx, entry)));
-    else view.tell(await outcome(ctx, restore(service, ctx, entry, { direction: action, paths: entry.matchedFiles })));
+    } else if (action === "rewind") view.tell(outcome(ctx, await rewind(service, ctx, entry)));
+    else view.tell(outcome(ctx, await restore(service, ctx, entry, { direction: action, paths: entry.matchedFiles })));
   }
 }
 
@@ -39,16 +39,12 @@ export async function review(service: ReceiptService, ctx: ExtensionContext, ent
     const request = await showOverlay(ctx, view);
     if (!request) return;
     const { direction, paths = entry.matchedFiles } = request;
-    view.tell(await outcome(ctx, restore(service, ctx, diff.current?.entry ?? entry, { direction, paths })));
+    view.tell(outcome(ctx, await restore(service, ctx, diff.current?.entry ?? entry, { direction, paths })));
   }
 }
 
 /** Puts the whole report in the conversation, and gives its start for the overlay that will cover it. */
-async function outcome(ctx: ExtensionContext, work: Promise<string>): Promise<string> {
-  const [text, level] = await work.then(
-    (report) => [report, "info"] as const,
-    (error) => [messageOf(error), "error"] as const,
-  );
-  say(ctx, text, level);
-  return inline(text.split("\n")[0] ?? "");
+function outcome(ctx: ExtensionContext, report: string): string {
+  say(ctx, report);
+  return inline(report.split("\n")[0] ?? "");
 }

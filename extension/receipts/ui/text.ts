@@ -18,7 +18,9 @@ export const noneFound = (filter: string) =>
 
 function entryLines(entry: HistoryEntry): string[] {
   const { receipt, state } = entry;
-  const files = shownFiles(entry).map((file) => `${inline(file.path)} (${lineCounts([file])})`);
+  const files = shownFiles(entry).map(
+    (file) => `${inline(file.path)} (${lineCounts([file])}${file.attribution === "ambiguous" ? ", ambiguous" : ""})`,
+  );
   const details = [
     promptOf(receipt, 200),
     someOf(files, LISTED_FILES),

@@ -93,7 +93,9 @@ fn outline(
     let notes = [
         match file.attribution {
             Attribution::Certain => None,
-            Attribution::Ambiguous => Some("perhaps by another task".into()),
+            Attribution::Ambiguous => {
+                Some("ambiguous: someone else may have made this change".into())
+            }
             Attribution::External => Some("not by this task".into()),
         },
         file.reason
