@@ -105,9 +105,10 @@ async function undoOneOfTwo(pi, [, dirtyFile = ""]) {
   await runChild("second", secondChild);
   console.log(`Then you run: ${editByHand}`);
   sh(pi.cwd, editByHand);
-  const command = `/delegate undo ${first} --yes`;
-  console.log(`> ${command}`);
-  quote(await pi.command(command));
+  for (const command of [`/receipts undo ${first} --yes`, `/receipts ${dirtyFile}`]) {
+    console.log(`> ${command}`);
+    quote(await pi.command(command));
+  }
   if (workTree(pi.cwd) !== workTree(expected)) throw new Error("The undo did not take back just the first child.");
   console.log("Every file is as if the first child had never run. The second child's work and yours are kept.");
 }
