@@ -9,7 +9,16 @@ export const NOTE_ENTRY = "receipts-note";
 const VERSION = 1;
 
 /** @typedef {Pick<import("@earendil-works/pi-coding-agent").SessionManager, "getEntries">} Entries */
-/** @typedef {{ id: string, child?: string, files: number, ambiguous?: number, linesAdded: number, linesRemoved: number }} Totals */
+/**
+ * @typedef {object} Totals
+ * @property {string} id
+ * @property {string} [child] The label of the child that it is of.
+ * @property {number} files
+ * @property {number} [ambiguous] How many of the files are.
+ * @property {true} [unapplied] Set if the changes stayed in a worktree.
+ * @property {number} linesAdded
+ * @property {number} linesRemoved
+ */
 /** @typedef {{ version: number, receipts: Totals[] }} ReceiptsEntry */
 /** @typedef {{ version: number, key: string, text: string }} NoteEntry */
 
@@ -18,13 +27,14 @@ const VERSION = 1;
  * @returns {ReceiptsEntry}
  */
 export function receiptsEntry(receipts) {
-  const totals = receipts.map(({ id, label, about, files }) => {
+  const totals = receipts.map(({ id, label, about, applied, files }) => {
     const own = files.filter(({ attribution }) => attribution !== "external");
     return {
       id,
       child: about?.source === "prompt" ? undefined : label,
       files: own.length,
       ambiguous: own.filter(({ attribution }) => attribution === "ambiguous").length || undefined,
+      unapplied: applied ? undefined : /** @type {const} */ (true),
       linesAdded: own.reduce((sum, file) => sum + file.linesAdded, 0),
       linesRemoved: own.reduce((sum, file) => sum + file.linesRemoved, 0),
     };
@@ -64,11 +74,10 @@ export function quietLines(Text) {
   return ({ data }, _options, theme) => {
     const changed = data?.version === VERSION ? data.receipts.filter(({ files }) => files > 0) : [];
     if (changed.length === 0) return undefined;
-    const lines = changed.map(({ id, child, files, ambiguous, linesAdded, linesRemoved }) => {
+    const lines = changed.map(({ id, child, files, ambiguous, unapplied, linesAdded, linesRemoved }) => {
       const totals = `${files} file${files === 1 ? "" : "s"} (+${linesAdded} -${linesRemoved})`;
-      return plain(
-        `Receipt ${id}: ${totals}${child ? ` by ${child}` : ""}${ambiguous ? ` · ${ambiguous} ambiguous` : ""}`,
-      );
+      const marks = [ambiguous && `${ambiguous} ambiguous`, unapplied && "not applied"].filter(Boolean);
+      return plain([`Receipt ${id}: ${totals}${child ? ` by ${child}` : ""}`, ...marks].join(" · "));
     });
     return new Text(theme.fg("dim", `${lines.join("\n")} · /receipts, ctrl+alt+r`), 1, 0);
   };

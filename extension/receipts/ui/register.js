@@ -1,5 +1,7 @@
 // Registers `/receipts`, its key, and the offer to rewind. Plain JavaScript, because it loads at Pi's start.
 
+import { RECEIPTS_ENTRY } from "../sources/session-entries.js";
+
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionContext} ExtensionContext */
 /** @typedef {import("../service.ts").ReceiptService} ReceiptService */
 
@@ -25,14 +27,30 @@ export function registerReceipts(pi, addon, load) {
   /** Pi gives completions no context. @type {ExtensionContext | undefined} */
   let session;
 
+  /** @type {(line: string, ctx: ExtensionContext) => Promise<void>} */
+  const run = async (line, ctx) => {
+    // The first load after an install or an update takes seconds, since the screens have to be transpiled.
+    const setStatus = (/** @type {string=} */ text) => ctx.mode === "tui" && ctx.ui.setStatus("receipts", text);
+    setStatus("Opening receipts…");
+    const loaded = await commands().finally(() => setStatus(undefined));
+    await loaded.run(line, ctx);
+  };
+  // Once the user has been shown a receipt, they may open it next.
+  pi.on("agent_settled", (_event, ctx) => {
+    if (loading || ctx.mode !== "tui") return;
+    const branch = ctx.sessionManager.getBranch();
+    if (branch.some((entry) => entry.type === "custom" && entry.customType === RECEIPTS_ENTRY))
+      commands().catch(() => {});
+  });
+
   pi.registerCommand("receipts", {
     description: "See what each agent changed; review, undo or rewind it",
-    handler: async (line, ctx) => (await commands()).run(line, ctx),
+    handler: run,
     getArgumentCompletions: async (prefix) => (session ? (await commands()).complete(prefix, session) : null),
   });
   pi.registerShortcut("ctrl+alt+r", {
     description: "Browse receipts",
-    handler: async (ctx) => (await commands()).run("", ctx),
+    handler: (ctx) => run("", ctx),
   });
 
   /** @type {(ctx: ExtensionContext, entries: string[]) => Promise<void>} */
