@@ -88,6 +88,16 @@ test("a refusal closes the history, so that the file that conflicts can be read"
   assert.doesNotMatch(await tui.shows(/the rewind to before \w{8} conflicts\.\n +conflict a\.txt/), /Esc close/);
 });
 
+test("an undo that must wait names the agent that is writing, also in another Pi", async (t) => {
+  const pi = await startPi(t);
+  await pi.task({ id: "first", prompt: pi.model.script("first", writeFile("a.txt", "x\n"), "done") });
+  const held = gate("done");
+  await pi.ticket([{ id: "slow", prompt: pi.model.script("slow", writeFile("b.txt", "x\n"), held) }]);
+  await held.reached;
+  const refusal = await (await pi.again()).command("/receipts undo first --yes");
+  assert.match(refusal, /^A task is writing in .*\n {2}\w{8} {2}running · task slow \(inline\) · 1 file[^\n]*$/);
+});
+
 test("after a kill, `pi --continue` shows the notice below a long conversation", async (t) => {
   // Another extension may hold up the start after ours has had its turn.
   const files = {

@@ -3,6 +3,7 @@
 import { Writable } from "node:stream";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import type { HistoryEntry } from "../../../index.js";
 import { plain, say } from "../../terminal.js";
 import { isHelp, messageOf, usageLines } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
@@ -15,7 +16,7 @@ import { browse, review } from "./screens.ts";
 import { diffText, historyText } from "./text.ts";
 
 const LISTED_AS_TEXT = 50;
-const LISTED_IN_USAGE = 5;
+const LISTED_IN_ERRORS = 5;
 
 export class ReceiptCommands {
   readonly #service: ReceiptService;
@@ -38,7 +39,16 @@ export class ReceiptCommands {
   }
 
   /** Gives any reply that it has not shown itself. */
-  async dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
+  dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
+    return this.#dispatch(line, ctx).catch(async (error) => {
+      if (error?.code !== "ERR_REFUSED" || !messageOf(error).startsWith("A task is writing")) throw error;
+      // The core meets only a lock, which does not say whose it is.
+      const { entries } = await this.#service.history.list({ cwd: ctx.cwd, most: LISTED_IN_ERRORS });
+      throw new Error(messageOf(error) + listed(entries.filter(({ state }) => state === "running")));
+    });
+  }
+
+  async #dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
     const service = this.#service;
     const { history } = service;
     const [subcommand, ...words] = wordsOf(line);
@@ -51,9 +61,8 @@ export class ReceiptCommands {
 
     const args = readArguments(subcommand, words);
     if (typeof args === "string") {
-      const { entries } = await history.list({ cwd: ctx.cwd, most: LISTED_IN_USAGE });
-      const recent = entries.map((entry) => `\n  ${entry.receipt.id}  ${briefly(entry)}`);
-      throw new Error(`${args}\nUsage: /receipts ${subcommand} ${SUBCOMMANDS[subcommand]}${recent.join("")}`);
+      const { entries } = await history.list({ cwd: ctx.cwd, most: LISTED_IN_ERRORS });
+      throw new Error(`${args}\nUsage: /receipts ${subcommand} ${SUBCOMMANDS[subcommand]}${listed(entries)}`);
     }
     if (subcommand === "unrewind") return unrewind(service, ctx, args);
     const lookup = lookupIn(ctx, args.name, args.files);
@@ -85,6 +94,9 @@ export class ReceiptCommands {
     return delegation && ctx.mode === "tui" ? delegation.holdingQuestions(show) : show();
   }
 }
+
+const listed = (entries: HistoryEntry[]) =>
+  entries.map((entry) => `\n  ${entry.receipt.id}  ${briefly(entry)}`).join("");
 
 function usage(): string {
   return usageLines("/receipts", { "": "[text or path]  Browse the history", ...SUBCOMMANDS }).join("\n");
