@@ -9,8 +9,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bstr::ByteSlice;
-
 use super::ReceiptLimits;
 use super::log::{ChangeLog, LogFile};
 use super::records::Records;
@@ -133,6 +131,8 @@ impl Cleanup<'_> {
     fn needed_files(&self, cause: Cause) -> Result<BTreeSet<PathBuf>> {
         let mut needed = BTreeSet::new();
         self.keep_logs(cause, &mut needed)?;
+        // Receipts come before proposals, so that a large proposal does not use up their room.
+        self.keep_receipts(cause, &mut needed)?;
         let mut holders = list(&self.blobs.folder.with_file_name("journals"))?;
         for folder in self.held_folders() {
             holders.extend(
@@ -142,9 +142,8 @@ impl Cleanup<'_> {
             );
         }
         for file in holders {
-            needed.extend(self.blobs_named_in(&read(&file)?.unwrap_or_default()));
+            needed.extend(self.blobs.named_in(&read(&file)?.unwrap_or_default()));
         }
-        self.keep_receipts(cause, &mut needed)?;
         Ok(needed)
     }
 
@@ -182,7 +181,7 @@ impl Cleanup<'_> {
                     .is_some_and(|extension| extension == "jsonl")
                     && !self.is_older(&path, 1.0)
                 {
-                    true => needed.extend(self.blobs_named_in(&read(&path)?.unwrap_or_default())),
+                    true => needed.extend(self.blobs.named_in(&read(&path)?.unwrap_or_default())),
                     false => drop(fs::remove_file(path)),
                 }
                 continue;
@@ -209,8 +208,8 @@ impl Cleanup<'_> {
                 continue;
             }
             let text = read(&record)?;
-            let mut files = self.blobs_named_in(text.as_deref().unwrap_or_default());
-            files.extend(self.blobs_named_in(&read(&undone)?.unwrap_or_default()));
+            let mut files = self.blobs.named_in(text.as_deref().unwrap_or_default());
+            files.extend(self.blobs.named_in(&read(&undone)?.unwrap_or_default()));
             if text
                 .is_some_and(|text| serde_json::from_slice::<serde::de::IgnoredAny>(&text).is_err())
             {
@@ -235,19 +234,6 @@ impl Cleanup<'_> {
                 damaged.join(file.file_name().unwrap_or_default()),
             ));
         }
-    }
-
-    /// Every blob whose id is in `text`. This needs no parser, so it holds for damaged files and later formats.
-    fn blobs_named_in(&self, text: &[u8]) -> BTreeSet<PathBuf> {
-        let words = text.split(|byte| !byte.is_ascii_hexdigit());
-        let ids = words.filter(|word| [40, 64].contains(&word.len()));
-        ids.map(|id| {
-            self.blobs
-                .folder
-                .join("blobs")
-                .join(id.to_str_lossy().as_ref())
-        })
-        .collect()
     }
 }
 

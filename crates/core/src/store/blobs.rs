@@ -3,11 +3,13 @@
 //! Whoever adds a blob holds [`Blobs::hold`] until something that clean-up reads names that blob.
 //! Clean-up takes the same lock alone, so it never deletes a blob that is about to be needed.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use parking_lot::Mutex;
 
@@ -145,11 +147,28 @@ impl Blobs {
         drop(fs::remove_file(self.folder.join("usage")));
     }
 
+    /// Every blob whose id is in `text`. This needs no parser, so it holds for damaged files and later formats.
+    pub fn named_in(&self, text: &[u8]) -> BTreeSet<PathBuf> {
+        let words = text.split(|byte| !byte.is_ascii_hexdigit());
+        let ids = words.filter(|word| [40, 64].contains(&word.len()));
+        ids.map(|id| self.folder.join("blobs").join(&*id.to_str_lossy()))
+            .collect()
+    }
+
+    /// The contents of held proposals do not count, because making room cannot delete them.
     fn measure(&self) -> u64 {
+        let held: BTreeSet<PathBuf> = files::entries(&self.folder.with_file_name("proposals"))
+            .iter()
+            .filter(|file| file.extension().is_some_and(|found| found == "json"))
+            .flat_map(|file| self.named_in(&fs::read(file).unwrap_or_default()))
+            .collect();
         let stored = ["blobs", "records", "damaged"]
             .into_iter()
             .flat_map(|kind| files::entries(&self.folder.join(kind)));
-        stored.map(|file| cost_of(&file)).sum()
+        stored
+            .filter(|file| !held.contains(file))
+            .map(|file| cost_of(&file))
+            .sum()
     }
 }
 
