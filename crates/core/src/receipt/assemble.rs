@@ -81,6 +81,35 @@ pub fn net_changes<'a>(share: &'a Share, contents: &Contents) -> Vec<NetChange<'
     changes
 }
 
+/// Files whose replacement is known without a scan, each with its stored versions before and after.
+pub type Replacements = BTreeMap<RepoPath, [Option<Version>; 2]>;
+
+/// Takes from `replaced` each change that the scans missed, or whose content they did not keep.
+pub fn fill_gaps<'a>(
+    changes: Vec<NetChange<'a>>,
+    replaced: &'a Replacements,
+) -> Vec<NetChange<'a>> {
+    let mut changes: BTreeMap<_, _> = changes.into_iter().map(|net| (net.path, net)).collect();
+    for (path, &[before, after]) in replaced {
+        let seen = changes.get(path);
+        if seen.is_none_or(|net| net.obstacle().is_some()) {
+            let known = NetChange {
+                path,
+                before,
+                after,
+                attribution: Attribution::Certain,
+                // What the scans miss is what git ignores.
+                is_private: seen.is_none_or(|net| net.is_private),
+                origin: None,
+                steps: seen.map(|net| net.steps.clone()).unwrap_or_default(),
+                earlier: Vec::new(),
+            };
+            changes.insert(path, known);
+        }
+    }
+    changes.into_values().collect()
+}
+
 fn net_change<'a>(task: &str, history: &[&'a Event], contents: &Contents) -> Option<NetChange<'a>> {
     let select = |wanted: &dyn Fn(&Event) -> bool| {
         history

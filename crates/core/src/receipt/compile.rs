@@ -12,7 +12,7 @@ use super::log::Origin;
 use super::patch::{self, FilePatch};
 use super::records::{Edit, FolderEdit, RECEIPT_VERSION, Records, StoredReceipt, StoredVersion};
 use super::task_file::StoredTask;
-use super::version::{Location, Version};
+use super::version::{Location, Missing, Version};
 use super::{Attribution, Coverage, FileChange, Receipt, ReceiptFile};
 use crate::Cancel;
 use crate::base::path::{self, RepoPath, js_order, sorted_names};
@@ -162,6 +162,14 @@ fn diff(
 ) -> Result<Diff, &'static str> {
     const DAMAGED: &str = "its stored content is damaged";
     net.obstacle().map_or(Ok(()), Err)?;
+    // An apply keeps files of any size, which must not be read into memory.
+    let is_huge = |version: Option<Version>| {
+        let stored = version.and_then(|version| contents.blobs.path(version.id?).metadata().ok());
+        stored.is_some_and(|found| found.len() > contents.limits.max_file_bytes)
+    };
+    if is_huge(net.before) || is_huge(net.after) {
+        return Ok(Diff::Omitted(Missing::TooLarge.reason()));
+    }
     let (before, after) = contents
         .read(net.before)
         .zip(contents.read(net.after))

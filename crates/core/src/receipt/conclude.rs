@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::assemble::{NetChange, folder_edits, net_changes};
+use super::assemble::{NetChange, Replacements, fill_gaps, folder_edits, net_changes};
 use super::compile::{Compiled, compile};
 use super::contents::Contents;
 use super::log::Origin;
@@ -28,6 +28,8 @@ pub struct Observations {
     pub failure: Option<String>,
     /// Why a shell's changes cannot all be seen, even where every scan works.
     pub blind_spot: Option<String>,
+    /// The files that an apply replaced.
+    pub replaced: Replacements,
 }
 
 pub fn conclude(
@@ -37,7 +39,7 @@ pub fn conclude(
     contents: &Contents,
 ) -> TaskRecord {
     let (root, label) = (&task.places.root, &task.options.label);
-    let changes = net_changes(share, contents);
+    let changes = fill_gaps(net_changes(share, contents), &seen.replaced);
     let own: BTreeSet<PathBuf> = changes
         .iter()
         .filter(|net| net.is_own())

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use super::assemble::Replacements;
 use super::conclude::{Observations, conclude};
 use super::contents::Contents;
 use super::log::{Call, Entry, PathState, TaskInfo};
@@ -14,6 +15,7 @@ use super::places::{Place, Places};
 use super::share::Share;
 use super::task_file::{StoredTask, TaskFile};
 use super::tracker::{Context, Extent, Tracker};
+use super::version::Version;
 use super::{LateFacts, RecordOptions, TaskRecord, ToolCall, cleanup, writers};
 use crate::base::path::{self, RepoPath};
 use crate::coordination::scope::WriteScope;
@@ -33,6 +35,7 @@ pub struct Recorder {
     open: BTreeMap<String, OpenCall>,
     /// The real paths that file tools wrote.
     written: BTreeSet<PathBuf>,
+    replaced: Replacements,
     _writers: Vec<Lock>,
 }
 
@@ -125,6 +128,7 @@ impl Recorder {
             trackers,
             open: BTreeMap::new(),
             written: BTreeSet::new(),
+            replaced: Replacements::new(),
             _writers: Vec::new(),
         }
     }
@@ -150,6 +154,13 @@ impl Recorder {
     /// The same for a call that replaces these very paths: a symlink among them is not followed.
     pub(crate) fn before_replacing(&mut self, id: &str, paths: Vec<PathBuf>) {
         self.open(id.into(), Some(paths.into_iter().collect()), false);
+    }
+
+    /// Tells the recorder what that call found at a path, and what it left. The caller keeps both in
+    /// the store until the receipt is made, so the file can be undone even where a scan would not keep it.
+    pub(crate) fn note_replaced(&mut self, file: &Path, sides: [Option<Version>; 2]) {
+        let path = RepoPath::between(&self.task.places.root, file);
+        self.replaced.extend(path.map(|path| (path, sides)));
     }
 
     fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, is_edit: bool) {
@@ -345,6 +356,7 @@ impl Recorder {
             uncovered,
             failure,
             blind_spot: self.blind_spot(&share),
+            replaced: std::mem::take(&mut self.replaced),
         };
 
         let contents = &self.context.contents;
