@@ -5,7 +5,7 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use super::merge::{IntegrationConflict, Merge, Step, merge_all};
-use super::proposal::StoredProposal;
+use super::proposal::{FileVersion, StoredProposal};
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath, sorted_names};
@@ -82,9 +82,14 @@ impl<'a> Plan<'a> {
             .files
             .iter()
             .filter(|(path, _)| chosen.as_ref().is_none_or(|chosen| chosen.contains(*path)));
-        let merges = merge_all(Path::new(&proposal.root), &Blobs::at(agent_dir), changes)?;
-
         let on_conflict = request.on_conflict.unwrap_or_default();
+        let merges = merge_all(
+            Path::new(&proposal.root),
+            &Blobs::at(agent_dir),
+            &changes.collect(),
+            on_conflict == OnConflict::Markers,
+        )?;
+
         let (mut steps, mut outcome) = (BTreeMap::new(), ApplyOutcome::default());
         for (path, merge) in merges {
             match merge {
@@ -121,11 +126,7 @@ impl<'a> Plan<'a> {
         task: Option<RecordOptions>,
     ) -> Result<(ApplyOutcome, StoredProposal)> {
         let root = Path::new(&self.proposal.root);
-        let changing = self
-            .steps
-            .iter()
-            .filter(|(_, step)| !step.changes_nothing());
-        let changing = Vec::from_iter(changing.map(|(path, _)| path.under(root)));
+        let changing = Vec::from_iter(self.changing().map(|(path, _)| path.under(root)));
         let receipts = Receipts::new(agent_dir);
         let mut recorder = task
             .filter(|_| !changing.is_empty())
@@ -135,14 +136,28 @@ impl<'a> Plan<'a> {
             recorder.before_replacing("apply", changing);
         }
         if !self.steps.is_empty() {
+            // Clean-up must not take the replaced files from the store before the receipt names them.
+            let _store = Blobs::at(agent_dir).hold()?;
             // On an error the recorder is dropped, and leaves no receipt.
             self.write(agent_dir)?;
+            self.outcome.record = recorder.map(|mut recorder| {
+                for (path, step) in self.changing() {
+                    let sides =
+                        [step.current, step.wanted].map(|side| side.map(FileVersion::in_store));
+                    recorder.note_replaced(&path.under(root), sides);
+                }
+                recorder.finish(LateFacts::default())
+            });
         }
-        self.outcome.record = recorder.map(|recorder| recorder.finish(LateFacts::default()));
 
         let mut rest = self.proposal.clone();
         rest.files.retain(|path, _| !self.steps.contains_key(path));
         Ok((self.outcome, rest))
+    }
+
+    fn changing(&self) -> impl Iterator<Item = (&RepoPath, &Step)> {
+        let steps = self.steps.iter().map(|(path, step)| (*path, step));
+        steps.filter(|(_, step)| !step.changes_nothing())
     }
 
     fn write(&self, agent_dir: &Path) -> Result<()> {
@@ -152,14 +167,13 @@ impl<'a> Plan<'a> {
             self.proposal.id
         );
         let mut transaction = Transaction::begin(agent_dir, root, purpose)?;
-        for (path, step) in self
-            .steps
-            .iter()
-            .filter(|(_, step)| !step.changes_nothing())
-        {
+        for (path, step) in self.changing() {
             let new = step.wanted.map(|wanted| {
                 let content: Box<dyn Read> = match &step.merged {
-                    Some(bytes) => Box::new(Cursor::new(bytes)),
+                    Some(bytes) => {
+                        blobs.put(wanted.id, bytes, u64::MAX)?;
+                        Box::new(Cursor::new(bytes))
+                    }
                     // Only its permissions change.
                     None if step
                         .current

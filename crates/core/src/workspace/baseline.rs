@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
+use std::path::Path;
 
 use gix_hash::{Kind, ObjectId};
 use rayon::prelude::*;
@@ -10,15 +11,16 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
 use super::copy::Copied;
-use super::home::Home;
+use super::home::{Home, remove_tree};
 use super::listing::{Item, ignored_paths};
 use super::merge::MAX_MERGED_BYTES;
-use super::proposal::FileVersion;
+use super::proposal::{FileVersion, StoredProposal};
 use crate::base::error::IoContext;
 use crate::base::path::RepoPath;
 use crate::disk::{Folder, Moment, blob_id, read_content};
 use crate::receipt::RecordOptions;
 use crate::store::files;
+use crate::store::transaction::check_path;
 use crate::worktree::TreeState;
 use crate::{Cancel, Code, Result};
 
@@ -150,6 +152,23 @@ impl Baseline {
             Kind::Sha256
         } else {
             Kind::Sha1
+        }
+    }
+
+    /// Frees the room of the dependencies in the copy at `tree`, once its task has ended.
+    pub fn remove_ignored(&self, tree: &Path, proposal: &StoredProposal) {
+        let Ok(root) = Folder::open(tree) else { return };
+        // The ignore rules stay, because the workspace may have to be scanned again.
+        let may_go = |path: &&RepoPath| check_path(path).is_ok() && path.name() != b".gitignore";
+        for path in self.hidden.iter().filter(may_go) {
+            let holds_project_files = proposal.files.contains_key(path)
+                || proposal.files.range(path.descendants()).next().is_some()
+                || self.files.range(path.descendants()).next().is_some();
+            // `stat_below` goes through no symlink, which the task could have pointed at the user's files.
+            if !holds_project_files && matches!(root.stat_below(path), Ok(Some(_))) {
+                let place = path.under(tree);
+                fs::remove_file(&place).unwrap_or_else(|_| remove_tree(&place));
+            }
         }
     }
 

@@ -158,7 +158,10 @@ impl Workspace {
             Some(state) => Listing::of_repository(state, &settings, &ours, cancel)?,
             None => Listing::of_plain_folder(source, &settings, &ours, cancel)?,
         };
-        let home = Home::create(agent_dir, source)?;
+        let home = match Home::create(agent_dir, source) {
+            Err(_) if baseline_for.is_none() => Home::create_temporary(source)?,
+            home => home?,
+        };
         let tree = home.tree();
         // From here on, an error drops the workspace, which has no baseline yet and so is deleted.
         let mut workspace = Self {

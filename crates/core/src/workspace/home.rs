@@ -40,34 +40,40 @@ pub struct Home {
 }
 
 impl Home {
-    /// A new home: under Pi's agent folder, else among the temporary files.
+    /// A new home under Pi's agent folder, where the next Pi finds it after a kill.
     pub fn create(agent_dir: &Path, source: &Path) -> Result<Self> {
         let id = files::new_id();
-        let create_at = |folder: PathBuf| {
-            files::create_folder(&folder)?;
-            let made = Self::fill(&folder, &id, source);
-            made.inspect_err(|_| remove_tree(&folder))
-        };
-        files::prepare(agent_dir, "workspaces")
-            .and_then(|parent| create_at(parent.join(&id)))
-            .or_else(|_| create_at(env::temp_dir().join(format!("pi-workspace-{id}"))))
+        let folder = files::prepare(agent_dir, "workspaces")?.join(&id);
+        Self::create_at(&folder, &id, source, true)
     }
 
-    fn fill(folder: &Path, id: &str, source: &Path) -> Result<Self> {
+    /// A new home among the temporary files. No later Pi looks there, so it is only for a copy that may be lost.
+    pub fn create_temporary(source: &Path) -> Result<Self> {
+        let id = files::new_id();
+        let folder = env::temp_dir().join(format!("pi-workspace-{id}"));
+        Self::create_at(&folder, &id, source, false)
+    }
+
+    fn create_at(folder: &Path, id: &str, source: &Path, may_lie_beside: bool) -> Result<Self> {
+        files::create_folder(folder)?;
+        Self::fill(folder, id, source, may_lie_beside).inspect_err(|_| remove_tree(folder))
+    }
+
+    fn fill(folder: &Path, id: &str, source: &Path, may_lie_beside: bool) -> Result<Self> {
         let lock = Lock::exclusive(&folder.join("lock"))?;
         let record = Record {
             version: VERSION,
             source: path::text(source),
-            is_beside_source: !can_reflink(source, folder)
+            is_beside_source: may_lie_beside
+                && !can_reflink(source, folder)
                 && source
                     .parent()
                     .is_some_and(|parent| can_reflink(source, parent)),
         };
         files::save(&folder.join("workspace.json"), &record)?;
         let home = Self::new(folder, id, record, lock)?;
-        files::create_folder(&home.files)?;
         // A repository around the project must not list the copy.
-        files::write(&home.files.join(".gitignore"), b"*\n")?;
+        files::write(&home.files.join(".gitignore"), b"*\n").inspect_err(|_| home.remove())?;
         Ok(home)
     }
 
@@ -96,6 +102,11 @@ impl Home {
         Lock::try_exclusive(&folder.join("lock"))?
             .map(|lock| Self::new(&folder, id, record, lock))
             .transpose()
+    }
+
+    /// Whether its files lie beside a project that cannot be found, as on a disk that is not mounted now.
+    pub fn is_out_of_reach(&self) -> bool {
+        !self.files.starts_with(&self.folder) && !self.files.exists() && !self.source.exists()
     }
 
     pub fn is_in_use(agent_dir: &Path, id: &str) -> bool {

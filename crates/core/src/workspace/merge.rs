@@ -9,7 +9,7 @@ use super::proposal::{Change, FileVersion};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, read_bytes, read_content};
+use crate::disk::{FileKind, Folder, blob_id, read_bytes, read_content};
 use crate::git::library;
 use crate::store::blobs::Blobs;
 use crate::store::files;
@@ -33,8 +33,8 @@ pub struct IntegrationConflict {
 pub struct Step {
     /// The user's file as it is now.
     pub current: Option<FileVersion>,
-    /// Its `id` is that of the proposal's content, which `merged` replaces if it is set.
     pub wanted: Option<FileVersion>,
+    /// The bytes of `wanted`, if they come from a merge.
     pub merged: Option<Vec<u8>>,
 }
 
@@ -47,7 +47,7 @@ pub enum Merge {
 
 impl Step {
     pub fn changes_nothing(&self) -> bool {
-        self.merged.is_none() && self.current == self.wanted
+        self.current == self.wanted
     }
 }
 
@@ -73,24 +73,32 @@ impl Merge {
 pub fn merge_all<'a>(
     root: &Path,
     blobs: &Blobs,
-    changes: impl Iterator<Item = (&'a RepoPath, &'a Change<FileVersion>)>,
+    changes: &BTreeMap<&'a RepoPath, &Change<FileVersion>>,
+    writes_markers: bool,
 ) -> Result<BTreeMap<&'a RepoPath, Merge>> {
     let folder = Folder::open(root).on("open", root)?;
-    let merge = |(path, change)| {
-        Ok((
-            path,
-            merge_file(&folder, blobs, path, change).on("read", path.to_string())?,
-        ))
-    };
-    let mut merges: BTreeMap<&RepoPath, Merge> = changes.map(merge).collect::<Result<_>>()?;
+    let mut merges = BTreeMap::new();
+    for (&path, change) in changes {
+        let merge = merge_file(&folder, blobs, path, change).on("read", path.to_string())?;
+        merges.insert(path, merge);
+    }
+    // A file that is not deleted after all can be in the way of another, which can be the end of a move in turn.
+    loop {
+        block_obstructed(root, &mut merges);
+        if !block_half_moves(changes, &mut merges, writes_markers) {
+            return Ok(merges);
+        }
+    }
+}
 
-    let is_deleted = |merge: &Merge| matches!(merge, Merge::Clean(Step { wanted: None, .. }));
+/// Blocks each new file that something of the user's is in the way of.
+fn block_obstructed(root: &Path, merges: &mut BTreeMap<&RepoPath, Merge>) {
     let deleted: BTreeSet<RepoPath> = merges
         .iter()
-        .filter(|(_, merge)| is_deleted(merge))
+        .filter(|(_, merge)| matches!(merge, Merge::Clean(Step { wanted: None, .. })))
         .map(|(path, _)| (*path).clone())
         .collect();
-    for (path, merge) in &mut merges {
+    for (path, merge) in merges {
         if matches!(
             merge,
             Merge::Clean(Step {
@@ -103,7 +111,40 @@ pub fn merge_all<'a>(
             *merge = Merge::Blocked(format!("{obstacle} is in its way"));
         }
     }
-    Ok(merges)
+}
+
+/// Blocks the deletion of each file that the task moved to a path that cannot be applied, since
+/// its bytes would then be at neither path. Tells whether there was any.
+fn block_half_moves(
+    changes: &BTreeMap<&RepoPath, &Change<FileVersion>>,
+    merges: &mut BTreeMap<&RepoPath, Merge>,
+    writes_markers: bool,
+) -> bool {
+    let is_stuck = |merge: &Merge| match merge {
+        Merge::Clean(_) => false,
+        Merge::Marked(_) => !writes_markers,
+        Merge::Blocked(_) => true,
+    };
+    let stuck: BTreeMap<_, &RepoPath> = merges
+        .iter()
+        .filter(|(_, merge)| is_stuck(merge))
+        .filter_map(|(&path, _)| Some((changes[path].after?.id, path)))
+        .collect();
+    let mut has_blocked = false;
+    for merge in merges.values_mut() {
+        if let Merge::Clean(Step {
+            current: Some(current),
+            wanted: None,
+            ..
+        }) = merge
+            && !current.id.is_empty_blob()
+            && let Some(target) = stuck.get(&current.id)
+        {
+            *merge = Merge::Blocked(format!("the task moves it to {target}, which conflicts"));
+            has_blocked = true;
+        }
+    }
+    has_blocked
 }
 
 fn merge_file(
@@ -160,11 +201,16 @@ fn merge_file(
     else {
         return blocked("it has changed since the task began, and is too large to merge");
     };
-    match merge_text([&base, &ours, &theirs]) {
-        Some((bytes, true)) => Ok(Merge::Clean(step(Some(after), Some(bytes)))),
-        Some((bytes, false)) => Ok(Merge::Marked(step(Some(after), Some(bytes)))),
-        None => blocked("it has changed since the task began, and a binary file cannot be merged"),
-    }
+    let Some((bytes, is_clean)) = merge_text([&base, &ours, &theirs]) else {
+        return blocked("it has changed since the task began, and a binary file cannot be merged");
+    };
+    let id = blob_id(hash, &bytes);
+    let merged = step(Some(FileVersion { id, ..after }), Some(bytes));
+    Ok(if is_clean {
+        Merge::Clean(merged)
+    } else {
+        Merge::Marked(merged)
+    })
 }
 
 /// Gives `wanted` the user's permissions, but for the bits that the task changed.

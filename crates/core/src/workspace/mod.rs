@@ -17,6 +17,7 @@ mod legacy;
 mod links;
 mod listing;
 mod merge;
+mod moves;
 mod proposal;
 mod proposals;
 mod propose;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
 use crate::base::error::{IoContext, fail};
-use crate::base::json::{apply, kebab_choice, record};
+use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath};
 use crate::disk::{FileKind, Stat};
 use crate::receipt::patch::{self, FilePatch};
@@ -110,6 +110,16 @@ impl FileVersion {
         self.kind == FileKind::Symlink
     }
 
+    /// The same as a receipt names it, once its content is in the store.
+    pub fn in_store(self) -> Version {
+        Version {
+            kind: self.kind,
+            mode: self.mode,
+            id: Some(self.id),
+            location: Location::Store,
+        }
+    }
+
     /// What tells it from another version, leaving its permissions aside.
     pub fn content(self) -> (ObjectId, bool) {
         (self.id, self.is_symlink())
@@ -204,15 +214,17 @@ impl StoredProposal {
             });
         }
         files::write(&Self::file(agent_dir, &self.id, "patch"), &text)?;
-        self.save(agent_dir)?;
-        let contents = self
+        let sides = self
             .files
             .values()
-            .filter_map(|change| Some(blobs.path(change.after?.id)));
+            .flat_map(|change| [change.before, change.after]);
+        let contents = sides.flatten().map(|version| blobs.path(version.id));
+        files::sync(&Vec::from_iter(contents.filter(|blob| blob.exists())))?;
         let record = Self::file(agent_dir, &self.id, "json");
-        files::sync(&Vec::from_iter(
-            contents.filter(|blob| blob.exists()).chain([record]),
-        ))
+        files::write_durably(&record, json::text(self).as_bytes())?;
+        // From now on its contents do not count against the receipts' limit.
+        blobs.forget_usage();
+        Ok(())
     }
 
     /// Whether its process was killed between [`Self::save`] and [`Self::hold`].
@@ -280,14 +292,7 @@ pub fn file_patch(
     if patch::is_too_large(&old, &new) {
         return Err(too_large());
     }
-    let side = |version: Option<FileVersion>| {
-        version.map(|FileVersion { kind, mode, id }| Version {
-            kind,
-            mode,
-            id: Some(id),
-            location: Location::Store,
-        })
-    };
+    let side = |version: Option<FileVersion>| version.map(FileVersion::in_store);
     patch::file_patch(
         path,
         side(change.before).zip(Some(&old[..])),

@@ -13,9 +13,10 @@ use super::home::{Home, remove_tree};
 use super::links::moved;
 use super::listing::project_files;
 use super::merge::MAX_MERGED_BYTES;
+use super::moves::moved_out_of_sight;
 use super::proposal::{Change, FileVersion, StoredProposal};
 use crate::base::error::{IoContext, fail};
-use crate::base::path::RepoPath;
+use crate::base::path::{RepoPath, real_path};
 use crate::disk::{FileKind, Folder, blob_id, read_content};
 use crate::git::trees::Trees;
 use crate::git::{Repository, library};
@@ -23,12 +24,19 @@ use crate::store::blobs::Blobs;
 use crate::store::files;
 use crate::store::transaction::check_path;
 use crate::worktree::TreeState;
-use crate::{Cancel, Result};
+use crate::{Cancel, Code, Result};
 
 /// Compares the workspace with its baseline. Unless no file differs, the proposal is in the store
 /// when this returns.
 pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<StoredProposal> {
     let tree = home.tree();
+    // Everything below would go through such a link, which may lead to the user's own project.
+    if real_path(&tree) != tree {
+        fail!(
+            Refused,
+            "the task has put a symlink in its workspace's place"
+        );
+    }
     let comparison = Comparison {
         home,
         baseline,
@@ -42,22 +50,15 @@ pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Sto
     }
     proposal.folders = comparison.folders(&proposal.files)?;
 
-    files::prepare(agent_dir, "receipts")?;
-    let blobs = Blobs::at(agent_dir);
-    let _store = blobs.hold()?;
-    let mut repositories = BTreeMap::new();
-    for (path, change) in &proposal.files {
-        if let Some(after) = change.after {
-            comparison.store_new(&blobs, path, after)?;
+    match comparison.store(agent_dir, &proposal) {
+        // If the disk is full, the copies of the dependencies are the first thing that can go.
+        Err(error) if error.code == Code::Io => {
+            baseline.remove_ignored(&tree, &proposal);
+            comparison.store(agent_dir, &proposal)?;
         }
-        // Without its old content a file can still be applied, but not merged.
-        if let Some(before) = change.before
-            && let Some(bytes) = comparison.original(path, before, &mut repositories)
-        {
-            blobs.put(before.id, &bytes, u64::MAX)?;
-        }
+        stored => stored?,
     }
-    proposal.save(agent_dir).map(|()| proposal)
+    Ok(proposal)
 }
 
 /// Scans a workspace. The scan is wanted for its ignore rules, so if the task has removed or broken
@@ -66,7 +67,7 @@ fn scan_copy(tree: &Path) -> Result<TreeState> {
     let cancel = Cancel::default();
     match scan(tree, &cancel) {
         Ok(state) if state.root == tree => return Ok(state),
-        Err(error) if error.code == crate::Code::Limit => return Err(error),
+        Err(error) if error.code == Code::Limit => return Err(error),
         _ => {}
     }
     let git = tree.join(".git");
@@ -110,6 +111,15 @@ impl Comparison<'_> {
             .filter_map(compare)
             .collect::<Result<_>>()?;
         self.drop_widened_checkout(&mut changes);
+        let deleted = changes.iter().filter(|(_, change)| change.after.is_none());
+        for (path, after) in
+            moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path))
+        {
+            changes.entry(path).or_insert(Change {
+                before: None,
+                after: Some(after),
+            });
+        }
         Ok(changes)
     }
 
@@ -224,6 +234,26 @@ impl Comparison<'_> {
             }
         }
         Ok(changes)
+    }
+
+    /// Puts the proposal and both sides of its files in the store.
+    fn store(&self, agent_dir: &Path, proposal: &StoredProposal) -> Result<()> {
+        files::prepare(agent_dir, "receipts")?;
+        let blobs = Blobs::at(agent_dir);
+        let _store = blobs.hold()?;
+        let mut repositories = BTreeMap::new();
+        for (path, change) in &proposal.files {
+            if let Some(after) = change.after {
+                self.store_new(&blobs, path, after)?;
+            }
+            // Without its old content a file can still be applied, but not merged.
+            if let Some(before) = change.before
+                && let Some(bytes) = self.original(path, before, &mut repositories)
+            {
+                blobs.put(before.id, &bytes, u64::MAX)?;
+            }
+        }
+        proposal.save(agent_dir)
     }
 
     fn store_new(&self, blobs: &Blobs, path: &RepoPath, version: FileVersion) -> Result<()> {

@@ -24,7 +24,7 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<String> {
             agent_dir,
             &folder.file_name().unwrap_or_default().to_string_lossy(),
         ) {
-            Ok(Some(home)) => home,
+            Ok(Some(home)) if !home.is_out_of_reach() => home,
             Err(error)
                 if error.code == Code::NotFound && files::age(&folder) > Some(SET_UP_TIME) =>
             {
@@ -45,7 +45,7 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<String> {
                 let tree = home.tree();
                 (
                     Some(format!(
-                        "The work of an isolated task is in {}. It cannot be held as a proposal: {error}",
+                        "The work of an isolated task is in {}. It cannot be held as a proposal: {error}. To give it up, delete that folder.",
                         tree.display()
                     )),
                     true,

@@ -4,7 +4,6 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use super::apply::{ApplyRequest, Plan};
-use super::home::remove_tree;
 use super::proposal::{HoldReason, StoredProposal, file_patch};
 use super::propose::propose;
 use super::{IntegrationConflict, Workspace, commits};
@@ -187,6 +186,9 @@ impl Workspace {
         integration: &mut Integration,
     ) {
         proposal.keeps_workspace = reason != HoldReason::Review;
+        if let Some(baseline) = &self.baseline {
+            baseline.remove_ignored(&self.root(), &proposal);
+        }
         if let Err(error) = proposal.hold(&self.agent_dir, reason) {
             return self.report_unstored(&error, integration);
         }
@@ -202,7 +204,6 @@ impl Workspace {
         if !proposal.keeps_workspace {
             return self.home.remove();
         }
-        self.remove_ignored(&proposal);
         integration.worktree_path = Some(path::text(&self.root()));
         (integration.baseline_ref, integration.proposal_ref) =
             commits::write(&self.agent_dir, &proposal).ok().unzip();
@@ -218,30 +219,9 @@ impl Workspace {
         let root = path::text(&self.root());
         integration.status = IntegrationStatus::ApplyFailed;
         integration.error = Some(format!(
-            "The changes were not applied, because they cannot be stored: {error}. They are kept in {root}, and the next start of Pi tries again to hold them as a proposal."
+            "The changes were not applied, because they cannot be stored: {error}. They are kept in {root}, and the next start of Pi tries again to hold them as a proposal. To give them up, delete that folder."
         ));
         integration.worktree_path = Some(root);
-    }
-
-    /// Frees the room of the dependencies in a workspace that is kept.
-    fn remove_ignored(&self, proposal: &StoredProposal) {
-        let Some((baseline, root)) = self
-            .baseline
-            .as_ref()
-            .zip(crate::disk::Folder::open(&self.root()).ok())
-        else {
-            return;
-        };
-        for path in &baseline.hidden {
-            let holds_project_files = proposal.files.contains_key(path)
-                || proposal.files.range(path.descendants()).next().is_some()
-                || baseline.files.range(path.descendants()).next().is_some();
-            // `stat_below` goes through no symlink, which the task could have pointed at the user's files.
-            if !holds_project_files && matches!(root.stat_below(path), Ok(Some(_))) {
-                let place = path.under(&self.root());
-                fs::remove_file(&place).unwrap_or_else(|_| remove_tree(&place));
-            }
-        }
     }
 
     fn rejected_patch(

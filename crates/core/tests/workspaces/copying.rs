@@ -1,0 +1,131 @@
+//! What a workspace is made of.
+
+use super::*;
+
+#[test]
+fn ignored_files_come_along_and_are_never_proposed() {
+    let repo = Repo::new();
+    repo.sh("printf 'node_modules/\\n.env\\n' >.gitignore; mkdir -p node_modules/m; echo m >node_modules/m/i.js; echo KEY >.env; chmod 600 .env; echo t >node_modules/tracked; git add -f node_modules/tracked; commit");
+    let before = repo.work_tree();
+    let workspace = open(&repo);
+    assert_eq!(picture(&workspace.cwd), before);
+    assert_eq!(inside(&repo, &workspace, "find . -type f -links +1"), "");
+    settle(workspace, Settlement::Discard);
+
+    assert_eq!(
+        applied(
+            &repo,
+            "echo x >>.env; echo x >>node_modules/m/i.js; echo n >node_modules/new"
+        ),
+        ""
+    );
+    assert_eq!(repo.work_tree(), before);
+    assert_eq!(
+        applied(&repo, "echo x >>node_modules/tracked; git add -f .env"),
+        "node_modules/tracked"
+    );
+    repo.sh("git rm -fq node_modules/tracked; commit");
+    assert_eq!(
+        applied(
+            &repo,
+            &format!("rm -r node_modules; ln -s {}/node_modules .", repo.cwd())
+        ),
+        ""
+    );
+    assert_eq!(
+        applied(
+            &repo,
+            "rm .gitignore; echo x >>.env; echo n >node_modules/wanted"
+        ),
+        ".gitignore node_modules/wanted"
+    );
+    assert_eq!(homes(&repo), 0);
+}
+
+#[test]
+fn links_within_the_project_lead_to_the_copy_and_others_lead_where_they_did() {
+    let repo = Repo::new();
+    repo.sh("echo deps >.gitignore; echo far >../far; mkdir deps; ln -s ../sub deps/near; ln -s $PWD/sub deps/absolute; ln -s ../../repo/a deps/around; ln -s /bin/sh deps/out; ln -s $PWD/b tracked; ln -s ../far up; commit");
+    let child = "echo 1 >>deps/near/s; echo 2 >>deps/absolute/s; echo 3 >>deps/around; echo 4 >>tracked; test $(readlink deps/out) = /bin/sh; grep -q far up; ln -s $PWD/a new";
+    let (before, workspace) = (repo.work_tree(), open(&repo));
+    inside(&repo, &workspace, child);
+    assert_eq!(repo.work_tree(), before);
+    assert_eq!(
+        settle(workspace, Settlement::Apply).applied_files,
+        ["a", "b", "new", "sub/s"]
+    );
+    assert_eq!(
+        repo.root.join("new").read_link().unwrap(),
+        repo.root.join("a")
+    );
+}
+
+#[test]
+fn the_budget_leaves_out_whole_folders_and_says_which() {
+    let repo = Repo::new();
+    repo.sh("printf 'small\\nlarge\\ncache\\n*.log\\n' >.gitignore; mkdir small large cache; echo s >small/s; echo l >small/x.log; seq 99999 >large/l; echo k >large/keep; echo c >cache/c");
+    let settings = WorkspaceSettings {
+        max_ignored_bytes: 100_000,
+        include: vec!["./large/keep".into()],
+        exclude: vec![" cache/ ".into(), "*.log".into()],
+        review: false,
+    };
+    let workspace = open_with(&repo, settings);
+    assert_eq!(
+        inside(&repo, &workspace, "ls -d small/* large/*; test ! -e cache"),
+        "large/keep\nsmall/s\n"
+    );
+    let left_out = Vec::from_iter(
+        workspace
+            .left_out
+            .iter()
+            .map(|found| (found.path.as_str(), found.reason)),
+    );
+    assert_eq!(
+        left_out,
+        [
+            ("large", LeftOutReason::OverBudget),
+            ("cache", LeftOutReason::Excluded),
+            ("small/x.log", LeftOutReason::Excluded)
+        ]
+    );
+    assert_eq!(
+        settle(workspace, Settlement::Apply).status,
+        Status::NoChanges
+    );
+}
+
+#[test]
+fn a_scratch_copy_of_a_plain_folder_gives_each_repository_its_own_git_folder() {
+    let repo = Repo::without_git();
+    repo.sh("echo n >notes; git init -q api; cd api; echo a >a; commit");
+    let before = repo.sh("git -C api log; cat notes");
+    let workspace = Workspace::scratch(
+        &agent_dir(&repo),
+        &repo.root,
+        &WorkspaceOptions::default(),
+        &Cancel::default(),
+    )
+    .unwrap();
+    inside(
+        &repo,
+        &workspace,
+        "echo x >>notes; cd api; echo x >>a; commit",
+    );
+    drop(workspace);
+    assert_eq!(
+        (repo.sh("git -C api log; cat notes"), homes(&repo)),
+        (before, 0)
+    );
+}
+
+#[test]
+fn only_a_scratch_copy_is_made_where_no_later_pi_would_find_it() {
+    let repo = Repo::new();
+    repo.sh("echo 'a file in the place of the folder' >../agent");
+    let (options, cancel) = (WorkspaceOptions::default(), Cancel::default());
+    let scratch = Workspace::scratch(&agent_dir(&repo), &repo.root, &options, &cancel).unwrap();
+    assert_eq!(picture(&scratch.cwd), repo.work_tree());
+    let isolated = Workspace::isolated(&agent_dir(&repo), &[repo.cwd().into()], &options, &cancel);
+    assert!(isolated.is_err_and(|error| error.message.contains("Not a directory")));
+}
