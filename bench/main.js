@@ -1,4 +1,5 @@
-// Usage: npm run bench -- [--repo <path>] [--baseline <built checkout of another release>] [section ...]
+// Usage: npm run bench -- [--repo <path>] [--baseline <built checkout of another release>]
+//   [--other-disk <folder on a file system with reflinks>] [section ...]
 
 import { execFileSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
@@ -15,6 +16,7 @@ import { receipts, untracked } from "./receipts.js";
 import { recording } from "./recording.js";
 import { scaling } from "./scaling.js";
 import { shortcuts } from "./shortcuts.js";
+import { workspaces } from "./workspaces.js";
 
 /**
  * The repository that a section measures in.
@@ -22,6 +24,7 @@ import { shortcuts } from "./shortcuts.js";
  * @property {string} root
  * @property {number} files
  * @property {string} [baseline] Another release of this package to compare with.
+ * @property {string} [otherDisk] A folder on a second file system, to make workspaces there too.
  * @property {() => void} clean Takes back what the section changed.
  */
 
@@ -41,10 +44,11 @@ const SECTIONS = {
   untracked,
   scaling,
   load,
+  workspaces,
 };
 
 const { values, positionals } = parseArgs({
-  options: { repo: { type: "string" }, baseline: { type: "string" } },
+  options: { repo: { type: "string" }, baseline: { type: "string" }, "other-disk": { type: "string" } },
   allowPositionals: true,
 });
 const unknown = positionals.find((name) => !(name in SECTIONS));
@@ -69,6 +73,7 @@ const tree = {
   root,
   files: Number(sh(root, "git ls-files | wc -l")),
   baseline: values.baseline && resolve(process.env.INIT_CWD ?? ".", values.baseline),
+  otherDisk: values["other-disk"] && resolve(process.env.INIT_CWD ?? ".", values["other-disk"]),
   clean: () =>
     sh(
       root,
