@@ -40,7 +40,7 @@ export class ProposalCommands {
       const onConflict = flags.has("--markers") ? "markers" : flags.has("--clean") ? "skip" : undefined;
       return apply(this.#delegation, ctx, proposal, { files, onConflict, yes });
     }
-    if (ctx.mode === "tui") return void (await this.#review(ctx, proposal));
+    if (ctx.mode === "tui") return void (await this.#review(ctx, proposal, files));
     const [, ...diff] = diffText(await this.#delegation.proposals.diff(proposal.id, files)).split("\n");
     return [`Proposal ${proposal.id} · ${summary(proposal)}`, ...diff].join("\n");
   }
@@ -67,9 +67,9 @@ export class ProposalCommands {
     }
   }
 
-  /** Shows a diff until it is closed or the proposal is gone. Gives what last happened. */
-  async #review(ctx: ExtensionContext, proposal: Proposal): Promise<string> {
-    const view = new ReviewView(this.#delegation.proposals, proposal);
+  /** Shows a diff, at first only of `files`, until it is closed or the proposal is gone. Gives what last happened. */
+  async #review(ctx: ExtensionContext, proposal: Proposal, files?: string[]): Promise<string> {
+    const view = new ReviewView(this.#delegation.proposals, proposal, files);
     for (;;) {
       await view.diff.load();
       const request = await showOverlay(ctx, view);
@@ -77,7 +77,7 @@ export class ProposalCommands {
       view.message = await this.#act(ctx, request);
       const rest = (await this.#list()).find(({ id }) => id === proposal.id);
       if (!rest) return view.message;
-      view.proposal = rest;
+      [view.proposal, view.files] = [rest, undefined];
     }
   }
 

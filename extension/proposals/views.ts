@@ -2,7 +2,7 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
-import type { Proposal, Proposals } from "../../index.js";
+import type { Proposal, Proposals, ReceiptLookup } from "../../index.js";
 import { hintLine, Scroller, type View, windowAround } from "../overlay.ts";
 import { DiffView } from "../receipts/ui/diff-view.ts";
 import { LiveDiff } from "../receipts/ui/live-diff.ts";
@@ -64,14 +64,18 @@ export class ListView implements View<ProposalRequest> {
 /** A receipt's diff screen, with a proposal's title and keys. */
 export class ReviewView implements View<ProposalRequest> {
   proposal: Proposal;
+  /** The only files to show. Unset for all. */
+  files?: string[];
   /** Shown in place of the keys, until the next key. */
   message = "";
   readonly diff: LiveDiff;
   readonly #screen: DiffView;
 
-  constructor(proposals: Proposals, proposal: Proposal) {
+  constructor(proposals: Proposals, proposal: Proposal, shownFiles?: string[]) {
     this.proposal = proposal;
-    this.diff = new LiveDiff({ diff: ({ files }) => proposals.diff(proposal.id, files) }, { cwd: proposal.root });
+    this.files = shownFiles;
+    const diff = ({ files }: ReceiptLookup) => proposals.diff(proposal.id, files ?? this.files);
+    this.diff = new LiveDiff({ diff }, { cwd: proposal.root });
     this.#screen = new DiffView(this.diff);
   }
 

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { bash, tool, writeFile } from "../support/model.js";
@@ -114,18 +113,17 @@ test("a shell's write to the user's files is named, and can be undone", async (t
   assert.equal(read(pi.cwd, "b.txt"), "b\n");
 });
 
-test("a disk that fills up while the copy is made fails the task with the cause, and leaves nothing", async (t) => {
-  const mount = `cd "$PI_CODING_AGENT_DIR"; mkdir -p native-subagents/workspaces; mount -t tmpfs -o size=1m none native-subagents/workspaces; cd "$OLDPWD"; exec "$@"`;
-  const pi = await startPi(t, {
-    wrapper: ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", mount, "sh"],
-  });
-  write(pi.cwd, { large: "x".repeat(2 << 20) });
-  assert.match((await pi.task({ ...ISOLATED, prompt: "a" })).error, /cannot make an isolated workspace.*No space left/);
-  sh(pi.cwd, "rm large");
-  const { outputs } = await pi.play(
-    ISOLATED,
-    bash(`ls ${pi.agentDir}/native-subagents/workspaces | wc -l; touch new`),
-    "done",
+test("Git LFS works in a workspace, and the user gets the real bytes and keeps the stored objects as they were", async (t) => {
+  const cwd = repository();
+  sh(
+    cwd,
+    "git lfs install --local; git lfs track '*.bin'; seq 999 | tee one.bin > two.bin; git add -A; git commit -qm lfs",
   );
-  assert.deepEqual([outputs[0].trim(), existsSync(join(pi.cwd, "new"))], ["1", true]);
+  const stored = picture(join(cwd, ".git/lfs/objects"));
+  const pi = await startPi(t, { cwd });
+  const work =
+    "git status -s; rm two.bin; git checkout -q two.bin; echo x >> one.bin; git commit -qam x; tail -1 two.bin";
+  const { outputs, integration } = await pi.play(ISOLATED, bash(work), "done");
+  assert.deepEqual([outputs[0].trim(), integration.appliedFiles], ["999", ["one.bin"]]);
+  assert.deepEqual([sh(cwd, "tail -2 one.bin"), picture(join(cwd, ".git/lfs/objects"))], ["999\nx\n", stored]);
 });

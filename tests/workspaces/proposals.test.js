@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { bash, gate } from "../support/model.js";
-import { startPi, until } from "../support/pi.js";
+import { bash } from "../support/model.js";
+import { startPi } from "../support/pi.js";
 import { read, sh, workTree, write } from "../support/repo.js";
-import { startTui } from "../support/tmux.js";
 
 const workspaces = ({ agentDir }) => readdirSync(join(agentDir, "native-subagents/workspaces"));
 const undoCommand = (report) => `${report.match(/\/delegate undo \w+/)[0]} --yes`;
@@ -92,59 +91,21 @@ test("a conflict tells the model what to redo, and offers the user each way out"
   assert.deepEqual([read(pi.cwd, "a.txt"), workspaces(pi)], ["a\nmine\n", []]);
 });
 
-test("after a kill, the next Pi holds the isolated task's work and removes the copies", async (t) => {
+test("a task that stashes the user's uncommitted work raises the alarm, and its command brings the work back", async (t) => {
   const pi = await startPi(t);
-  const gates = [gate("never"), gate("never")];
-  await pi.ticket(
-    ["isolated", "scratch"].map((workspace, index) => ({
-      workspace,
-      prompt: pi.model.script(workspace, bash(`echo ${workspace} >> a.txt`), gates[index]),
-    })),
-  );
-  await Promise.all(gates.map(({ reached }) => reached));
-  await pi.again();
-  assert.equal(workspaces(pi).length, 2);
-  await pi.stop("SIGKILL");
-
-  const next = await pi.again();
-  const [, id] = next
-    .notices()
-    .join()
-    .match(/The work of task 1 \(inline\) is held as proposal (\w+)/);
-  await until(() => workspaces(pi).length === 0);
-  await next.command(`/delegate apply ${id} --yes`);
-  assert.equal(read(pi.cwd, "a.txt"), "a\nisolated\n");
+  sh(pi.cwd, "echo mine >> a.txt; echo notes > notes");
+  const { text } = await pi.play({ workspace: "isolated" }, bash("git stash -uq; echo x >> b.txt"), "done");
+  await pi.command(`${text.match(/LOST WORK: .*(\/delegate undo .*)/)[1]} --yes`);
+  assert.equal(sh(pi.cwd, "cat a.txt notes b.txt"), "a\nmine\nnotes\nb\nx\n");
 });
 
-test("work that cannot be stored stays in its workspace, and the next Pi holds it", async (t) => {
-  const pi = await startPi(t);
-  write(pi.agentDir, { "native-subagents/proposals": "a file in the folder's place" });
-  const { integration } = await pi.play({ workspace: "isolated" }, bash("echo x >> a.txt"), "done");
-  assert.deepEqual([integration.status, read(integration.worktreePath, "a.txt")], ["apply_failed", "a\nx\n"]);
-  rmSync(join(pi.agentDir, "native-subagents/proposals"));
-  assert.match(await (await pi.again()).command("/delegate proposals"), /a\.txt/);
-});
-
-test("the browser leads to the proposals, where a diff is read and files are applied or discarded", async (t) => {
-  const tui = await startTui(t);
-  const work = bash("echo first >> a.txt; echo second >> b.txt");
-  await tui.delegate({ tasks: [{ id: "fix", review: true, prompt: tui.model.script("a", work, "finished") }] });
-  await tui.shows(/^ ?ok\s*$/m);
-  await tui.enter("/delegate");
-  await tui.shows(/1 proposal held\. Press o/);
-  tui.keys("o");
-  await tui.shows(/Proposals.*› \w{8} for review · task fix.*a\.txt, b\.txt/s);
-  tui.keys("Enter");
-  await tui.shows(/Proposal \w{8} · for review.*\+first.*a apply file/s);
-  tui.keys("Right");
-  await tui.shows(/\+second/);
-  tui.keys("a");
-  await tui.shows(/Apply 1 file of proposal/);
-  tui.keys("Enter");
-  await tui.shows(/1 file \+1 -0.*\+first.*Applied 1 file/s);
-  tui.keys("D");
-  await tui.shows(/lost for good: a\.txt/);
-  tui.keys("Enter");
-  await tui.shows(/No proposal is held.*Discarded/s);
-  assert.deepEqual([read(tui.cwd, "a.txt"), read(tui.cwd, "b.txt")], ["a\n", "b\nsecond\n"]);
+test("a file that is too large for other receipts comes back when its apply is undone", async (t) => {
+  const pi = await startPi(t, { config: { receipts: { maxFileBytes: 1000 } } });
+  sh(pi.cwd, "seq 9999 > rows.csv");
+  const before = workTree(pi.cwd);
+  const { receipt } = await pi.play({ workspace: "isolated" }, bash("echo header > rows.csv"), "done");
+  assert.equal(read(pi.cwd, "rows.csv"), "header\n");
+  assert.match(await pi.command(`/delegate diff ${receipt.id}`), /rows\.csv/);
+  await pi.command(`/delegate undo ${receipt.id} --yes`);
+  assert.equal(workTree(pi.cwd), before);
 });

@@ -1,0 +1,115 @@
+// What a kill or a full disk leaves of a workspace.
+
+import assert from "node:assert/strict";
+import { existsSync, globSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { bash, gate } from "../support/model.js";
+import { startPi, until } from "../support/pi.js";
+import { latch, read, repository, scratch, sh, workTree, write } from "../support/repo.js";
+
+const ISOLATED = { workspace: "isolated" };
+const workspaces = ({ agentDir }) => readdirSync(join(agentDir, "native-subagents/workspaces"));
+
+/** Runs the script that follows in namespaces of its own, where it can mount. */
+const AS_ROOT = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec"];
+
+/** Runs Pi with `folder` of its agent folder on a disk of its own, which only that Pi sees. */
+const onSmallDisk = (folder, size) => [
+  ...AS_ROOT,
+  `disk="$PI_CODING_AGENT_DIR/${folder}"; mkdir -p "$disk"; mount -t tmpfs -o size=${size} none "$disk"; exec "$@"`,
+  "sh",
+];
+
+test("after a kill, the next Pi holds the isolated task's work and removes the copies", async (t) => {
+  const pi = await startPi(t);
+  const gates = [gate("never"), gate("never")];
+  await pi.ticket(
+    ["isolated", "scratch"].map((workspace, index) => ({
+      workspace,
+      prompt: pi.model.script(workspace, bash(`echo ${workspace} >> a.txt`), gates[index]),
+    })),
+  );
+  await Promise.all(gates.map(({ reached }) => reached));
+  await pi.again();
+  assert.equal(workspaces(pi).length, 2);
+  await pi.stop("SIGKILL");
+
+  const next = await pi.again();
+  const [, id] = next
+    .notices()
+    .join()
+    .match(/The work of task 1 \(inline\) is held as proposal (\w+)/);
+  await until(() => workspaces(pi).length === 0);
+  await next.command(`/delegate apply ${id} --yes`);
+  assert.equal(read(pi.cwd, "a.txt"), "a\nisolated\n");
+});
+
+test("work that cannot be stored stays in its workspace, and the next Pi holds it", async (t) => {
+  const pi = await startPi(t);
+  write(pi.agentDir, { "native-subagents/proposals": "a file in the folder's place" });
+  const { integration } = await pi.play({ workspace: "isolated" }, bash("echo x >> a.txt"), "done");
+  assert.deepEqual([integration.status, read(integration.worktreePath, "a.txt")], ["apply_failed", "a\nx\n"]);
+  rmSync(join(pi.agentDir, "native-subagents/proposals"));
+  assert.match(await (await pi.again()).command("/delegate proposals"), /a\.txt/);
+});
+
+test("a workspace that was half made when Pi was killed is removed, and proposes nothing", async (t) => {
+  const cwd = repository({ ".gitignore": "deps\n", a: "a\n" });
+  // The last step of a copy drops the stash from the copy's git folder, and this hook stops it there.
+  const stop = latch();
+  sh(cwd, "mkdir deps; echo d > deps/d; echo x >> a; git stash -q");
+  write(cwd, { ".git/hooks/reference-transaction": `#!/bin/sh\n${stop.command}\n` });
+  sh(cwd, "chmod +x .git/hooks/reference-transaction");
+  const [before, pi] = [workTree(cwd), await startPi(t, { cwd })];
+  await pi.ticket([{ ...ISOLATED, prompt: "a" }]);
+  await until(stop.reached);
+  await pi.stop("SIGKILL");
+  stop.open();
+  assert.equal(globSync("native-subagents/workspaces/*/files/tree/*/deps/d", { cwd: pi.agentDir }).length, 1);
+
+  const next = await pi.again();
+  await until(() => workspaces(pi).length === 0);
+  assert.match(await next.command("/delegate proposals"), /No proposal is held/);
+  assert.equal(workTree(cwd), before);
+});
+
+test("a disk that fills up while the copy is made fails the task with the cause, and leaves nothing", async (t) => {
+  const pi = await startPi(t, { wrapper: onSmallDisk("native-subagents/workspaces", "1m") });
+  write(pi.cwd, { large: "x".repeat(2 << 20) });
+  assert.match((await pi.task({ ...ISOLATED, prompt: "a" })).error, /cannot make an isolated workspace.*No space left/);
+  sh(pi.cwd, "rm large");
+  const { outputs } = await pi.play(
+    ISOLATED,
+    bash(`ls ${pi.agentDir}/native-subagents/workspaces | wc -l; touch new`),
+    "done",
+  );
+  assert.deepEqual([outputs[0].trim(), existsSync(join(pi.cwd, "new"))], ["1", true]);
+});
+
+test("on a disk that is full when the task ends, the copy's dependencies make room for its proposal", async (t) => {
+  const cwd = repository({ ".gitignore": "deps\n", a: "a\n" });
+  const pi = await startPi(t, { cwd, wrapper: onSmallDisk("native-subagents", "4m") });
+  write(cwd, { "deps/d": "d\n" });
+  const { integration } = await pi.play(
+    { review: true },
+    bash("seq 99999 > rows; cat /dev/zero > deps/filler"),
+    "done",
+  );
+  assert.equal(integration.status, "held", integration.error);
+  await pi.command(`/delegate apply ${integration.proposalId} --yes`);
+  assert.equal(sh(cwd, "tail -1 rows; ls deps"), "99999\nd\n");
+});
+
+test("an apply that finds the user's disk full changes nothing, and works once there is room", async (t) => {
+  const [cwd, seed] = [scratch(), repository()];
+  const mount = `mount -t tmpfs -o size=1m none ${cwd}; cp -a ${seed}/. ${cwd}; cd ${cwd}; exec "$@"`;
+  const pi = await startPi(t, { cwd, wrapper: [...AS_ROOT, mount, "sh"] });
+  const atHome = async (command) => (await pi.send("bash", { command })).output;
+  await atHome("head -c 600000 /dev/zero > filler");
+  const { integration } = await pi.play(ISOLATED, bash("echo x >> a.txt; seq 99999 > rows"), "done");
+  assert.match(`${integration.status} ${integration.error}`, /^apply_failed .*No space left/);
+  assert.equal(await atHome("cat a.txt; ls -A; rm filler"), "a\n.git\na.txt\nb.txt\nfiller\nsrc\n");
+  await pi.command(`/delegate apply ${integration.proposalId} --yes`);
+  assert.equal(await atHome("cat a.txt; tail -1 rows"), "a\nx\n99999\n");
+});
