@@ -56,12 +56,17 @@ test("work that cannot be stored stays in its workspace, and the next Pi holds i
 
 test("a workspace that was half made when Pi was killed is removed, and proposes nothing", async (t) => {
   const cwd = repository({ ".gitignore": "deps\n", a: "a\n" });
-  // The last step of a copy drops the stash from the copy's git folder, and this hook stops it there.
-  const stop = latch();
   sh(cwd, "mkdir deps; echo d > deps/d; echo x >> a; git stash -q");
-  write(cwd, { ".git/hooks/reference-transaction": `#!/bin/sh\n${stop.command}\n` });
-  sh(cwd, "chmod +x .git/hooks/reference-transaction");
-  const [before, pi] = [workTree(cwd), await startPi(t, { cwd })];
+  // Near its end, a copy runs git to drop the stash from its git folder. This git waits there.
+  const [stop, git] = [latch(), sh(cwd, "command -v git").trim()];
+  const bin = write(scratch(), {
+    git: `#!/bin/sh\ncase "$*" in *refs/stash) ${stop.command};; esac\nexec ${git} "$@"\n`,
+  });
+  sh(bin, "chmod +x git");
+  const [before, pi] = [
+    workTree(cwd),
+    await startPi(t, { cwd, wrapper: ["sh", "-c", `PATH=${bin}:$PATH exec "$@"`, "sh"] }),
+  ];
   await pi.ticket([{ ...ISOLATED, prompt: "a" }]);
   await until(stop.reached);
   await pi.stop("SIGKILL");
@@ -96,17 +101,17 @@ test("on a disk that is full when the task ends, the copy's dependencies make ro
     bash("seq 99999 > rows; cat /dev/zero > deps/filler"),
     "done",
   );
-  assert.equal(integration.status, "held", integration.error);
+  // The task itself may fail, since its transcript is on that disk too.
+  assert.ok(integration.proposalId, integration.error);
   await pi.command(`/delegate apply ${integration.proposalId} --yes`);
   assert.equal(sh(cwd, "tail -1 rows; ls deps"), "99999\nd\n");
 });
 
 test("an apply that finds the user's disk full changes nothing, and works once there is room", async (t) => {
   const [cwd, seed] = [scratch(), repository()];
-  const mount = `mount -t tmpfs -o size=1m none ${cwd}; cp -a ${seed}/. ${cwd}; cd ${cwd}; exec "$@"`;
+  const mount = `mount -t tmpfs -o size=1m none ${cwd}; cp -a ${seed}/. ${cwd}; cd ${cwd}; head -c 600000 /dev/zero > filler; exec "$@"`;
   const pi = await startPi(t, { cwd, wrapper: [...AS_ROOT, mount, "sh"] });
   const atHome = async (command) => (await pi.send("bash", { command })).output;
-  await atHome("head -c 600000 /dev/zero > filler");
   const { integration } = await pi.play(ISOLATED, bash("echo x >> a.txt; seq 99999 > rows"), "done");
   assert.match(`${integration.status} ${integration.error}`, /^apply_failed .*No space left/);
   assert.equal(await atHome("cat a.txt; ls -A; rm filler"), "a\n.git\na.txt\nb.txt\nfiller\nsrc\n");
