@@ -18,8 +18,9 @@ use super::proposal::{Change, FileVersion, StoredProposal};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{RepoPath, real_path};
 use crate::disk::{FileKind, Folder, blob_id, read_content};
+use crate::git::program::Git;
 use crate::git::trees::Trees;
-use crate::git::{Repository, library};
+use crate::git::{Repository, library, parse_id};
 use crate::store::blobs::Blobs;
 use crate::store::files;
 use crate::store::transaction::check_path;
@@ -111,6 +112,7 @@ impl Comparison<'_> {
             .filter_map(compare)
             .collect::<Result<_>>()?;
         self.drop_widened_checkout(&mut changes);
+        self.drop_initialised_submodules(&mut changes);
         let deleted = changes.iter().filter(|(_, change)| change.after.is_none());
         for (path, after) in
             moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path))
@@ -188,6 +190,46 @@ impl Comparison<'_> {
                 committed
                     .flatten()
                     .is_none_or(|found| Some(found.id) != change.after.map(|after| after.id))
+            });
+        }
+    }
+
+    /// Nor are those of a submodule that the task checked out at the commit which the project names.
+    /// Git would refuse to check it out for the user in a folder that they had filled.
+    fn drop_initialised_submodules(&self, changes: &mut BTreeMap<RepoPath, Change<FileVersion>>) {
+        let mut initialised = BTreeSet::new();
+        let at_home = &self.baseline.repositories;
+        for (prefix, checkout) in self
+            .state
+            .checkouts
+            .iter()
+            .filter(|(prefix, _)| !at_home.contains(*prefix))
+        {
+            let outer = &self.state.holder(prefix).prefix;
+            let outer_root = match initialised.contains(outer) {
+                true => outer.under(&self.state.root),
+                false => outer.under(&self.home.source),
+            };
+            let name = [b"HEAD:", prefix.below(outer).unwrap_or_default()].concat();
+            let named = Git::at(&outer_root)
+                .args(["rev-parse", "--verify"])
+                .args([name.to_os_str_lossy()])
+                .run(&Cancel::default())
+                .and_then(parse_id);
+            let repository = &checkout.repository;
+            if !repository
+                .head
+                .is_some_and(|head| named.is_ok_and(|id| id == head.commit))
+            {
+                continue;
+            }
+            initialised.insert(prefix);
+            let mut trees = Trees::new(&repository.objects);
+            changes.retain(|path, change| {
+                let inside = path.below(prefix).filter(|_| change.before.is_none());
+                let committed =
+                    inside.and_then(|inside| trees.find_file(repository.tree(), inside).ok()?);
+                committed.is_none_or(|found| Some(found.id) != change.after.map(|after| after.id))
             });
         }
     }

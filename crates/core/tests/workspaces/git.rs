@@ -131,3 +131,26 @@ fn submodules_and_nested_repositories_work() {
     );
     assert_eq!(repo.sh("sed -n '1p;$p' lib/big"), "top\nend\n");
 }
+
+#[test]
+fn a_submodule_that_the_task_checks_out_gives_only_what_the_task_changed_in_it() {
+    let submodule = "git -c protocol.file.allow=always submodule -q";
+    for (child, expected) in [
+        (":", ""),
+        ("echo x >>lib/a", "lib/a"),
+        (
+            "cd lib/deep; git rm -rq b big sub; echo x >>a; commit",
+            "lib/deep/a",
+        ),
+    ] {
+        let repo = Repo::new();
+        repo.sh(&format!("git clone -q . ../deep; git clone -q . ../lib; (cd ../lib; {submodule} add $PWD/../deep deep; commit); {submodule} add $PWD/../lib lib; commit; {submodule} deinit --all; rm -rf .git/modules"));
+        assert_eq!(
+            applied(
+                &repo,
+                &format!("{submodule} update --init --recursive; {child}")
+            ),
+            expected
+        );
+    }
+}
