@@ -13,22 +13,31 @@ use super::home::{Home, remove_tree};
 use super::links::moved;
 use super::listing::project_files;
 use super::merge::MAX_MERGED_BYTES;
+use super::moves::moved_out_of_sight;
 use super::proposal::{Change, FileVersion, StoredProposal};
 use crate::base::error::{IoContext, fail};
-use crate::base::path::RepoPath;
+use crate::base::path::{RepoPath, real_path};
 use crate::disk::{FileKind, Folder, blob_id, read_content};
+use crate::git::program::Git;
 use crate::git::trees::Trees;
-use crate::git::{Repository, library};
+use crate::git::{Repository, library, parse_id};
 use crate::store::blobs::Blobs;
 use crate::store::files;
 use crate::store::transaction::check_path;
 use crate::worktree::TreeState;
-use crate::{Cancel, Result};
+use crate::{Cancel, Code, Result};
 
 /// Compares the workspace with its baseline. Unless no file differs, the proposal is in the store
 /// when this returns.
 pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<StoredProposal> {
     let tree = home.tree();
+    // Everything below would go through such a link, which may lead to the user's own project.
+    if real_path(&tree) != tree {
+        fail!(
+            Refused,
+            "the task has put a symlink in its workspace's place"
+        );
+    }
     let comparison = Comparison {
         home,
         baseline,
@@ -42,22 +51,15 @@ pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Sto
     }
     proposal.folders = comparison.folders(&proposal.files)?;
 
-    files::prepare(agent_dir, "receipts")?;
-    let blobs = Blobs::at(agent_dir);
-    let _store = blobs.hold()?;
-    let mut repositories = BTreeMap::new();
-    for (path, change) in &proposal.files {
-        if let Some(after) = change.after {
-            comparison.store_new(&blobs, path, after)?;
+    match comparison.store(agent_dir, &proposal) {
+        // If the disk is full, the copies of the dependencies are the first thing that can go.
+        Err(error) if error.code == Code::Io => {
+            baseline.remove_ignored(&tree, &proposal);
+            comparison.store(agent_dir, &proposal)?;
         }
-        // Without its old content a file can still be applied, but not merged.
-        if let Some(before) = change.before
-            && let Some(bytes) = comparison.original(path, before, &mut repositories)
-        {
-            blobs.put(before.id, &bytes, u64::MAX)?;
-        }
+        stored => stored?,
     }
-    proposal.save(agent_dir).map(|()| proposal)
+    Ok(proposal)
 }
 
 /// Scans a workspace. The scan is wanted for its ignore rules, so if the task has removed or broken
@@ -66,7 +68,7 @@ fn scan_copy(tree: &Path) -> Result<TreeState> {
     let cancel = Cancel::default();
     match scan(tree, &cancel) {
         Ok(state) if state.root == tree => return Ok(state),
-        Err(error) if error.code == crate::Code::Limit => return Err(error),
+        Err(error) if error.code == Code::Limit => return Err(error),
         _ => {}
     }
     let git = tree.join(".git");
@@ -110,6 +112,16 @@ impl Comparison<'_> {
             .filter_map(compare)
             .collect::<Result<_>>()?;
         self.drop_widened_checkout(&mut changes);
+        self.drop_initialised_submodules(&mut changes);
+        let deleted = changes.iter().filter(|(_, change)| change.after.is_none());
+        for (path, after) in
+            moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path))
+        {
+            changes.entry(path).or_insert(Change {
+                before: None,
+                after: Some(after),
+            });
+        }
         Ok(changes)
     }
 
@@ -182,6 +194,46 @@ impl Comparison<'_> {
         }
     }
 
+    /// Nor are those of a submodule that the task checked out at the commit which the project names.
+    /// Git would refuse to check it out for the user in a folder that they had filled.
+    fn drop_initialised_submodules(&self, changes: &mut BTreeMap<RepoPath, Change<FileVersion>>) {
+        let mut initialised = BTreeSet::new();
+        let at_home = &self.baseline.repositories;
+        for (prefix, checkout) in self
+            .state
+            .checkouts
+            .iter()
+            .filter(|(prefix, _)| !at_home.contains(*prefix))
+        {
+            let outer = &self.state.holder(prefix).prefix;
+            let outer_root = match initialised.contains(outer) {
+                true => outer.under(&self.state.root),
+                false => outer.under(&self.home.source),
+            };
+            let name = [b"HEAD:", prefix.below(outer).unwrap_or_default()].concat();
+            let named = Git::at(&outer_root)
+                .args(["rev-parse", "--verify"])
+                .args([name.to_os_str_lossy()])
+                .run(&Cancel::default())
+                .and_then(parse_id);
+            let repository = &checkout.repository;
+            if !repository
+                .head
+                .is_some_and(|head| named.is_ok_and(|id| id == head.commit))
+            {
+                continue;
+            }
+            initialised.insert(prefix);
+            let mut trees = Trees::new(&repository.objects);
+            changes.retain(|path, change| {
+                let inside = path.below(prefix).filter(|_| change.before.is_none());
+                let committed =
+                    inside.and_then(|inside| trees.find_file(repository.tree(), inside).ok()?);
+                committed.is_none_or(|found| Some(found.id) != change.after.map(|after| after.id))
+            });
+        }
+    }
+
     /// The target of a symlink, with the project's root in place of the workspace's.
     fn target_at_home(&self, holder: &Folder, path: &RepoPath) -> std::io::Result<Vec<u8>> {
         let target = holder.read_link(path.name())?.unwrap_or_default();
@@ -224,6 +276,26 @@ impl Comparison<'_> {
             }
         }
         Ok(changes)
+    }
+
+    /// Puts the proposal and both sides of its files in the store.
+    fn store(&self, agent_dir: &Path, proposal: &StoredProposal) -> Result<()> {
+        files::prepare(agent_dir, "receipts")?;
+        let blobs = Blobs::at(agent_dir);
+        let _store = blobs.hold()?;
+        let mut repositories = BTreeMap::new();
+        for (path, change) in &proposal.files {
+            if let Some(after) = change.after {
+                self.store_new(&blobs, path, after)?;
+            }
+            // Without its old content a file can still be applied, but not merged.
+            if let Some(before) = change.before
+                && let Some(bytes) = self.original(path, before, &mut repositories)
+            {
+                blobs.put(before.id, &bytes, u64::MAX)?;
+            }
+        }
+        proposal.save(agent_dir)
     }
 
     fn store_new(&self, blobs: &Blobs, path: &RepoPath, version: FileVersion) -> Result<()> {
