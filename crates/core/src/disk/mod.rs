@@ -97,17 +97,43 @@ pub fn stat_of(path: &Path) -> Option<Stat> {
 
 /// Creates a symlink at `link`.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::symlink(target, link);
+    symlink_like(&link.with_file_name(target), target, link)
+}
+
+/// The same, for a target that may not exist yet. Windows has one kind of link for files and one for
+/// folders, and the kind is that of what `model` leads to.
+#[cfg(unix)]
+pub fn symlink_like(_model: &Path, target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// See the Unix version.
+#[cfg(windows)]
+pub fn symlink_like(model: &Path, target: &Path, link: &Path) -> io::Result<()> {
+    const ERROR_PRIVILEGE_NOT_HELD: i32 = 1314;
+    // Git stores the target with `/`, which Windows does not follow in a link.
+    let target: std::path::PathBuf = target.components().collect();
+    if !model.is_dir() {
+        return std::os::windows::fs::symlink_file(target, link);
+    }
+    // Symlinks need Developer Mode. Junctions do not, which is why npm and pnpm use them.
+    std::os::windows::fs::symlink_dir(&target, link).or_else(|error| {
+        match error.raw_os_error() == Some(ERROR_PRIVILEGE_NOT_HELD) && target.is_absolute() {
+            true => junction::create(&target, link),
+            false => Err(error),
+        }
+    })
+}
+
+/// Opens a file, even a read-only one, so that its times can be set.
+pub fn open_for_times(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
     #[cfg(windows)]
     {
-        // Git stores the target with `/`, which Windows does not follow in a link.
-        let target: std::path::PathBuf = target.components().collect();
-        match link.with_file_name(&target).is_dir() {
-            true => std::os::windows::fs::symlink_dir(target, link),
-            false => std::os::windows::fs::symlink_file(target, link),
-        }
+        const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
+        std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, FILE_WRITE_ATTRIBUTES);
     }
+    options.read(true).open(path)
 }
 
 /// Sets a file's permission bits. Windows has only the one for writing.

@@ -93,10 +93,11 @@ fn convert(metadata: Metadata) -> Stat {
     };
     Stat {
         kind,
-        mode: if metadata.permissions().readonly() {
-            0o444
-        } else {
-            0o644
+        mode: match kind {
+            // On a folder, Windows gives the read-only attribute no such meaning.
+            FileKind::Folder => 0o755,
+            _ if metadata.permissions().readonly() => 0o444,
+            _ => 0o644,
         },
         size: metadata.len(),
         inode: 0,
