@@ -165,7 +165,7 @@ pub fn sorted_names<T: ToString>(paths: impl IntoIterator<Item = T>) -> Vec<Stri
 pub fn real_path(path: &Path) -> PathBuf {
     fn resolve(path: &Path, links_left: u8) -> PathBuf {
         if let Ok(real) = dunce::canonicalize(path) {
-            return real;
+            return without_long_prefix(real);
         }
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return path.to_owned();
@@ -181,6 +181,16 @@ pub fn real_path(path: &Path) -> PathBuf {
         path.to_owned()
     } else {
         resolve(path, 40)
+    }
+}
+
+/// On Windows, `dunce` leaves `\\?\` before a path of more than 260 characters, which then does not
+/// start with its own project's root. The standard library adds the prefix wherever it is needed.
+fn without_long_prefix(real: PathBuf) -> PathBuf {
+    let plain = real.to_str().and_then(|text| text.strip_prefix(r"\\?\"));
+    match plain.filter(|plain| plain.len() > 255 && plain.get(1..3) == Some(r":\")) {
+        Some(plain) => plain.into(),
+        None => real,
     }
 }
 
