@@ -84,6 +84,8 @@ impl Baseline {
         let in_git: rustc_hash::FxHashMap<RepoPath, ObjectId> =
             state.checkouts.iter().flat_map(indexed).collect();
 
+        // Only one thread keeps each content, because Windows refuses a second writer.
+        let claimed = parking_lot::Mutex::new(rustc_hash::FxHashSet::default());
         let describe = |(item, copied): &(&Item, Copied)| {
             let (path, gone) = (&item.path, || std::io::Error::from(ErrorKind::NotFound));
             let holder = root.holder(path)?.ok_or_else(gone)?;
@@ -92,18 +94,15 @@ impl Baseline {
                 Copied::Symlink(_, target) => blob_id(hash, target),
                 _ => copy.id,
             };
-            if in_git.get(path) != Some(&id) && copy.stat.size <= MAX_MERGED_BYTES {
+            if in_git.get(path) != Some(&id)
+                && copy.stat.size <= MAX_MERGED_BYTES
+                && claimed.lock().insert(id)
+            {
                 let kept = originals.join(id.to_string());
-                let written = match copied {
-                    Copied::Symlink(_, target) => fs::write(kept, target),
-                    _ if kept.exists() => Ok(()),
-                    _ => reflink_copy::reflink_or_copy(path.under(&tree), kept).map(drop),
-                };
-                // Another thread may just have kept the same content.
-                written.or_else(|error| match error.kind() {
-                    ErrorKind::AlreadyExists | ErrorKind::PermissionDenied => Ok(()),
-                    _ => Err(error),
-                })?;
+                match copied {
+                    Copied::Symlink(_, target) => fs::write(kept, target)?,
+                    _ => reflink_copy::reflink_or_copy(path.under(&tree), kept).map(drop)?,
+                }
             }
             let file = BaselineFile {
                 original: FileVersion::new(&copy.stat, id),

@@ -136,7 +136,7 @@ impl<'a> Copier<'a> {
         };
         let copy =
             if self.has_reflinks && reflink_copy::reflink(path.under(self.source), to).is_ok() {
-                File::options().read(true).write(cfg!(windows)).open(to)?
+                disk::open_for_times(to)?
             } else {
                 let mut copy = self.create(to, stat.mode)?;
                 if stat.size <= SMALL_FILE_BYTES {
@@ -171,7 +171,8 @@ impl<'a> Copier<'a> {
         else {
             return Ok(Copied::Vanished);
         };
-        disk::symlink(
+        disk::symlink_like(
+            &path.under(self.source),
             &target_in_copy(path, &target.to_path_lossy(), self.source, self.copy),
             to,
         )?;

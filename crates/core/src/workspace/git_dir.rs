@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{MAX_FOLDER_DEPTH, RepoPath, real_path};
-use crate::disk::Stat;
+use crate::disk::{self, Stat};
 use crate::git::Repository;
 use crate::git::program::Git;
 use crate::store::files;
@@ -82,12 +82,12 @@ pub fn create(
 }
 
 fn line(prefix: &str, path: &Path) -> Vec<u8> {
-    [
-        prefix.as_bytes(),
-        path.as_os_str().as_encoded_bytes(),
-        b"\n",
-    ]
-    .concat()
+    let mut path = path.as_os_str().as_encoded_bytes().to_vec();
+    // Git writes these files with `/` everywhere, and looks for `/.git` at the end of one of them.
+    if cfg!(windows) {
+        path = path.replace("\\", "/");
+    }
+    [prefix.as_bytes(), &path, b"\n"].concat()
 }
 
 /// Symlinks are followed, so that none leads back into the user's git folder.
@@ -117,11 +117,7 @@ fn copy_folder(from: &Path, to: &Path, depth: usize, cancel: &Cancel) -> Result<
 fn copy_file(from: &Path, to: &Path, found: &fs::Metadata) -> Result<()> {
     let copy = || {
         reflink_copy::reflink_or_copy(from, to)?;
-        fs::File::options()
-            .read(true)
-            .write(cfg!(windows))
-            .open(to)?
-            .set_modified(found.modified()?)
+        disk::open_for_times(to)?.set_modified(found.modified()?)
     };
     match copy() {
         Err(error)

@@ -68,7 +68,7 @@ fn rewrite(path: &RepoPath, source: &Path, copy: &Path) -> std::io::Result<()> {
     let file = path.under(copy);
     fs::remove_file(&file)?;
     fs::write(&file, rewritten)?;
-    disk::set_mode(&fs::File::open(&file)?, stat.mode)
+    disk::set_mode_at(&file, stat.mode)
 }
 
 /// Replaces `from` where it is a whole path or the start of one: `/app`, but not in `/app2` or `/src/app`.
