@@ -9,7 +9,7 @@ use super::proposal::{Change, FileVersion};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, read_bytes, read_content};
+use crate::disk::{FileKind, Folder, Spellings, read_bytes, read_content};
 use crate::git::library;
 use crate::store::blobs::Blobs;
 use crate::store::files;
@@ -76,11 +76,15 @@ pub fn merge_all<'a>(
     changes: impl Iterator<Item = (&'a RepoPath, &'a Change<FileVersion>)>,
 ) -> Result<BTreeMap<&'a RepoPath, Merge>> {
     let folder = Folder::open(root).on("open", root)?;
-    let merge = |(path, change)| {
-        Ok((
-            path,
-            merge_file(&folder, blobs, path, change).on("read", path.to_string())?,
-        ))
+    let spellings = Spellings::default();
+    let is_listed = |path: &RepoPath| spellings.is_exact(&folder, path);
+    let merge = |(path, change): (&'a RepoPath, _)| {
+        // Where names fold, `A.txt` must not be taken for the user's `a.txt`.
+        let holder = folder
+            .holder(path)
+            .map(|found| found.filter(|_| is_listed(path)));
+        let merged = holder.and_then(|holder| merge_file(holder, blobs, path, change));
+        Ok((path, merged.on("read", path.to_string())?))
     };
     let mut merges: BTreeMap<&RepoPath, Merge> = changes.map(merge).collect::<Result<_>>()?;
 
@@ -99,6 +103,8 @@ pub fn merge_all<'a>(
                 ..
             })
         ) && let Some(obstacle) = obstacle(root, path, &deleted)
+            // The deletion of `a.txt` makes room for `A.txt`. The transaction checks that it has.
+            && (is_listed(&obstacle) || deleted.is_empty())
         {
             *merge = Merge::Blocked(format!("{obstacle} is in its way"));
         }
@@ -107,7 +113,7 @@ pub fn merge_all<'a>(
 }
 
 fn merge_file(
-    root: &Folder,
+    holder: Option<Folder>,
     blobs: &Blobs,
     path: &RepoPath,
     change: &Change<FileVersion>,
@@ -117,7 +123,6 @@ fn merge_file(
         .or(after)
         .map(|version| version.id.kind())
         .unwrap_or_default();
-    let holder = root.holder(path)?;
     let found = holder
         .as_ref()
         .map(|holder| read_content(holder, path.name(), hash, &Cancel::default()));

@@ -16,7 +16,7 @@ use super::merge::MAX_MERGED_BYTES;
 use super::proposal::{Change, FileVersion, StoredProposal};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, blob_id, read_content};
+use crate::disk::{FileKind, Folder, Spellings, blob_id, read_content};
 use crate::git::trees::Trees;
 use crate::git::{Repository, library};
 use crate::store::blobs::Blobs;
@@ -34,6 +34,7 @@ pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Sto
         baseline,
         root: Folder::open(&tree).on("open", &tree)?,
         state: scan_copy(&tree)?,
+        spellings: Spellings::default(),
     };
     let mut proposal = StoredProposal::new(&home.id, &home.source, baseline.task.clone());
     proposal.files = comparison.files()?;
@@ -84,6 +85,7 @@ struct Comparison<'a> {
     /// The root of the workspace.
     root: Folder,
     state: TreeState,
+    spellings: Spellings,
 }
 
 impl Comparison<'_> {
@@ -102,7 +104,8 @@ impl Comparison<'_> {
             .filter(|path| !self.baseline.files.contains_key(*path) && check_path(path).is_ok());
         let paths = Vec::from_iter(self.baseline.files.keys().chain(new));
         let compare = |path: &RepoPath| {
-            let change = self.file(path).on("read", path.to_string());
+            let is_listed = present.contains_key(path) || self.spellings.is_exact(&self.root, path);
+            let change = self.file(path, is_listed).on("read", path.to_string());
             Some(change.transpose()?.map(|change| (path.clone(), change)))
         };
         let mut changes: BTreeMap<_, _> = paths
@@ -113,11 +116,17 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    fn file(&self, path: &RepoPath) -> std::io::Result<Option<Change<FileVersion>>> {
+    /// `is_listed` is false where the file system would answer with a file of another spelling.
+    fn file(
+        &self,
+        path: &RepoPath,
+        is_listed: bool,
+    ) -> std::io::Result<Option<Change<FileVersion>>> {
         let (known, holder) = (self.baseline.files.get(path), self.root.holder(path)?);
         let before = known.map(|known| known.original);
         let stat = holder
             .as_ref()
+            .filter(|_| is_listed)
             .map(|holder| holder.stat(path.name()))
             .transpose()?
             .flatten();
@@ -211,6 +220,10 @@ impl Comparison<'_> {
                 before: self.baseline.folders.get(path).copied(),
                 after: stat
                     .filter(|stat| stat.kind == FileKind::Folder)
+                    .filter(|_| {
+                        self.state.folders.contains_key(path)
+                            || self.spellings.is_exact(&self.root, path)
+                    })
                     .map(|stat| stat.mode),
             };
             // A new folder with only ignored files in it, such as a cache, stays behind with them.
