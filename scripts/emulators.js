@@ -12,14 +12,26 @@ import { ask, CACHE, run, stop } from "./shell.js";
  * @property {string[]} node The command that runs it.
  * @property {Record<string, string>} env
  * @property {boolean} hasGit Whether that Node can start this machine's git.
+ * @property {string[]} leftOut The portable tests that need something that the emulator lacks.
  */
 
 const ARM_ROOT = join(CACHE, "debian-arm64");
-const WINE_ENV = { WINEPREFIX: join(CACHE, "wine"), WINEDEBUG: "-all", WINEDLLOVERRIDES: "mscoree,mshtml=" };
+const WINDOWS_PROGRAMS = join(CACHE, "node-win");
+const WINE_ENV = {
+  WINEPREFIX: join(CACHE, "wine"),
+  WINEPATH: `Z:${WINDOWS_PROGRAMS}`,
+  WINEDEBUG: "-all",
+  WINEDLLOVERRIDES: "mscoree,mshtml=",
+};
 /** Rust takes its random numbers from a function that Windows 10 has and Wine 8 lacks. This is a stand-in. */
 const PROCESS_PRNG = `
 char SystemFunction036(void *bytes, unsigned long count);
 __declspec(dllexport) int ProcessPrng(void *bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
+`;
+/** Wine has no git, and making a workspace asks git for its settings. This stand-in lists none, and fails otherwise. */
+const GIT_WITHOUT_SETTINGS = `
+#include <string.h>
+int main(int count, char **words) { return count < 3 || strcmp(words[count - 3], "config") || strcmp(words[count - 2], "--list"); }
 `;
 
 /** @param {string} program @param {string} packages */
@@ -37,12 +49,18 @@ function prepareArm() {
   symlinkSync("usr/lib", lib);
 }
 
+/** @param {string} name @param {string} source @param {string[]} flags */
+function compileForWindows(name, source, flags) {
+  writeFileSync(join(WINDOWS_PROGRAMS, `${name}.c`), source);
+  const args = ["cc", "-target", "x86_64-windows-gnu", "-o", name, `${name}.c`, ...flags];
+  run("zig", args, { cwd: WINDOWS_PROGRAMS, env: toolchainEnv() });
+}
+
 function prepareWine() {
   need("wine", "wine wine64");
-  const folder = condaPrefix("node-win", ["nodejs=22"], "win-64");
-  writeFileSync(join(folder, "bcryptprimitives.c"), PROCESS_PRNG);
-  const compile = ["cc", "-target", "x86_64-windows-gnu", "-shared", "-o", "bcryptprimitives.dll", "bcryptprimitives.c"];
-  run("zig", [...compile, "-ladvapi32"], { cwd: folder, env: toolchainEnv() });
+  condaPrefix("node-win", ["nodejs=22"], "win-64");
+  compileForWindows("bcryptprimitives.dll", PROCESS_PRNG, ["-shared", "-ladvapi32"]);
+  compileForWindows("git.exe", GIT_WITHOUT_SETTINGS, []);
   // Node refuses the Windows 7 that Wine 8 claims to be.
   run("wine", ["winecfg", "-v", "win10"], { env: { ...process.env, ...WINE_ENV } });
 }
@@ -54,11 +72,13 @@ export const EMULATORS = {
     node: ["qemu-aarch64", "-L", ARM_ROOT, join(ARM_ROOT, "usr/bin/node")],
     env: {},
     hasGit: true,
+    leftOut: [],
   },
   "win32-x64-gnu": {
     prepare: prepareWine,
-    node: ["wine", join(CACHE, "node-win", "node.exe")],
+    node: ["wine", join(WINDOWS_PROGRAMS, "node.exe")],
     env: WINE_ENV,
     hasGit: false,
+    leftOut: ["links.test.js"],
   },
 };

@@ -11,12 +11,11 @@ import { distPath } from "../../scripts/platforms.js";
 import { ROOT } from "../../scripts/shell.js";
 import { read, repository, scratch, sh } from "../support/repo.js";
 
-const NEEDS_GIT = ["workspaces.test.js"];
 const project = repository();
 sh(project, "git config core.ignoreCase true");
 
 for (const platform of process.env.TEST_PLATFORMS.split(",")) {
-  const { node, env, hasGit } = EMULATORS[platform];
+  const { node, env, hasGit, leftOut } = EMULATORS[platform];
   const copy = scratch();
   for (const entry of ["package.json", "index.js", "lib", "tests/portable", "tests/support"]) {
     cpSync(join(ROOT, entry), join(copy, entry), { recursive: true });
@@ -27,7 +26,7 @@ for (const platform of process.env.TEST_PLATFORMS.split(",")) {
   const extra = hasGit ? { TEST_NODE_LAUNCHER: launcher } : { TEST_PROJECT: project };
 
   const files = readdirSync(join(copy, "tests/portable")).filter((file) => file.endsWith(".test.js"));
-  for (const file of files.filter((name) => hasGit || !NEEDS_GIT.includes(name))) {
+  for (const file of files.filter((name) => !leftOut.includes(name))) {
     test(`${platform}: ${file}`, (t) => {
       // Under Wine, Node can write to a file but not to a Unix pipe.
       const log = openSync(join(copy, "log"), "w");

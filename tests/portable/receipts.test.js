@@ -1,64 +1,23 @@
 // Receipts, where file systems differ: in case, Unicode form, separators, permissions and open files.
 
 import assert from "node:assert/strict";
-import { chmodSync, closeSync, openSync, renameSync, rmSync, statSync } from "node:fs";
+import { chmodSync, closeSync, openSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { read, scratch, write } from "../support/repo.js";
-import { addon, contents, project, task } from "./support.js";
+import { addon, contents, DEEP, project, TREE_CHANGES, task } from "./support.js";
 
 const { recorderProcess } = await import("../support/recorder-process.js");
 
-const [COMPOSED, DECOMPOSED] = ["caf\u00e9.txt", "cafe\u0301.txt"];
-const DEEP = `${"folder-with-a-long-name/".repeat(12)}file.txt`;
-const move = (from, to) => (root) => renameSync(join(root, from), join(root, to));
-const put = (files) => (root) => write(root, files);
-const remove = (path) => (root) => rmSync(join(root, path), { recursive: true });
-
-for (const [name, before, during, expected] of [
-  [
-    "edits, deletions and new folders",
-    [],
-    [put({ "a.txt": "A\n", "src/new/crlf.txt": "x\r\n" }), remove("src/long.txt")],
-    ["modified a.txt", "deleted src/long.txt", "added src/new/crlf.txt"],
-  ],
-  ["a tracked file's change of case", [], [move("a.txt", "A.txt")], ["added A.txt", "deleted a.txt"]],
-  [
-    "an untracked file's change of case",
-    [put({ notes: "the only copy" })],
-    [move("notes", "Notes")],
-    ["added Notes", "deleted notes"],
-  ],
-  [
-    "a file that is replaced by one in another case",
-    [put({ notes: "the only copy" })],
-    [remove("notes"), put({ NOTES: "other" })],
-    ["added NOTES", "deleted notes"],
-  ],
-  ["a folder's change of case", [], [move("src", "Src")], ["added Src/long.txt", "deleted src/long.txt"]],
-  [
-    "an edit of a file that git's index spells in another case",
-    [move("a.txt", "A.txt")],
-    [put({ "A.txt": "edited" })],
-    ["modified A.txt"],
-  ],
-  [
-    "a change of Unicode form",
-    [put({ [COMPOSED]: "the only copy" })],
-    [move(COMPOSED, "between"), move("between", DECOMPOSED)],
-    [`added ${DECOMPOSED}`, `deleted ${COMPOSED}`],
-  ],
-  ["a file that becomes a folder", [], [remove("a.txt"), put({ "a.txt/x": "x" })], ["deleted a.txt", "added a.txt/x"]],
-  ["a path of more than 260 characters", [put({ [DEEP]: "old" })], [put({ [DEEP]: "newer" })], [`modified ${DEEP}`]],
-]) {
+for (const [name, before, during, expected] of TREE_CHANGES) {
   test(`undo and redo are exact for ${name}`, async () => {
     const root = project();
     for (const step of before) step(root);
     const original = contents(root);
     const { changes, restore } = await task(root, () => during.map((step) => step(root)));
     const changed = contents(root);
-    assert.deepEqual(changes.sort(), expected.sort());
+    assert.deepEqual(changes.sort(), expected.toSorted());
     await restore("undo");
     assert.deepEqual(contents(root), original);
     await restore("redo");
@@ -67,17 +26,19 @@ for (const [name, before, during, expected] of [
 }
 
 test("a file tool's native path is listed with `/`, in a repository and outside one", async () => {
-  for (const root of [project(), write(scratch(), { "src/long.txt": "old" })]) {
-    const call = { paths: [join(root, "src", "long.txt")] };
-    const { changes } = await task(root, () => write(root, { "src/long.txt": "newer" }), call);
-    assert.deepEqual(changes, ["modified src/long.txt"]);
+  for (const root of [project(), scratch()]) {
+    for (const path of ["src/long.txt", DEEP]) {
+      write(root, { [path]: "old" });
+      const { changes } = await task(root, () => write(root, { [path]: "newer" }), { paths: [join(root, path)] });
+      assert.deepEqual(changes, [`modified ${path}`]);
+    }
   }
 });
 
 test("a read-only file comes back read-only", async () => {
   const root = write(project(), { locked: "kept" });
   chmodSync(join(root, "locked"), 0o444);
-  const { restore } = await task(root, () => remove("locked")(root));
+  const { restore } = await task(root, () => rmSync(join(root, "locked")));
   await restore("undo");
   assert.deepEqual([read(root, "locked"), statSync(join(root, "locked")).mode & 0o222], ["kept", 0]);
   await restore("redo");

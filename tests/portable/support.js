@@ -1,8 +1,8 @@
 // What the portable tests share. They use no shell, so that they run on every platform and under Wine.
 
-import { cpSync, readdirSync, statSync } from "node:fs";
+import { cpSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import { read, repository, scratch, sh } from "../support/repo.js";
+import { read, repository, scratch, sh, write } from "../support/repo.js";
 
 // The addon reads the environment as it loads, so a test file imports this one before anything that loads it.
 // Linux then takes the paths of macOS and Windows: no file monitor, and (below) names that may fold.
@@ -40,3 +40,47 @@ export async function task(root, work, call = {}) {
   const restore = (direction, paths) => receipts.restore({ id: receipt.id, direction, paths });
   return { changes: receipt.files.map(({ change, path }) => `${change} ${path}`), receipt, restore };
 }
+
+const [COMPOSED, DECOMPOSED] = ["caf\u00e9.txt", "cafe\u0301.txt"];
+export const DEEP = `${"folder-with-a-long-name/".repeat(12)}file.txt`;
+const move = (from, to) => (root) => renameSync(join(root, from), join(root, to));
+const put = (files) => (root) => write(root, files);
+const remove = (path) => (root) => rmSync(join(root, path), { recursive: true });
+
+/** Each has a name, the steps that set a project up, the steps of a task, and the lines of its receipt. */
+export const TREE_CHANGES = [
+  [
+    "edits, deletions and new folders",
+    [],
+    [put({ "a.txt": "A\n", "src/new/crlf.txt": "x\r\n" }), remove("src/long.txt")],
+    ["modified a.txt", "deleted src/long.txt", "added src/new/crlf.txt"],
+  ],
+  ["a tracked file's change of case", [], [move("a.txt", "A.txt")], ["added A.txt", "deleted a.txt"]],
+  [
+    "an untracked file's change of case",
+    [put({ notes: "the only copy" })],
+    [move("notes", "Notes")],
+    ["added Notes", "deleted notes"],
+  ],
+  [
+    "a file that is replaced by one in another case",
+    [put({ notes: "the only copy" })],
+    [remove("notes"), put({ NOTES: "other" })],
+    ["added NOTES", "deleted notes"],
+  ],
+  ["a folder's change of case", [], [move("src", "Src")], ["added Src/long.txt", "deleted src/long.txt"]],
+  [
+    "an edit of a file that git's index spells in another case",
+    [move("a.txt", "A.txt")],
+    [put({ "A.txt": "edited" })],
+    ["modified A.txt"],
+  ],
+  [
+    "a change of Unicode form",
+    [put({ [COMPOSED]: "the only copy" })],
+    [move(COMPOSED, "between"), move("between", DECOMPOSED)],
+    [`added ${DECOMPOSED}`, `deleted ${COMPOSED}`],
+  ],
+  ["a file that becomes a folder", [], [remove("a.txt"), put({ "a.txt/x": "x" })], ["deleted a.txt", "added a.txt/x"]],
+  ["a path of more than 260 characters", [put({ [DEEP]: "old" })], [put({ [DEEP]: "newer" })], [`modified ${DEEP}`]],
+];
