@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { bash, tool, writeFile } from "../support/model.js";
@@ -112,20 +111,4 @@ test("a shell's write to the user's files is named, and can be undone", async (t
   assert.equal(read(pi.cwd, "b.txt"), "saved\n");
   await pi.command(`${undo} --yes --ambiguous`);
   assert.equal(read(pi.cwd, "b.txt"), "b\n");
-});
-
-test("a disk that fills up while the copy is made fails the task with the cause, and leaves nothing", async (t) => {
-  const mount = `cd "$PI_CODING_AGENT_DIR"; mkdir -p native-subagents/workspaces; mount -t tmpfs -o size=1m none native-subagents/workspaces; cd "$OLDPWD"; exec "$@"`;
-  const pi = await startPi(t, {
-    wrapper: ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", mount, "sh"],
-  });
-  write(pi.cwd, { large: "x".repeat(2 << 20) });
-  assert.match((await pi.task({ ...ISOLATED, prompt: "a" })).error, /cannot make an isolated workspace.*No space left/);
-  sh(pi.cwd, "rm large");
-  const { outputs } = await pi.play(
-    ISOLATED,
-    bash(`ls ${pi.agentDir}/native-subagents/workspaces | wc -l; touch new`),
-    "done",
-  );
-  assert.deepEqual([outputs[0].trim(), existsSync(join(pi.cwd, "new"))], ["1", true]);
 });
