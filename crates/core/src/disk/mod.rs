@@ -136,6 +136,34 @@ pub fn open_for_times(path: &Path) -> io::Result<File> {
     options.read(true).open(path)
 }
 
+/// Deletes a file or symlink, even a read-only one.
+pub fn remove_file(path: &Path) -> io::Result<()> {
+    despite_read_only(path, |path| std::fs::remove_file(path))
+}
+
+/// Deletes a folder with all that is in it, even read-only files.
+pub fn remove_folder(path: &Path) -> io::Result<()> {
+    despite_read_only(path, |path| std::fs::remove_dir_all(path))
+}
+
+/// Windows deletes a read-only file only on some file systems, so after a refusal the attribute is cleared.
+fn despite_read_only(path: &Path, remove: fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    match remove(path) {
+        Err(error) if cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied => {}
+        done => return done,
+    }
+    let mut pending = vec![path.to_owned()];
+    while let Some(place) = pending.pop() {
+        let found = place.symlink_metadata()?;
+        if found.is_dir() {
+            pending.extend(place.read_dir()?.flatten().map(|entry| entry.path()));
+        } else if found.is_file() && found.permissions().readonly() {
+            set_mode_at(&place, 0o644)?;
+        }
+    }
+    remove(path)
+}
+
 /// Sets a file's permission bits. Windows has only the one for writing.
 pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(with_mode(file.metadata()?.permissions(), mode))

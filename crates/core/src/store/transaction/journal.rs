@@ -226,7 +226,7 @@ impl Drop for OpenJournal {
     fn drop(&mut self) {
         // A journal that still lists something stays for the next recovery.
         if self.is_empty() {
-            drop(fs::remove_dir_all(self.staging()));
+            drop(disk::remove_folder(&self.staging()));
             drop(fs::remove_file(self.file()));
             drop(fs::remove_file(self.stem.with_extension("lock")));
         }

@@ -129,7 +129,7 @@ fn remove_new(journal: &OpenJournal, number: usize, swap: &Swap) -> Result<()> {
         && !is_old_too
         && id_on_disk(&place, new).on("read", &place)? == Some(new)
     {
-        fs::remove_file(&place).on("remove", &place)?;
+        disk::remove_file(&place).on("remove", &place)?;
     }
     Ok(())
 }
