@@ -149,7 +149,7 @@ pub fn can_reflink(source: &Path, folder: &Path) -> bool {
 
 /// Deletes a folder, even one that holds read-only folders, as Go's module cache does.
 pub fn remove_tree(root: &Path) {
-    if fs::remove_dir_all(root).is_ok() {
+    if disk::remove_folder(root).is_ok() {
         return;
     }
     let mut folders = vec![root.to_owned()];

@@ -66,7 +66,7 @@ fn rewrite(path: &RepoPath, source: &Path, copy: &Path) -> std::io::Result<()> {
     }
     // The file may be read-only, so it is made anew.
     let file = path.under(copy);
-    fs::remove_file(&file)?;
+    disk::remove_file(&file)?;
     fs::write(&file, rewritten)?;
     disk::set_mode_at(&file, stat.mode)
 }
