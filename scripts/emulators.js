@@ -52,7 +52,7 @@ function prepareArm() {
 /** @param {string} name @param {string} source @param {string[]} flags */
 function compileForWindows(name, source, flags) {
   writeFileSync(join(WINDOWS_PROGRAMS, `${name}.c`), source);
-  const args = ["cc", "-target", "x86_64-windows-gnu", "-o", name, `${name}.c`, ...flags];
+  const args = ["cc", "-fno-sanitize=undefined", "-target", "x86_64-windows-gnu", "-o", name, `${name}.c`, ...flags];
   run("zig", args, { cwd: WINDOWS_PROGRAMS, env: toolchainEnv() });
 }
 

@@ -73,7 +73,7 @@ export function faultsOf(file, { os, cpu, libc }) {
     if (!oldest || isNewer(oldest, OLDEST.macOS))
       faults.push(`it needs macOS ${oldest}, and Node only ${OLDEST.macOS}`);
     // napi has the linker let undefined symbols pass. One that no library defines would stop the load.
-    const unresolved = read(["llvm-nm", "-m", "--undefined-only"]).match(/\S+(?= \(dynamically looked up\))/g);
+    const unresolved = read(["llvm-objdump", "--macho", "--bind", "--lazy-bind"]).match(/(?<=flat-namespace +)\S+/g);
     if (unresolved) faults.push(`no library defines ${unresolved.join(", ")}`);
     // Apple's processors run no code without at least the linker's own signature.
     if (cpu === "arm64" && !commands.includes("LC_CODE_SIGNATURE")) faults.push("it is not signed");

@@ -12,7 +12,9 @@ const folder = write(scratch(), {
   "addon.c": "int pthread_detach(long); int napi_register_module_v1(void) { return pthread_detach(0); }",
   "other.c": "int pthread_detach(long thread) { return 0; }",
 });
-const linux = (glibc) => `zig cc -shared -target x86_64-linux-gnu.${glibc}`;
+// With its sanitizer, zig would first compile a runtime for each target.
+const CC = "zig cc -shared -fno-sanitize=undefined";
+const linux = (glibc) => `${CC} -target x86_64-linux-gnu.${glibc}`;
 const KEPT = "-Wl,-z,nodelete";
 
 for (const [name, platform, build, expected] of [
@@ -31,10 +33,10 @@ for (const [name, platform, build, expected] of [
   [
     "a symbol from nowhere",
     "darwin-arm64",
-    "zig cc -shared -target aarch64-macos.11.0 -Wl,-undefined,dynamic_lookup -Dpthread_detach=absent addon.c",
+    `${CC} -target aarch64-macos.11.0 -Wl,-undefined,dynamic_lookup -Dpthread_detach=absent addon.c`,
     /^no library defines _absent$/,
   ],
-  ["a newer macOS", "darwin-arm64", "zig cc -shared -target aarch64-macos.13.0 addon.c", /^it needs macOS 13\.0,/],
+  ["a newer macOS", "darwin-arm64", `${CC} -target aarch64-macos.13.0 addon.c`, /^it needs macOS 13\.0,/],
 ]) {
   test(`a binary with ${name}`, () => {
     sh(folder, `${build} -o subagents_addon.dylib`, toolchainEnv());
