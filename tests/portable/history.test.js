@@ -1,11 +1,10 @@
 // Finding, showing and rewinding receipts, with native paths and names that may fold.
 
 import assert from "node:assert/strict";
-import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { scratch, write } from "../support/repo.js";
-import { addon, contents, DEEP, project } from "./support.js";
+import { addon, contents, DEEP, move, project } from "./support.js";
 
 /** Starts a task of one conversation, and records `work` as its tool call. */
 async function started(agentDir, cwd, work) {
@@ -37,8 +36,8 @@ test("a rewind over a change of case is exact, and so is taking it back", async 
   const [history, original, ids] = [new addon.ReceiptHistory(agentDir), contents(cwd), []];
   for (const work of [
     () => write(cwd, { notes: "edited", "src/long.txt": "edited" }),
-    () => renameSync(join(cwd, "notes"), join(cwd, "Notes")),
-    () => renameSync(join(cwd, "src"), join(cwd, "Src")),
+    () => move("notes", "Notes")(cwd),
+    () => move("src", "Src")(cwd),
     () => write(cwd, { Notes: "edited again", "Src/new.txt": "new" }),
   ]) {
     ids.push((await (await started(agentDir, cwd, work)).finish()).receipt.id);

@@ -43,7 +43,11 @@ export async function task(root, work, call = {}) {
 
 const [COMPOSED, DECOMPOSED] = ["caf\u00e9.txt", "cafe\u0301.txt"];
 export const DEEP = `${"folder-with-a-long-name/".repeat(12)}file.txt`;
-const move = (from, to) => (root) => renameSync(join(root, from), join(root, to));
+/** It takes two steps, because a file system may ignore a rename to another spelling of the same name. */
+export const move = (from, to) => (root) => {
+  renameSync(join(root, from), join(root, "between"));
+  renameSync(join(root, "between"), join(root, to));
+};
 const put = (files) => (root) => write(root, files);
 const remove = (path) => (root) => rmSync(join(root, path), { recursive: true });
 
@@ -78,7 +82,7 @@ export const TREE_CHANGES = [
   [
     "a change of Unicode form",
     [put({ [COMPOSED]: "the only copy" })],
-    [move(COMPOSED, "between"), move("between", DECOMPOSED)],
+    [move(COMPOSED, DECOMPOSED)],
     [`added ${DECOMPOSED}`, `deleted ${COMPOSED}`],
   ],
   ["a file that becomes a folder", [], [remove("a.txt"), put({ "a.txt/x": "x" })], ["deleted a.txt", "added a.txt/x"]],
