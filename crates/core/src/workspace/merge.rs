@@ -9,7 +9,7 @@ use super::proposal::{Change, FileVersion};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, Folder, blob_id, read_bytes, read_content};
+use crate::disk::{FileKind, Folder, Spellings, blob_id, read_bytes, read_content};
 use crate::git::library;
 use crate::store::blobs::Blobs;
 use crate::store::files;
@@ -77,10 +77,13 @@ pub fn merge_all<'a>(
     writes_markers: bool,
 ) -> Result<BTreeMap<&'a RepoPath, Merge>> {
     let folder = Folder::open(root).on("open", root)?;
-    let mut merges = BTreeMap::new();
+    let (spellings, mut merges) = (Spellings::default(), BTreeMap::new());
     for (&path, change) in changes {
-        let merge = merge_file(&folder, blobs, path, change).on("read", path.to_string())?;
-        merges.insert(path, merge);
+        // Where names fold, `A.txt` must not be taken for the user's `a.txt`.
+        let is_listed = |_: &Folder| spellings.is_exact(&folder, path);
+        let holder = folder.holder(path).map(|found| found.filter(is_listed));
+        let merge = holder.and_then(|holder| merge_file(holder, blobs, path, change));
+        merges.insert(path, merge.on("read", path.to_string())?);
     }
     // A file that is not deleted after all can be in the way of another, which can be the end of a move in turn.
     loop {
@@ -107,6 +110,8 @@ fn block_obstructed(root: &Path, merges: &mut BTreeMap<&RepoPath, Merge>) {
                 ..
             })
         ) && let Some(obstacle) = obstacle(root, path, &deleted)
+            // The deletion of `a.txt` makes room for `A.txt`. The transaction checks that it has.
+            && (is_listed(&obstacle) || deleted.is_empty())
         {
             *merge = Merge::Blocked(format!("{obstacle} is in its way"));
         }
@@ -148,7 +153,7 @@ fn block_half_moves(
 }
 
 fn merge_file(
-    root: &Folder,
+    holder: Option<Folder>,
     blobs: &Blobs,
     path: &RepoPath,
     change: &Change<FileVersion>,
@@ -158,7 +163,6 @@ fn merge_file(
         .or(after)
         .map(|version| version.id.kind())
         .unwrap_or_default();
-    let holder = root.holder(path)?;
     let found = holder
         .as_ref()
         .map(|holder| read_content(holder, path.name(), hash, &Cancel::default()));
