@@ -43,7 +43,7 @@ export async function execute(dispatch: Dispatch, task: Task, isolated?: Workspa
     workspace,
     run,
     ready: snapshot,
-    recording: new TaskRecording(dispatch, task, workspace),
+    recording: new TaskRecording(dispatch, task, workspace, launch.runner ? undefined : run?.sessionFile),
   };
 
   try {

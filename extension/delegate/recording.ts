@@ -16,7 +16,11 @@ export function isRecorded({ parent }: Dispatch, { launch }: Task): boolean {
 }
 
 /** The task as a recorder of the user's folder takes it. */
-export function recordOptions({ parent }: Dispatch, { launch, label, result }: Task): RecordOptions {
+export function recordOptions(
+  { parent }: Dispatch,
+  { launch, label, result }: Task,
+  transcript = result.sessionFile,
+): RecordOptions {
   return {
     cwd: launch.cwd,
     label,
@@ -28,7 +32,7 @@ export function recordOptions({ parent }: Dispatch, { launch, label, result }: T
       agent: launch.agent.name,
       prompt: launch.task,
       runId: result.runId,
-      transcript: result.sessionFile,
+      transcript,
       cost: result.usage.cost.total,
       ...parent.origin,
     },
@@ -57,14 +61,15 @@ export class TaskRecording {
   readonly #recording?: Recording;
   readonly #strayWrites?: StrayWrites;
 
-  constructor(dispatch: Dispatch, task: Task, workspace?: Workspace) {
+  /** `transcript` is where the child's transcript will be, for the receipt of a task that is killed. */
+  constructor(dispatch: Dispatch, task: Task, workspace?: Workspace, transcript?: string) {
     task.recorded = true;
     this.#task = task;
     this.#cwd = workspace?.cwd ?? task.launch.cwd;
     this.#workspace = workspace;
     if (!isRecorded(dispatch, task)) return;
     const { receipts } = dispatch.delegation;
-    const options = recordOptions(dispatch, task);
+    const options = recordOptions(dispatch, task, transcript);
     this.#recording = new Recording(receipts, { ...options, cwd: this.#cwd, sourceCwd: workspace && options.cwd });
     this.#strayWrites = workspace && new StrayWrites(receipts, options, workspace);
   }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { bash, gate, hang, textOf, tool, writeFile } from "../support/model.js";
 import { startPi, until } from "../support/pi.js";
-import { latch, read, repository, sh } from "../support/repo.js";
+import { gitThatWaits, read, repository } from "../support/repo.js";
 
 const scout = (pi, id, ...steps) => ({ id, agent: "scout", prompt: pi.model.script(id, ...steps) });
 const statuses = (pi) => pi.events.filter(({ method }) => method === "setStatus").map(({ statusText }) => statusText);
@@ -139,10 +139,9 @@ test("a deadline, a cancel and a shutdown each end parked work without another r
 });
 
 test("a pause waits for workspace preparation, and holds back the apply", async (t) => {
-  const checkout = latch();
-  const cwd = repository({ ".gitattributes": "slow filter=slow\n", slow: "s\n" });
-  sh(cwd, `git config filter.slow.smudge '${checkout.command}; cat'`);
-  const pi = await startPi(t, { cwd });
+  // Making a workspace asks git for its settings.
+  const [checkout, cwd] = [gitThatWaits("config --list"), repository()];
+  const pi = await startPi(t, { cwd, env: checkout.env });
   const last = gate("done");
   const ticket = await pi.ticket([
     { workspace: "isolated", prompt: pi.model.script("a", writeFile("new", "n"), last) },

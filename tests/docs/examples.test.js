@@ -54,7 +54,10 @@ test("every link leads to a file, and to a heading in it", () => {
 test("the README's example is taken from the guide, whose test runs it", () => {
   const guide = read(OURS, "docs/guide.md").split("\n");
   const shown = examples("README.md", "console").join("").trim().split("\n");
-  assert.deepEqual(shown.filter((line) => !line || !guide.includes(line)), []);
+  assert.deepEqual(
+    shown.filter((line) => !line || !guide.includes(line)),
+    [],
+  );
 });
 
 test("each example of settings is read without a warning", async () => {

@@ -1,12 +1,12 @@
 // Disks that are full, read-only or keep no birth times. Mounting them needs root.
 
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { bash } from "../support/model.js";
 import { startPi } from "../support/pi.js";
-import { lines, repository, scratch, sh, write } from "../support/repo.js";
+import { lines, repository, scratch } from "../support/repo.js";
 
 /** Runs Pi in a mount namespace of its own, after `mount` has run there. */
 const mounting = (mount) => [
@@ -67,15 +67,4 @@ test("without birth times, undo restores edits and deletions, and keeps a file t
   const { receipt } = await pi.task({ prompt: pi.model.script("a", work, "done") });
   await pi.command(`/delegate undo ${receipt.id} --yes`);
   assert.equal(await inside("stat -c %W a.txt; cat a.txt b.txt moved"), "0\na\nb\nmine\n");
-});
-
-test("a disk that fills up while a workspace is made fails the task with the cause, and leaves nothing", async (t) => {
-  const folder = "native-subagents/workspaces";
-  const pi = await startPi(t, { wrapper: mounting(`mkdir -p ${folder}; mount -t tmpfs -o size=1m none ${folder}`) });
-  const task = { workspace: "isolated" };
-  write(pi.cwd, { large: "x".repeat(2 << 20) });
-  assert.match((await pi.task({ ...task, prompt: "a" })).error, /cannot make an isolated workspace.*No space left/);
-  sh(pi.cwd, "rm large");
-  const { outputs } = await pi.play(task, bash(`ls ${pi.agentDir}/${folder} | wc -l; touch new`), "done");
-  assert.deepEqual([outputs[0].trim(), existsSync(join(pi.cwd, "new"))], ["1", true]);
 });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { Receipts } from "../../index.js";
 import { bash, gate, textOf, tool, writeFile } from "../support/model.js";
 import { startPi, until } from "../support/pi.js";
 import { latch, lines, read, repository, scratch, sh, workTree, write } from "../support/repo.js";
@@ -292,6 +293,8 @@ test("a task whose Pi is killed has a receipt after the next start, and its undo
     .match(/To take its changes back: (.*)/);
   await next.command(`${command} --yes`);
   assert.equal(read(pi.cwd, "a.txt"), "a\nmine\n");
+  const [{ about }] = await new Receipts(pi.agentDir).list(pi.cwd, 1);
+  assert.match(read(about.transcript), /echo child/);
 });
 
 test("old run folders are pruned, and `receipts.record` turns a delegate task's receipt off", async (t) => {

@@ -122,3 +122,13 @@ export function latch() {
     open: () => writeFileSync(join(folder, "open"), ""),
   };
 }
+
+/** A latch, and the `env` for a Pi whose git waits at it before each command that has these `words`. */
+export function gitThatWaits(words) {
+  const [stop, git] = [latch(), sh(base, "command -v git").trim()];
+  const bin = write(scratch(), {
+    git: `#!/bin/sh\ncase "$*" in *"${words}"*) ${stop.command};; esac\nexec ${git} "$@"\n`,
+  });
+  sh(bin, "chmod +x git");
+  return { ...stop, env: { PATH: `${bin}:${process.env.PATH}` } };
+}

@@ -78,24 +78,31 @@ pub fn merge_all<'a>(
 ) -> Result<BTreeMap<&'a RepoPath, Merge>> {
     let folder = Folder::open(root).on("open", root)?;
     let (spellings, mut merges) = (Spellings::default(), BTreeMap::new());
+    let is_listed = |path: &RepoPath| spellings.is_exact(&folder, path);
     for (&path, change) in changes {
         // Where names fold, `A.txt` must not be taken for the user's `a.txt`.
-        let is_listed = |_: &Folder| spellings.is_exact(&folder, path);
-        let holder = folder.holder(path).map(|found| found.filter(is_listed));
+        let holder = folder
+            .holder(path)
+            .map(|found| found.filter(|_| is_listed(path)));
         let merge = holder.and_then(|holder| merge_file(holder, blobs, path, change));
         merges.insert(path, merge.on("read", path.to_string())?);
     }
     // A file that is not deleted after all can be in the way of another, which can be the end of a move in turn.
     loop {
-        block_obstructed(root, &mut merges);
+        block_obstructed(root, is_listed, &mut merges);
         if !block_half_moves(changes, &mut merges, writes_markers) {
             return Ok(merges);
         }
     }
 }
 
-/// Blocks each new file that something of the user's is in the way of.
-fn block_obstructed(root: &Path, merges: &mut BTreeMap<&RepoPath, Merge>) {
+/// Blocks each new file that something of the user's is in the way of. `is_listed` tells whether a
+/// path is spelled as on disk.
+fn block_obstructed(
+    root: &Path,
+    is_listed: impl Fn(&RepoPath) -> bool,
+    merges: &mut BTreeMap<&RepoPath, Merge>,
+) {
     let deleted: BTreeSet<RepoPath> = merges
         .iter()
         .filter(|(_, merge)| matches!(merge, Merge::Clean(Step { wanted: None, .. })))
