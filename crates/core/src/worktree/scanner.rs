@@ -26,6 +26,8 @@ use crate::{Cancel, Result};
 const MAX_SCANNERS: usize = 4;
 /// How long a monitor outlives the last scan, and how long after a failure the next one is tried.
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
+/// How long a monitor's walk leaves the cores to the caller of the first scan, who goes on to read files.
+const START_DELAY: Duration = Duration::from_millis(50);
 /// How long a scan waits for another before it looks at its cancellation, or goes its own way.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -263,6 +265,7 @@ impl Memory {
 
 /// Sets up a monitor for `scanner`, and returns once that monitor is gone.
 fn keep_monitor(scanner: &Weak<Scanner>, coverage: Coverage) {
+    std::thread::sleep(START_DELAY);
     let Some(monitor) = scanner
         .upgrade()
         .and_then(|scanner| start_monitor(&scanner, coverage))

@@ -95,7 +95,14 @@ fn what_cannot_be_seen_never_reads_as_unchanged() {
 fn the_monitor_misses_nothing_when_its_queue_overflows() {
     let scene = Scene::new(Repo::new(), "");
     let (mut first, mut second) = (scene.start("first"), scene.start("second"));
-    scene.call(&mut first, None, ":");
+    let is_watched = |_| {
+        scene.call(&mut first, None, "sleep 0.05");
+        let trees = subagents_core::worktree::monitor_status().trees;
+        trees
+            .iter()
+            .any(|tree| tree.root == scene.repo.cwd() && tree.watched_folders > 0)
+    };
+    assert!((0..200).any(is_watched), "the monitor never started");
     let flood = "n=$(cat /proc/sys/fs/inotify/max_queued_events); for ((i = 0; i < n; i++)); do : > x; : > y; done; rm x y";
     scene.call(
         &mut first,
