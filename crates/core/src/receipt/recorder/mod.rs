@@ -1,5 +1,7 @@
 //! Recording one task, from its first tool call to its receipt.
 
+mod finish;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,15 +10,13 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use super::assemble::Replacements;
-use super::conclude::{Observations, conclude};
 use super::contents::Contents;
-use super::log::{Call, Entry, PathState, TaskInfo};
+use super::log::{Call, Entry, TaskInfo};
 use super::places::{Place, Places};
-use super::share::Share;
 use super::task_file::{StoredTask, TaskFile};
 use super::tracker::{Context, Extent, Tracker};
 use super::version::Version;
-use super::{LateFacts, RecordOptions, TaskRecord, ToolCall, cleanup, writers};
+use super::{RecordOptions, ToolCall, cleanup, writers};
 use crate::base::path::{self, RepoPath};
 use crate::coordination::scope::WriteScope;
 use crate::disk::{Moment, Stat, stat_of};
@@ -332,114 +332,6 @@ impl Recorder {
             .file
             .iter_mut()
             .for_each(|file| file.set_beating(is_busy));
-    }
-
-    /// Ends any open call, and stores the receipt. Trouble with the store is a warning, never an error.
-    pub fn finish(mut self, late: LateFacts) -> TaskRecord {
-        while let Some(id) = self.open.keys().next().cloned() {
-            self.after(&id);
-        }
-        if let Some(about) = &mut self.task.options.about {
-            about.entry = late.entry.or(about.entry.take());
-            about.transcript = late.transcript.or(about.transcript.take());
-            about.cost = late.cost.or(about.cost);
-        }
-        let (share, failure) = self.stop();
-        let uncovered = self
-            .written
-            .iter()
-            .filter(|file| !self.covers(file) && stat_of(file).is_some())
-            .cloned()
-            .collect();
-        let seen = Observations {
-            written: self.written.clone(),
-            uncovered,
-            failure,
-            blind_spot: self.blind_spot(&share),
-            replaced: std::mem::take(&mut self.replaced),
-        };
-
-        let contents = &self.context.contents;
-        let attempt = || {
-            let _store = contents.check(contents.blobs.hold());
-            conclude(&self.task, &share, &seen, contents)
-        };
-        contents.take_lacked_room();
-        let record = attempt();
-        let has_more_room =
-            contents.take_lacked_room() && cleanup::make_room(&contents.blobs, &contents.limits);
-        if has_more_room { attempt() } else { record }
-    }
-
-    /// Makes the last scan, which trusts no monitor. Gives the task's share, and why that scan failed if it did.
-    fn stop(&self) -> (Share, Option<String>) {
-        *self.context.cancel.lock() = Cancel::default();
-        let (mut share, mut failure) = (Share::new(&self.task.id), None);
-        for tracker in self.trackers.iter().flatten() {
-            tracker.scan(
-                &self.context,
-                Extent::Whole(Thoroughness::Full),
-                |log, scan| {
-                    let scanned = scan.map_err(|error| failure = Some(error.message));
-                    log.append(
-                        scanned
-                            .into_iter()
-                            .chain([Entry::TaskStopped {
-                                task: self.task.id.clone(),
-                            }])
-                            .collect(),
-                    );
-                    share.add(&tracker.place, log.state());
-                },
-            );
-        }
-        (share, failure)
-    }
-
-    /// Whether a change to the file at this real path is on the receipt.
-    fn covers(&self, file: &Path) -> bool {
-        self.task.places.locate(file).is_some_and(|(number, path)| {
-            self.trackers[number].as_ref().is_some_and(|tracker| {
-                tracker.inspect(|log| match log.tree.files.get(&path) {
-                    Some(state) => !matches!(state, PathState::Ignored(_)),
-                    None => !log.tree.is_in_ignored_folder(&path),
-                })
-            })
-        })
-    }
-
-    /// Why a shell's changes cannot all be seen, even where every scan works.
-    fn blind_spot(&self, share: &Share) -> Option<String> {
-        let ignored_repository = |tracker: &Tracker| {
-            let folders: Vec<RepoPath> = tracker.inspect(|log| {
-                log.tree
-                    .folders
-                    .iter()
-                    .filter(|(_, folder)| folder.is_ignored)
-                    .map(|(path, _)| path.clone())
-                    .collect()
-            });
-            let is_repository =
-                |folder: &&RepoPath| folder.join(b".git").under(&tracker.place.root).exists();
-            let found = folders
-                .iter()
-                .filter(is_repository)
-                .find_map(|folder| tracker.place.receipt_path(folder))?;
-            Some(format!(
-                "git ignores the repository {}, so only the file tools are seen there",
-                path::word(&found.to_string())
-            ))
-        };
-        let trackers = self
-            .trackers
-            .iter()
-            .flatten()
-            .filter(|_| share.has_used_shell);
-        self.task
-            .places
-            .blind_spot
-            .clone()
-            .or_else(|| trackers.into_iter().find_map(ignored_repository))
     }
 
     fn ended(&self) -> Entry {
