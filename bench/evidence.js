@@ -60,6 +60,8 @@ export async function evidence({ root, files, clean }) {
     "Ours",
     "pi-subagents",
     "Faster by",
+    "Ours, after git rewrote its index",
+    "Faster by",
     "2 × `git status -uno`",
   );
   const status = () => execFileSync("git", ["status", "--porcelain", "-uno"], { cwd: root });
@@ -73,11 +75,20 @@ export async function evidence({ root, files, clean }) {
     makeDirty(root, dirty);
     sh(root, "sleep 0.1; git status --porcelain");
     const took = await interleave(rounds, {
-      ours: aroundAnEdit(ours, root, edited),
+      // The rivals' git commands rewrite the index, so ours is timed both ways: with one that it has read, and a new one.
+      ours: () => {
+        ours.snapshotTrackedMutations(root);
+        return aroundAnEdit(ours, root, edited)();
+      },
+      newIndex: () => {
+        sh(root, "git update-index -q --refresh --force-write-index || :");
+        return aroundAnEdit(ours, root, edited)();
+      },
       theirs: aroundAnEdit(theirs, root, edited),
       status: () => time(() => [status(), status()]),
     });
-    row(dirty, ms(took.ours), ms(took.theirs), times(took.theirs / took.ours), ms(took.status));
+    const withNewIndex = [ms(took.newIndex), times(took.theirs / took.newIndex)];
+    row(dirty, ms(took.ours), ms(took.theirs), times(took.theirs / took.ours), ...withNewIndex, ms(took.status));
     clean();
   }
 }
