@@ -103,12 +103,15 @@ impl Places {
 
     /// The number of the place that holds the file at this real path, and its path there.
     pub fn locate(&self, file: &Path) -> Option<(usize, RepoPath)> {
-        let holders = self.all.iter().enumerate().filter_map(|(number, place)| {
-            let path = RepoPath::between(&place.root, file)?;
-            place.receipt_path(&path).map(|_| (number, path))
-        });
         // The plain folder comes first, and the repositories in it do not hold each other.
-        holders.last()
+        self.all
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(number, place)| {
+                let path = RepoPath::between(&place.root, file)?;
+                place.receipt_path(&path).map(|_| (number, path))
+            })
     }
 }
 

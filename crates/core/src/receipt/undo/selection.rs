@@ -62,14 +62,14 @@ pub fn select<'a>(
 
     let already_undone: BTreeSet<&RepoPath> = undone.files.iter().map(|file| &file.path).collect();
     // Leaving one file can strand the next in a chain of moves.
-    while request.direction == Direction::Undo {
+    loop {
         let is_stranded = |edit: &&Edit| {
             edit.moved_from.as_ref().is_some_and(|source| {
                 !edits.contains_key(source) && !already_undone.contains(source)
             })
         };
         let stranded: Vec<&Edit> = edits.values().copied().filter(is_stranded).collect();
-        if stranded.is_empty() {
+        if stranded.is_empty() || request.direction == Direction::Redo {
             break;
         }
         for edit in stranded {

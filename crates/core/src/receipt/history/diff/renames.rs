@@ -26,7 +26,8 @@ pub fn find(edits: &BTreeMap<String, &Edit>, blobs: &Blobs) -> BTreeMap<String, 
         };
     }
     let mut renames = BTreeMap::new();
-    let finders: [&dyn Fn(&Files, &Files) -> Vec<Pair>; 3] = [
+    type Finder<'a> = &'a dyn Fn(&Files, &Files) -> Vec<Pair>;
+    let finders: [Finder; 3] = [
         &|_, added| {
             let source = |new: &String| Some(edits[new].moved_from.as_ref()?.to_string());
             added
