@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync, copyFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { Receipts } from "../index.js";
 import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
 import { inNewProcess } from "./evidence.js";
@@ -26,13 +27,18 @@ export async function receipts({ root, files, clean, baseline }) {
   const twoStatuses = (flags, env) => () =>
     time(() => [1, 2].map(() => execFileSync("git", [...flags, "status", "--porcelain", "-uall"], { cwd: root, env })));
   const running = await start();
-  const { git, gitCached, ...ours } = await interleave(21, {
-    "A shell call": () => around(running),
-    "An `edit` or `write`": () => around(running, [edited]),
+  /** @type {typeof Receipts | undefined} */
+  const Baseline = baseline && (await import(pathToFileURL(join(baseline, "index.js")).href)).Receipts;
+  const other = Baseline && (await new Baseline(scratch()).record({ cwd: root, label: "bench" }));
+  const took = await interleave(21, {
+    shell: () => around(running),
+    edit: () => around(running, [edited]),
+    baselineShell: () => (other ? around(other) : 0),
+    baselineEdit: () => (other ? around(other, [edited]) : 0),
     git: twoStatuses([]),
     gitCached: twoStatuses(["-c", "core.untrackedCache=true", "-c", "status.showUntrackedFiles=all"], cached),
   });
-  await running.finish();
+  await Promise.all([running.finish(), other?.finish()]);
   const row = table(
     `The two scans around a tool call, warm, ${files} files, 20 dirty`,
     "Call",
@@ -41,9 +47,21 @@ export async function receipts({ root, files, clean, baseline }) {
     "Ours / git",
     "With its untracked cache",
     "Ours / that",
+    "Ours / baseline",
   );
-  for (const [name, took] of Object.entries(ours))
-    row(name, ms(took), ms(git), times(took / git), ms(gitCached), times(took / gitCached));
+  /** @type {(name: string, ours: number, earlier: number) => void} */
+  const compare = (name, ours, earlier) =>
+    row(
+      name,
+      ms(ours),
+      ms(took.git),
+      times(ours / took.git),
+      ms(took.gitCached),
+      times(ours / took.gitCached),
+      other ? times(ours / earlier) : "",
+    );
+  compare("A shell call", took.shell, took.baselineShell);
+  compare("An `edit` or `write`", took.edit, took.baselineEdit);
 
   /** @param {string} [checkout] */
   const firstTask = (checkout) => inNewProcess(recordOneCall(root, scratch(), edited), checkout).ms;
@@ -64,15 +82,40 @@ export const recordOneCall = (root, agentDir, file) => `
   await recorder.after("call");
   await recorder.finish()`;
 
-export function untracked() {
-  const row = table("One recorded task beside 5 GB of untracked files", "Files", "Time", "Extra memory", "Stored");
+/** @param {import("./main.js").Tree} tree */
+export async function untracked({ baseline }) {
+  const row = table(
+    "One recorded task beside 5 GB of untracked files",
+    "Files",
+    "Time",
+    "Extra memory",
+    "Stored",
+    "Ours / baseline",
+  );
   for (const count of [5, 640, 40_960]) {
     const size = (5 * 2 ** 30) / count;
     const [root, agentDir] = [repository(), scratch()];
     // Sparse files that each start differently, so that the store cannot share them.
     sh(root, `mkdir data; cd data; for n in $(seq ${count}); do echo $n > $n; done; ls | xargs truncate -s ${size}`);
-    const { ms: took, bytes } = inNewProcess(recordOneCall(root, agentDir, "a.txt"));
-    row(`${count} × ${size / 1024} KiB`, ms(took), mb(bytes), mb(Number.parseInt(sh(agentDir, "du -sB1 ."), 10)));
+    const { bytes } = inNewProcess(recordOneCall(root, agentDir, "a.txt"));
+    /** @param {string} [checkout] */
+    const inEmptyStore = (checkout) => {
+      const store = scratch();
+      const took = inNewProcess(recordOneCall(root, store, "a.txt"), checkout).ms;
+      sh(root, `rm -r ${store}`);
+      return took;
+    };
+    const took = await interleave(3, {
+      ours: () => inEmptyStore(),
+      baseline: () => (baseline ? inEmptyStore(baseline) : 0),
+    });
+    row(
+      `${count} × ${size / 1024} KiB`,
+      ms(took.ours),
+      mb(bytes),
+      mb(Number.parseInt(sh(agentDir, "du -sB1 ."), 10)),
+      baseline ? times(took.ours / took.baseline) : "",
+    );
     sh(root, `rm -r data ${agentDir}`);
   }
 }

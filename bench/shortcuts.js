@@ -8,7 +8,7 @@ import { withCleanup } from "./in-pi.js";
 import { median, ms, table, times } from "./measure.js";
 
 const RIVALS = { ours: [SUBAGENTS, OURS], theirs: [SUBAGENTS] };
-const ROUNDS = 3;
+const ROUNDS = 7;
 /** pi-subagents loads the rest of itself a second after Pi starts, which is before a person's first launch. */
 const SETTLE_MS = 1500;
 
