@@ -17,6 +17,9 @@ sh(
   OURS,
   `mkdir ${source}; git ls-files -z --cached --others --exclude-standard | tar c --null --ignore-failed-read -T - | tar x -C ${source}`,
 );
+// Optimising our own crates would take minutes for each install, and `npm run build` already does it.
+const unoptimised = (name) => `[profile.release.package.${name}]\nopt-level = 0\n`;
+write(source, { ".cargo/config.toml": unoptimised("subagents-core") + unoptimised("subagents-addon") });
 sh(
   source,
   "npm pkg delete devDependencies; git init -q -b main; git add -A; git commit -qm source; git clone -q --bare . ../me/ours.git; git -C ../me/ours.git update-server-info",
