@@ -186,11 +186,18 @@ impl Cleanup<'_> {
                 }
                 continue;
             }
+            let is_recent = age(&path).is_some_and(|age| age < IDLE_LOG_AGE);
             let mut log = ChangeLog::new(file, Path::new(""));
-            log.catch_up()?;
+            if let Err(error) = log.catch_up() {
+                // A log that this user can never read, such as root's, stops clean-up only while it may be in use.
+                if is_recent || read(&path)?.is_some() {
+                    return Err(error);
+                }
+                drop(fs::remove_file(path));
+                continue;
+            }
             let is_in_use = log.state.tasks.keys().any(has_file);
-            let is_fresh =
-                cause == Cause::Routine && age(&path).is_some_and(|age| age < IDLE_LOG_AGE);
+            let is_fresh = cause == Cause::Routine && is_recent;
             if is_in_use || is_fresh || fs::remove_file(&path).is_err() {
                 needed.extend(log.state.needed_contents().map(|id| self.blobs.path(id)));
             }

@@ -168,3 +168,21 @@ fn clean_up_deletes_nothing_while_it_cannot_read_what_is_needed() {
         assert_eq!(scene.repo.sh("cat a"), "aaa\nmine\n");
     }
 }
+
+#[test]
+fn an_unreadable_log_stops_clean_up_only_while_it_may_be_in_use() {
+    let scene = Scene::new(Repo::new(), "");
+    let id = scene.task("echo x >> a; commit").receipt.unwrap().id;
+    let is_kept_after = |script: &str| {
+        scene.repo.sh(&format!(
+            "cd ../agent/native-subagents/receipts; {script}; rm -f swept oldest"
+        ));
+        drop(scene.start("next"));
+        scene.receipts.get(&id).is_ok()
+    };
+    // Root can read any file, but nobody can read a folder as one.
+    assert!(is_kept_after(
+        "touch -d '20 days ago' records/*.json; mkdir logs/other.v1.jsonl"
+    ));
+    assert!(!is_kept_after("touch -d '2 days ago' logs/other.v1.jsonl"));
+}
