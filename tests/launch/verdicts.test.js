@@ -87,7 +87,8 @@ test("after SIGKILL, the next Pi in the project reports the run, and resumeFrom 
 
   const next = await pi.again({ cwd: join(pi.cwd, "src") });
   const [notice] = next.notices();
-  assert.match(notice, /interrupted .*own: Play.*Changed since it began: a\.txt, new\n/s);
+  assert.match(notice, /interrupted .*own: Play[^\n]*\nReceipt \w+: 2 files.*modified a\.txt.*added new/s);
+  assert.doesNotMatch(notice, /Changed since it began/);
   assert.equal((await next.delegate({ ticketAction: "poll", ticket: ticket.id })).details.status, "failed");
   assert.deepEqual((await pi.again()).notices(), []);
 

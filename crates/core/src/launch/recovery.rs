@@ -1,5 +1,6 @@
 //! Cleaning up after a Pi that was killed, and telling the user what it left.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::run::{self, RecoveryDescriptor, RunOrigin};
@@ -90,20 +91,31 @@ fn describe_receipt(record: &TaskRecord) -> String {
     lines.join("\n")
 }
 
-fn describe_evidence(descriptor: &RecoveryDescriptor) -> String {
+/// What has changed since the run began. The files on `receipt` are left to its summary.
+fn describe_evidence(descriptor: &RecoveryDescriptor, receipt: Option<&Receipt>) -> Option<String> {
     let Some(snapshot) = &descriptor.snapshot else {
-        return "It could not write, or had not begun to.".into();
+        return Some("It could not write, or had not begun to.".into());
     };
     let (mut changed, unavailable) = match descriptor.evidence() {
         Ok(evidence) => (evidence.changed_files, evidence.unavailable),
         Err(error) => (Vec::new(), Some(error.message)),
     };
     changed.extend(evidence::new_untracked_files(snapshot));
-    match unavailable.or(snapshot.unavailable.clone()) {
-        Some(reason) => format!("What it changed is unknown: {reason}"),
-        None if changed.is_empty() => "No file has changed since it began.".into(),
-        None => format!("Changed since it began: {}", path::some_of(&changed, 20)),
-    }
+    let Some(receipt) = receipt else {
+        return Some(match unavailable.or(snapshot.unavailable.clone()) {
+            Some(reason) => format!("What it changed is unknown: {reason}"),
+            None if changed.is_empty() => "No file has changed since it began.".into(),
+            None => format!("Changed since it began: {}", path::some_of(&changed, 20)),
+        });
+    };
+    let listed: BTreeSet<&String> = receipt.files.iter().map(|file| &file.path).collect();
+    changed.retain(|file| !listed.contains(file));
+    (!changed.is_empty()).then(|| {
+        format!(
+            "Changed since it began, and not on its receipt: {}",
+            path::some_of(&changed, 20)
+        )
+    })
 }
 
 fn describe(descriptor: &RecoveryDescriptor, record: Option<&TaskRecord>) -> String {
@@ -121,18 +133,14 @@ fn describe(descriptor: &RecoveryDescriptor, record: Option<&TaskRecord>) -> Str
         .chars()
         .take(80)
         .collect();
-    let mut lines = vec![
-        format!(
-            "A subagent run was interrupted when Pi last stopped: {}: {task}",
-            launch.agent.name
-        ),
-        describe_evidence(descriptor),
-    ];
-    lines.extend(
-        record
-            .filter(|record| !record.changed_files.is_empty())
-            .map(describe_receipt),
-    );
+    let mut lines = vec![format!(
+        "A subagent run was interrupted when Pi last stopped: {}: {task}",
+        launch.agent.name
+    )];
+    let record = record.filter(|record| !record.changed_files.is_empty());
+    let receipt = record.and_then(|record| record.receipt.as_ref());
+    lines.extend(describe_evidence(descriptor, receipt));
+    lines.extend(record.map(describe_receipt));
     if origin.workflow {
         lines.push("Its workflow has failed: unsupported-continuation: the script was lost with that Pi, and later steps never ran.".into());
     }
