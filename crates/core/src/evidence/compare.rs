@@ -91,8 +91,8 @@ fn candidates(base: &Base, dirty: &Fingerprints, now: &Scan) -> Result<Vec<(Repo
     // A submodule that is gone from the work tree usually still has its objects: where they were, or
     // where `git rm` moves them.
     let objects_of = |prefix: &RepoPath, recorded: &Path| match recorded.exists() {
-        true => Objects::through_program(recorded),
-        false => Objects::through_program(&prefix.under(&now.outermost().git_dir.join("modules"))),
+        true => Objects::at(recorded),
+        false => Objects::at(&prefix.under(&now.outermost().git_dir.join("modules"))),
     };
     let gone = base
         .checkouts

@@ -1,13 +1,14 @@
 //! Reading objects by id.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::sync::Arc;
 
 use gix_hash::ObjectId;
 use parking_lot::Mutex;
 
+use super::library;
 use super::program::Git;
 use crate::base::error::fail;
 use crate::{Code, Result};
@@ -17,6 +18,8 @@ use crate::{Code, Result};
 pub struct Objects(Arc<Mutex<Source>>);
 
 enum Source {
+    /// A git folder that nothing has been read from yet.
+    Unopened(PathBuf),
     Library(git2::Repository),
     /// For repositories that libgit2 cannot open: one `git cat-file`, started on first use.
     Program(Box<Git>, Option<CatFile>),
@@ -27,17 +30,20 @@ impl Objects {
         Self(Arc::new(Mutex::new(Source::Library(repository))))
     }
 
-    /// The objects under `git_dir`, whose work tree need not exist.
-    pub fn through_program(git_dir: &Path) -> Self {
-        let git = Git::at(git_dir).args(["--git-dir=.", "--work-tree=.", "cat-file", "--batch"]);
-        Self(Arc::new(Mutex::new(Source::Program(Box::new(git), None))))
+    pub(super) fn through_program(git_dir: &Path) -> Self {
+        Self(Arc::new(Mutex::new(Source::program(git_dir))))
+    }
+
+    /// The objects under `git_dir`, whose work tree need not exist. Nothing is opened until one is read.
+    pub fn at(git_dir: &Path) -> Self {
+        Self(Arc::new(Mutex::new(Source::Unopened(git_dir.into()))))
     }
 
     /// Calls `read` with libgit2's handle, if the objects are read through it.
     pub(super) fn with_library<T>(&self, read: impl FnOnce(&git2::Repository) -> T) -> Option<T> {
         match &*self.0.lock() {
             Source::Library(repository) => Some(read(repository)),
-            Source::Program(..) => None,
+            Source::Unopened(_) | Source::Program(..) => None,
         }
     }
 
@@ -47,15 +53,32 @@ impl Objects {
 
     /// The object's bytes, or `None` if there are more than `limit`.
     pub fn read_within(&self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
-        match &mut *self.0.lock() {
-            Source::Library(repository) => {
+        self.0.lock().read(id, limit)
+    }
+}
+
+impl Source {
+    fn program(git_dir: &Path) -> Self {
+        let git = Git::at(git_dir).args(["--git-dir=.", "--work-tree=.", "cat-file", "--batch"]);
+        Self::Program(Box::new(git), None)
+    }
+
+    fn read(&mut self, id: ObjectId, limit: u64) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::Unopened(git_dir) => {
+                library::start();
+                *self = git2::Repository::open_bare(&git_dir)
+                    .map_or_else(|_| Self::program(git_dir), Self::Library);
+                self.read(id, limit)
+            }
+            Self::Library(repository) => {
                 let (database, id) = (repository.odb()?, git2::Oid::from_bytes(id.as_bytes())?);
                 if limit < u64::MAX && database.read_header(id)?.0 as u64 > limit {
                     return Ok(None);
                 }
                 Ok(Some(database.read(id)?.data().to_vec()))
             }
-            Source::Program(git, running) => {
+            Self::Program(git, running) => {
                 let cat_file = match running {
                     Some(cat_file) => cat_file,
                     None => running.insert(CatFile::start(git)?),

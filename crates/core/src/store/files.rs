@@ -149,11 +149,19 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
 
 /// Replaces `path` with `bytes` through a sibling file of mode 0600, so that no reader sees half of it.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, |file| file.write_all(bytes))
+}
+
+/// The same for content that `fill` writes. Gives what `fill` gave.
+pub(crate) fn write_with<T>(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<T>,
+) -> Result<T> {
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder).on("write", path)?;
-    file.as_file_mut().write_all(bytes).on("write", path)?;
-    persist(file, path).map(drop).on("write", path)
+    let filled = fill(file.as_file_mut()).on("write", path)?;
+    persist(file, path).map(|_| filled).on("write", path)
 }
 
 /// Renames a temporary file to `path`. On Windows, `tempfile`'s own way fails while another process

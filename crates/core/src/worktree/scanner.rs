@@ -124,18 +124,26 @@ pub(crate) fn scan_paths(root: &Path, paths: &[RepoPath], cancel: &Cancel) -> Re
         .iter()
         .find(|found| found.root == root)
         .cloned();
-    let indexes =
-        scanner.and_then(|scanner| Some(scanner.memory.try_lock_for(PATIENCE)?.indexes.clone()));
+    let known = scanner.and_then(|scanner| {
+        let memory = scanner.memory.try_lock_for(PATIENCE)?;
+        let checkout = match &memory.monitoring {
+            Monitoring::On(_, state) => state.checkouts.get(&RepoPath::default()).cloned(),
+            _ => None,
+        };
+        Some((memory.indexes.clone(), checkout))
+    });
+    let (indexes, checkout) = known.unwrap_or_default();
     let scan = Scan {
-        indexes: &indexes.unwrap_or_default(),
+        indexes: &indexes,
         monitor: None,
         cancel,
     };
-    scan.afresh(
-        Repository::discover(root, cancel)?,
-        Coverage::Everything,
-        &selection,
-    )
+    // Opening a repository costs more than the rest of such a scan, and a monitored tree has it open.
+    let coverage = Coverage::Everything;
+    match checkout.map(|open| open.refresh(coverage, &mut Selection::nothing())) {
+        Some(Ok(checkout)) => scan.of_checkout(checkout, coverage, &selection),
+        _ => scan.afresh(Repository::discover(root, cancel)?, coverage, &selection),
+    }
 }
 
 impl Scanner {

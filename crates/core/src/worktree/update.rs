@@ -35,15 +35,23 @@ impl Scan<'_> {
         coverage: Coverage,
         selection: &Selection,
     ) -> Result<TreeState> {
-        let (top, mut state) = (
-            RepoPath::default(),
-            TreeState::new(repository.root.clone(), coverage),
-        );
-        let root = Folder::open(&state.root).on("open", &state.root)?;
+        let top = RepoPath::default();
         let known = self.indexes.get(&top);
-        let checkout = Arc::new(Checkout::new(top, repository, true, coverage, known)?);
+        let checkout = Checkout::new(top, repository, true, coverage, known)?;
+        self.of_checkout(checkout, coverage, selection)
+    }
+
+    /// The same, for an outermost checkout that is open already and up to date.
+    pub fn of_checkout(
+        self,
+        checkout: Checkout,
+        coverage: Coverage,
+        selection: &Selection,
+    ) -> Result<TreeState> {
+        let mut state = TreeState::new(checkout.repository.root.clone(), coverage);
+        let root = Folder::open(&state.root).on("open", &state.root)?;
         let walk = self.walk(coverage, None);
-        walk.checkout(&root, &checkout, selection)?;
+        walk.checkout(&root, &Arc::new(checkout), selection)?;
         state.apply(walk.findings.into_inner());
         if selection.is_whole() {
             add_staged(&mut state, &root);

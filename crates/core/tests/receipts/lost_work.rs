@@ -22,6 +22,16 @@ fn the_users_uncommitted_work_is_lost_only_when_it_is_gone() {
 }
 
 #[test]
+fn the_users_work_is_told_from_committed_lines_in_every_repository_format() {
+    for format in ["", "--object-format=sha256", "--ref-format=reftable"] {
+        for (work, losses) in [("sed -i s/mine/other/ a", 1), ("sed -i s/aaa/other/ a", 0)] {
+            let scene = Scene::new(Repo::init(format), "echo mine >> a");
+            assert_eq!(scene.task(work).lost_work.len(), losses, "{format} {work}");
+        }
+    }
+}
+
+#[test]
 fn a_concurrent_task_may_add_to_anothers_file_but_not_overwrite_it() {
     for (work, victims) in [
         ("echo second >> a", &[][..]),

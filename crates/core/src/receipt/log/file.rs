@@ -4,7 +4,7 @@
 //! [`Entry`]. Once the entries outweigh that state, the file is replaced by a new generation.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -183,14 +183,17 @@ impl ChangeLog {
 
     /// Adds entries to the file and to the state. If the file cannot be written, the state still gets them.
     pub fn append(&mut self, entries: Vec<Entry>, lock: Option<&Lock>) -> Result<()> {
+        if self.header.is_empty() {
+            entries
+                .into_iter()
+                .for_each(|entry| self.state.apply(entry));
+            return self.guard(Self::compact);
+        }
         let text: String = entries
             .iter()
             .map(|entry| json::text(entry) + "\n")
             .collect();
         let written = self.guard(|log| {
-            if log.header.is_empty() {
-                log.compact()?;
-            }
             log.write(text.as_bytes(), lock.is_some())
                 .on("write", &log.file)
         });
@@ -234,10 +237,15 @@ impl ChangeLog {
             version: LOG_VERSION,
             generation: files::new_id(),
         }) + "\n";
-        let text = header.clone() + &json::text(&self.state) + "\n";
-        files::write(&self.file, text.as_bytes())?;
-        (self.header, self.entries_start, self.offset) =
-            (header.into_bytes(), text.len() as u64, text.len() as u64);
+        let size = files::write_with(&self.file, |file| {
+            // The state of a large tree is megabytes of text, which need not be in memory at once.
+            let mut out = BufWriter::with_capacity(64 << 10, file);
+            out.write_all(header.as_bytes())?;
+            serde_json::to_writer(&mut out, &self.state)?;
+            out.write_all(b"\n")?;
+            out.stream_position()
+        })?;
+        (self.header, self.entries_start, self.offset) = (header.into_bytes(), size, size);
         Ok(())
     }
 

@@ -32,7 +32,7 @@ impl Heads {
                     prefix.under(&state.outermost().repository.git_dir.join("modules"))
                 });
                 let recorded = checkout.git_dir();
-                Objects::through_program(&moved.filter(|_| !recorded.exists()).unwrap_or(recorded))
+                Objects::at(&moved.filter(|_| !recorded.exists()).unwrap_or(recorded))
             });
         }
         Self(objects)
