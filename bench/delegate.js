@@ -1,38 +1,40 @@
 // The delegate tool in real Pi.
 
-import { SUBAGENTS } from "../tests/support/home.js";
+import { OURS, SUBAGENTS } from "../tests/support/home.js";
 import { bash, tool } from "../tests/support/model.js";
 import { startPi } from "../tests/support/pi.js";
 import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
 import { launch as launchTheirs, startWithSubagents } from "../tests/support/subagents.js";
 import { withCleanup } from "./in-pi.js";
-import { interleave, mb, median, ms, table, times } from "./measure.js";
+import { interleave, mb, median, ms, overBaseline, table, times } from "./measure.js";
 
 export const WIDE_OPEN = { maxConcurrent: 64, concurrency: { default: 64 } };
 
 /** @param {import("./main.js").Tree} tree */
-export async function launch({ root, files }) {
+export async function launch({ root, files, baseline }) {
   const dirty = scratch();
   sh(dirty, `cp -a ${root}/. .; sleep 1.1; git status --porcelain`);
   makeDirty(dirty, Math.min(500, files));
   await withCleanup(async (t) => {
-    const freezes = new Map();
-    /** @param {string} cwd */
-    const ours = async (cwd) => {
-      const pi = await startPi(t, { cwd });
-      freezes.set(cwd, []);
+    const freezes = new Map([root, dirty].map((cwd) => [cwd, /** @type {number[]} */ ([])]));
+    /** @type {(cwd: string, checkout?: string) => Promise<() => number | Promise<number>>} */
+    const launcher = async (cwd, checkout) => {
+      if (!checkout) return () => 0;
+      const pi = await startPi(t, { cwd, packages: [checkout] });
       return async () => {
         await pi.vitals();
         const sent = pi.model.requests.length;
         const { startedAt } = await pi.delegate({ prompt: pi.model.script("a", bash("true"), "Done.") });
-        freezes.get(cwd).push((await pi.vitals()).longestFreezeMs);
+        if (checkout === OURS) freezes.get(cwd)?.push((await pi.vitals()).longestFreezeMs);
         return pi.model.requests[sent].at - startedAt;
       };
     };
     const peer = await startWithSubagents(t, { cwd: root, packages: [SUBAGENTS] });
     const took = await interleave(21, {
-      clean: await ours(root),
-      dirty: await ours(dirty),
+      clean: await launcher(root, OURS),
+      baselineClean: await launcher(root, baseline),
+      dirty: await launcher(dirty, OURS),
+      baselineDirty: await launcher(dirty, baseline),
       theirs: async () => (await launchTheirs(peer, {})).launchMs,
     });
     const row = table(
@@ -41,33 +43,50 @@ export async function launch({ root, files }) {
       "Time",
       "Over ours when clean",
       "Longest freeze in the whole task",
+      "Ours / baseline",
     );
-    row("`delegate`, clean", ms(took.clean), "", ms(median(freezes.get(root))));
-    row("`delegate`, 500 dirty", ms(took.dirty), times(took.dirty / took.clean), ms(median(freezes.get(dirty))));
-    row("pi-subagents alone, clean", ms(took.theirs), times(took.theirs / took.clean), "");
+    /** @type {(name: string, cwd: string, ours: number, earlier: number) => void} */
+    const compare = (name, cwd, ours, earlier) =>
+      row(name, ms(ours), times(ours / took.clean), ms(median(freezes.get(cwd) ?? [])), overBaseline(ours, earlier));
+    compare("`delegate`, clean", root, took.clean, took.baselineClean);
+    compare("`delegate`, 500 dirty", dirty, took.dirty, took.baselineDirty);
+    row("pi-subagents alone, clean", ms(took.theirs), times(took.theirs / took.clean), "", "");
   });
 }
 
-export function batches() {
+/** @param {import("./main.js").Tree} tree */
+export function batches({ baseline }) {
   return withCleanup(async (t) => {
-    const pi = await startPi(t, { cwd: repository(), config: WIDE_OPEN });
-    const tasks = Array(64).fill({ agent: "scout", prompt: pi.model.script("a", tool("ls", {}), "Done.") });
+    /** @param {string} checkout */
+    const start = async (checkout) => {
+      const pi = await startPi(t, { cwd: repository(), config: WIDE_OPEN, packages: [checkout] });
+      const tasks = Array(64).fill({ agent: "scout", prompt: pi.model.script("a", tool("ls", {}), "Done.") });
+      const runBatch = async () => {
+        const { details, text } = await pi.delegate({ tasks });
+        if (details.status !== "done") throw new Error(text);
+        await pi.vitals();
+        return details.elapsedMs;
+      };
+      return { pi, runBatch };
+    };
+    const { pi, runBatch } = await start(OURS);
+    const rivals = { ours: runBatch, baseline: baseline ? (await start(baseline)).runBatch : () => 0 };
     const row = table(
       "Batches of 64 children: Pi's memory after a full collection",
       "Batches run",
-      "Last batch",
+      "One batch",
       "Heap",
       "Resident",
+      "Time / baseline",
     );
-    for (let batch = 1; batch <= 40; batch++) {
-      const { details } = await pi.delegate({ tasks });
-      if (details.status !== "done") throw new Error(`Batch ${batch} ${details.status}`);
+    for (let batches = 10; batches <= 40; batches += 10) {
+      const took = await interleave(9, rivals);
       const { heapUsed, rss } = await pi.vitals();
-      if (batch === 1 || batch % 10 === 0) row(batch, ms(details.elapsedMs), mb(heapUsed), mb(rss));
+      row(batches, ms(took.ours), mb(heapUsed), mb(rss), overBaseline(took.ours, took.baseline));
     }
     await pi.send("new_session");
     const { heapUsed, rss } = await pi.vitals();
-    row("Then a new session", "", mb(heapUsed), mb(rss));
+    row("Then a new session", "", mb(heapUsed), mb(rss), "");
   });
 }
 

@@ -6,7 +6,7 @@ import * as ours from "../index.js";
 import { ROOT, run } from "../scripts/shell.js";
 import { SUBAGENTS } from "../tests/support/home.js";
 import { makeDirty, sh } from "../tests/support/repo.js";
-import { interleave, mb, ms, table, time, times } from "./measure.js";
+import { interleave, mb, ms, overBaseline, table, time, times } from "./measure.js";
 
 const theirs = await import(join(SUBAGENTS, "src/runs/shared/mutation-evidence.js"));
 
@@ -130,7 +130,7 @@ export async function cold({ root, files, clean, baseline }) {
       ms(took.status),
       ms(took.floor),
       times(took.ours / took.floor),
-      baseline ? times(took.ours / took.baseline) : "",
+      overBaseline(took.ours, took.baseline),
       ...memory,
     );
     clean();

@@ -62,7 +62,8 @@ export async function dropIn({ root, files, clean }) {
   clean();
 }
 
-export async function startUp() {
+/** @param {import("./main.js").Tree} tree */
+export async function startUp({ baseline }) {
   const model = await Model.start();
   const cwd = scratch();
   const empty = write(scratch(), {
@@ -91,6 +92,7 @@ export async function startUp() {
     ours: start([OURS]),
     theirs: start([SUBAGENTS]),
     both: start([SUBAGENTS, OURS]),
+    baseline: baseline ? start([baseline]) : () => 0,
   };
   // The fastest start of each: the differences are smaller than what other load does to a median.
   const took = await interleave(41, rivals, (samples) => Math.min(...samples));
@@ -102,5 +104,6 @@ export async function startUp() {
   compare("Ours", took.ours, "An empty extension", took.empty);
   compare("Ours", took.ours, "Nothing", took.nothing);
   compare("An empty extension", took.empty, "Nothing", took.nothing);
+  if (baseline) compare("Ours", took.ours, "The baseline", took.baseline);
   model.close();
 }

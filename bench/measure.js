@@ -50,6 +50,11 @@ export const ms = (value) =>
 export const mb = (bytes) => `${(bytes / 2 ** 20).toFixed(0)} MB`;
 /** @param {number} ratio */
 export const times = (ratio) => `${ratio.toFixed(ratio < 0.1 ? 3 : ratio < 10 ? 2 : 0)}×`;
+/**
+ * The cell that compares with another release. It is empty if the run has none, whose time is then zero.
+ * @type {(ours: number, baseline: number) => string}
+ */
+export const overBaseline = (ours, baseline) => (baseline ? times(ours / baseline) : "");
 
 /**
  * Starts a Markdown table, and gives the function that adds a row.

@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { Receipts } from "../index.js";
 import { makeDirty, repository, scratch, sh } from "../tests/support/repo.js";
 import { inNewProcess } from "./evidence.js";
-import { interleave, mb, ms, table, time, times } from "./measure.js";
+import { interleave, mb, ms, overBaseline, table, time, times } from "./measure.js";
 
 /** @param {import("./main.js").Tree} tree */
 export async function receipts({ root, files, clean, baseline }) {
@@ -58,7 +58,7 @@ export async function receipts({ root, files, clean, baseline }) {
       times(ours / took.git),
       ms(took.gitCached),
       times(ours / took.gitCached),
-      other ? times(ours / earlier) : "",
+      overBaseline(ours, earlier),
     );
   compare("A shell call", took.shell, took.baselineShell);
   compare("An `edit` or `write`", took.edit, took.baselineEdit);
@@ -67,7 +67,7 @@ export async function receipts({ root, files, clean, baseline }) {
   const firstTask = (checkout) => inNewProcess(recordOneCall(root, scratch(), edited), checkout).ms;
   const first = await interleave(11, { ours: () => firstTask(), baseline: () => (baseline ? firstTask(baseline) : 0) });
   const coldRow = table("A process's first task: one shell call and its receipt", "Ours", "Ours / baseline");
-  coldRow(ms(first.ours), baseline ? times(first.ours / first.baseline) : "");
+  coldRow(ms(first.ours), overBaseline(first.ours, first.baseline));
   clean();
 }
 
@@ -105,7 +105,7 @@ export async function untracked({ baseline }) {
       sh(root, `rm -r ${store}`);
       return took;
     };
-    const took = await interleave(3, {
+    const took = await interleave(count < 100 ? 21 : 5, {
       ours: () => inEmptyStore(),
       baseline: () => (baseline ? inEmptyStore(baseline) : 0),
     });
@@ -114,7 +114,7 @@ export async function untracked({ baseline }) {
       ms(took.ours),
       mb(bytes),
       mb(Number.parseInt(sh(agentDir, "du -sB1 ."), 10)),
-      baseline ? times(took.ours / took.baseline) : "",
+      overBaseline(took.ours, took.baseline),
     );
     sh(root, `rm -r data ${agentDir}`);
   }

@@ -9,7 +9,7 @@ import { withCleanup } from "./in-pi.js";
 import { median, ms, table, times } from "./measure.js";
 
 const CALLS = 20;
-const ROUNDS = 7;
+const ROUNDS = 21;
 /** The values of the setting `receipts.record`. */
 const RIVALS = { on: ["prompts", "subagents"], off: [] };
 const SIDES = /** @type {const} */ (["on", "off"]);
