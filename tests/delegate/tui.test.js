@@ -92,8 +92,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await showsFramed(tui, /Receipt \w{8} · task fix.*│ 1 -a .*│ 1 \+␛\[2J.*fixed /s);
   const colourOf = (text) => tui.screen("-e").split(text)[0].split("\x1b").at(-1);
   assert.notEqual(colourOf("+␛"), colourOf("-a "));
-  tui.keys("Escape");
-  await tui.hides(/Esc close/);
+  await tui.closeOverlay();
 
   await tui.enter("/subagents");
   await tui.shows(/DONE write a\.txt/);
@@ -109,8 +108,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await tui.shows(/✓ more inline.*modified b\.txt/s);
   await tui.enter("/subagents");
   await tui.shows(/› ✓ more inline \d.*│ +✓ fix inline undone /s);
-  tui.keys("Escape");
-  await tui.hides(/Esc close/);
+  await tui.closeOverlay();
   await tui.enter("/delegate diff fix");
   await tui.shows(/Receipt \w{8} · undone · task fix.*│ 1 \+␛.*fixed /s);
 });

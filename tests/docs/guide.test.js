@@ -137,7 +137,7 @@ for (const reader of Object.keys(READERS)) {
           () => hasLines(output(), shows, ids),
           () => `After ${input}, the guide shows:\n${shows.join("\n")}\nBut there is:\n${output()}`,
         );
-      } else if (kind === "[") await tui.hides(/Esc close/);
+      } else if (kind === "[") await tui.overlayClosed();
     }
     assert.equal(new Set(ids.values()).size, new Set(GUIDE.match(GUIDES_ID)).size);
   });

@@ -112,9 +112,9 @@ test("after a kill, `pi --continue` shows the notice below a long conversation",
   await tui.enter("parent: work");
   await until(shell.reached);
   process.kill(Number(tui.tmux("display-message", "-p", "#{pane_pid}")), "SIGKILL");
-  await tui.shows(/Pane is dead/);
+  await until(() => tui.tmux("display-message", "-p", "#{pane_dead}").trim() === "1");
   shell.open();
-  tui.tmux("respawn-pane", process.execPath, PI, "--continue");
+  tui.tmux("respawn-pane", "-k", process.execPath, PI, "--continue");
   await tui.shows(/parent: work.*was interrupted.*modified a\.txt.* undo \w{8}/s);
   await tui.enter("/receipts");
   await tui.shows(/Receipts 1\/1.*Transcript .*\.jsonl/s);
@@ -138,8 +138,7 @@ test("empty screens say where to go, and a background result has a title and a m
   ]) {
     await tui.enter(command);
     await tui.shows(hint);
-    tui.keys("Escape");
-    await tui.hides(hint);
+    await tui.closeOverlay();
   }
   await tui.enter(`/delegate run scout ${tui.model.script("look", "Seen.")}`);
   await tui.shows(/^ delegate result\n ticket \w{8} · 1 finished.*\n ✓ 1 scout/m);

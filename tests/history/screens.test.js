@@ -78,8 +78,7 @@ for (const theme of ["dark", "light"]) {
       tui.resize(80, 24);
       tui.keys("C-u", CTRL_ALT_R);
       await tui.shows(/Receipts 1\/3/);
-      tui.keys("Escape");
-      await tui.hides(/Esc close/);
+      await tui.closeOverlay();
     };
     await tui.enter("/reload");
     await afterwards(/Reloaded/);
@@ -134,8 +133,7 @@ test("a running task's diff grows on the screen", async (t) => {
   await tui.shows(/DONE write/);
   tui.keys("d");
   await tui.shows(/\[diff].*1 \+first/s);
-  tui.keys("Escape");
-  await tui.hides(/Esc close/);
+  await tui.closeOverlay();
   await tui.enter("/receipts diff live");
   await tui.shows(/so far.*1 \+first/s);
   more.open();

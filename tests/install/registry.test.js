@@ -43,7 +43,8 @@ async function startRegistry(t) {
     stdio: "ignore",
   });
   t.after(() => server.kill());
-  const get = (name) => fetch(`http://${address}/${name}`);
+  // The server closes an idle connection while a `spawnSync` keeps this process from noticing.
+  const get = (name) => fetch(`http://${address}/${name}`, { headers: { connection: "close" } });
   await until(() => get("-/ping").catch(() => false));
   const env = {
     PATH: process.env.PATH,

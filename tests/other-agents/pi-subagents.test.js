@@ -247,10 +247,12 @@ test("a background child that is stopped or killed in a shell call gets a receip
     const { details } = await call(pi, "subagent", { agent: "hand", task, async: true });
     await until(shell.reached);
     await end(details);
-    const { sent } = await notice(pi, "subagent-notify", details.runId);
+    await notice(pi, "subagent-notify", details.runId);
     shell.open();
     const receipt = await receiptWith(pi, name);
-    assert.deepEqual(toldIn(sent), ids(receipt));
+    // The result of the call that stops a child has the receipt, if the runner has stored it by then.
+    const told = toldIn(lastRequest(pi).join("\n"));
+    assert.equal(told.filter((id) => id === receipt.id).length, 1, name);
     await pi.command(`/delegate undo ${receipt.id} --yes --ambiguous`);
     assert.equal(read(pi.cwd, name), "mine\n");
   }

@@ -45,6 +45,14 @@ export async function startTui(t, { cwd = repository(), args = [], settings, ...
         () => !pattern.test(tui.screen()),
         () => `${pattern}\n${tui.screen()}`,
       ),
+    /** Waits for a whole screen without an overlay. Pi reads a key that comes sooner after Escape as Alt and that key. */
+    async overlayClosed() {
+      await tui.shows(/^[^╭]*\(local\) main/);
+    },
+    async closeOverlay() {
+      tui.keys("Escape");
+      await tui.overlayClosed();
+    },
     async enter(text) {
       tui.keys("-l", text);
       await until(() => tui.screen().includes(text), tui.screen);
@@ -57,5 +65,7 @@ export async function startTui(t, { cwd = repository(), args = [], settings, ...
     resize: (columns, rows) => tmux("resize-window", "-x", String(columns), "-y", String(rows)),
   };
   await tui.shows(/main\s*$/);
+  // Pi draws its screen before it takes prompts and extensions' keys, and sets the terminal's title once it does.
+  await until(() => tmux("display-message", "-p", "#{pane_title}").includes(" - "), tui.screen);
   return tui;
 }

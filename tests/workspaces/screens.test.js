@@ -41,8 +41,7 @@ test("/delegate proposals lists what is held, and offers the ways out of a confl
 
   await tui.enter("/delegate proposals fix b.txt");
   assert.doesNotMatch(await tui.shows(/Proposal \w{8} .*b\.txt.*\+theirs.*Esc close/s), /modified a\.txt/);
-  tui.keys("Escape");
-  await tui.hides(/Esc close/);
+  await tui.closeOverlay();
 
   await tui.enter("/delegate proposals");
   await tui.shows(/› \w{8} for review · task extra.*task fix.*new\.txt.*A apply · D discard/s);
