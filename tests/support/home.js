@@ -1,6 +1,7 @@
 // @ts-nocheck: tests have no annotations, but the benchmark imports this file.
 // A scratch home for Pi, whose only models are the scripted ones.
 
+import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PEERS } from "../../scripts/peers.js";
 import { ROOT } from "../../scripts/shell.js";
@@ -21,8 +22,15 @@ export const BUN = join(
   `bun-1.5/node_modules/@oven/bun-${process.platform}-${process.arch.replace("arm64", "aarch64")}/bin/bun`,
 );
 
-/** jiti's and Node's caches are shared between homes, so that each Pi starts warm. */
+/** Pi's temporary folder. A test of cold caches passes a `TMPDIR` of its own. */
 const TEMP = scratch();
+// jiti's and Node's caches are shared between test files and runs, because filling them takes longer than most tests.
+// Both check an entry against its source before they use it.
+for (const name of ["jiti", "node-compile-cache"]) {
+  const cache = join(PEERS, "caches", name);
+  mkdirSync(cache, { recursive: true });
+  symlinkSync(cache, join(TEMP, name));
+}
 
 export function createHome(model, { packages = [OURS], settings, config, files, node = process.execPath, env } = {}) {
   const home = scratch();
