@@ -91,7 +91,7 @@ export async function scaling({ baseline }) {
   /** @type {Measure<number>} */
   const output = (bytes, checkout) =>
     inPi((model) => [{ agent: "scout", prompt: model.script("a", "word ".repeat(bytes / 5)) }], checkout);
-  await compare("Output, 1 MB", output, 1e6, 1e7, 3);
+  await compare("Output, 1 MB", output, 1e6, 1e7);
   // What 1 MB takes may fit in memory that Pi holds already, which makes its peak unsteady.
-  await compare("Output, 5 MB", output, 5e6, 5e7, 3);
+  await compare("Output, 5 MB", output, 5e6, 5e7);
 }
