@@ -4,13 +4,16 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Once, PoisonError};
 
-use napi::bindgen_prelude::{FromNapiValue, Function, JsObjectValue, Object, ToNapiValue, Unknown};
+use napi::bindgen_prelude::{
+    FromNapiValue, Function, JsObjectValue, Object, ToNapiValue, Unknown,
+    create_custom_tokio_runtime, spawn_blocking,
+};
 use napi::{Env, JsError, JsValue, sys};
 use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subagents_core::base::json;
-use subagents_core::{Cancel, Code};
+use subagents_core::{Cancel, Code, OrLog};
 
 /// A result whose error reaches JavaScript with its status as `code`.
 pub type Result<T> = napi::Result<T, &'static str>;
@@ -46,40 +49,51 @@ pub fn catch_panic<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Resul
     }
 }
 
-/// Runs `work` on a thread of its own, and settles a promise with the outcome.
+/// Gives napi the tokio runtime that background work runs on.
+///
+/// Every job blocks, so only tokio's blocking pool is used. It starts a thread when a job finds none
+/// idle, and ends threads that stay idle. napi's default runtime would also start one for each core
+/// as the addon loads.
+pub fn install_runtime() -> napi::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .thread_name("native-subagents")
+        // With a limit, jobs that wait for a lock could take every thread from the job that would release it.
+        .max_blocking_threads(usize::MAX)
+        .build()?;
+    create_custom_tokio_runtime(runtime);
+    Ok(())
+}
+
+/// Runs `work` on tokio's blocking pool, and settles a promise with the outcome.
 ///
 /// Not on libuv's pool: it has four threads, which Pi's file reads need, and Node waits for them at exit.
 pub fn spawn_promise<T: ToNapiValue + Send + 'static>(
     env: &Env,
     work: impl FnOnce() -> subagents_core::Result<T> + Send + 'static,
 ) -> Result<Promise<T>> {
-    let cannot_start = |cause: String| {
-        napi::Error::new(
-            Code::Io.as_str(),
-            format!("cannot start background work: {cause}"),
-        )
-    };
-    let (deferred, promise) = env
-        .create_deferred()
-        .map_err(|error| cannot_start(error.to_string()))?;
-    start_thread_pool();
-    let thread = std::thread::Builder::new()
-        .name("native-subagents".into())
-        .spawn(move || {
+    catch_panic(|| {
+        let (deferred, promise) = env
+            .create_deferred()
+            .map_err(|error| Code::Io.error(format!("cannot start background work: {error}")))?;
+        start_thread_pool();
+        spawn_blocking(move || {
             let outcome = catch_panic(work);
             deferred.resolve(move |env| {
                 outcome.map_err(|error| JsError::from(error).into_unknown(env).into())
             });
         });
-    thread.map_err(|error| cannot_start(error.to_string()))?;
-    Ok(Promise(promise.raw(), PhantomData))
+        Ok(Promise(promise.raw(), PhantomData))
+    })
 }
 
-/// Runs on the JS thread. Rayon and the standard library read the environment as they start their
-/// first thread, which another thread must not do while JavaScript can change it.
+/// Starts rayon's pool, on the JS thread. Rayon and the standard library read the environment as they
+/// start their first thread, which another thread must not do while JavaScript can change it.
 fn start_thread_pool() {
     static START: Once = Once::new();
-    START.call_once(|| drop(rayon::ThreadPoolBuilder::new().build_global()));
+    START.call_once(|| {
+        let started = rayon::ThreadPoolBuilder::new().build_global();
+        started.or_log("starting the scan threads");
+    });
 }
 
 /// A value that a JavaScript object holds, and that background work uses and at last uses up.
@@ -107,7 +121,7 @@ impl<T: Send + 'static> Held<T> {
         })
     }
 
-    /// The same, after which the value is gone.
+    /// Runs `work` on the value and uses it up, so that later work is refused.
     pub fn consume<R: ToNapiValue + Send + 'static>(
         &self,
         env: &Env,

@@ -5,6 +5,7 @@
 //! halves of the functions in `lib/`, and are not public.
 
 mod boundary;
+mod debug_log;
 
 pub mod admission;
 pub mod digest;
@@ -21,6 +22,7 @@ pub mod records;
 pub mod run;
 pub mod workspace;
 
+use napi::Env;
 use napi::bindgen_prelude::Object;
 use napi_derive::napi;
 
@@ -32,8 +34,10 @@ pub fn addon_version() -> &'static str {
 
 /// Runs on the JS thread as the addon loads.
 #[napi(module_exports)]
-pub fn start(_exports: Object) -> napi::Result<()> {
+pub fn start(_exports: Object, env: Env) -> napi::Result<()> {
     boundary::install_panic_hook();
+    boundary::install_runtime()?;
+    debug_log::start(&env)?;
     subagents_core::capture_environment();
     Ok(())
 }

@@ -29,6 +29,7 @@ pub mod launch;
 pub mod probe;
 
 pub use base::cancel::Cancel;
+pub use base::debug_log::OrLog;
 pub use base::error::{Code, Error, Result};
 
 /// Reads all that this crate and its libraries need of the environment. A host that changes its
