@@ -3,7 +3,7 @@
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Delegation } from "./delegate/delegation.ts";
 import { readParent } from "./delegate/parent.ts";
-import type { Start } from "./delegate/register.js";
+import type { Start } from "./delegate/register.ts";
 import { awaitTicketsBeforeExit } from "./delegate/tickets.ts";
 import { DelegateTool } from "./delegate/tool.ts";
 import { doctorReport } from "./doctor.ts";

@@ -1,8 +1,8 @@
 // The text of `/delegate doctor`.
 
-import { addonPath, addonVersion, inspectAgents, monitorStatus } from "../index.js";
+import { addonPath, addonVersion, inspectAgents, monitorStatus } from "../lib/internal.js";
 import type { Parent } from "./delegate/parent.ts";
-import type { Start } from "./delegate/register.js";
+import type { Start } from "./delegate/register.ts";
 import { agentDiagnosis } from "./delegate/report/agents.ts";
 import { count, messageOf } from "./text.ts";
 

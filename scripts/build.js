@@ -1,4 +1,4 @@
-// Builds the release addon with cargo alone: `prepare` runs this without devDependencies.
+// Builds the extension and the release addon with Node and cargo alone: `prepare` runs this without devDependencies.
 // Usage: node scripts/build.js [--target <Rust triple>]
 
 import { copyFileSync, mkdirSync, renameSync } from "node:fs";
@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { binaryName, TARGETS, targetNames } from "../lib/targets.js";
 import { libraryName } from "./platforms.js";
+import { useNewEnoughNode } from "./setup.js";
 import { ask, ROOT, run, stop } from "./shell.js";
 
 const { target } = parseArgs({ options: { target: { type: "string" } } }).values;
@@ -14,6 +15,8 @@ const host =
   stop("Building pi-native-subagents needs Rust 1.95 or newer and a C compiler. Install Rust from https://rustup.rs.");
 const triple = target ?? host;
 const targetDir = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target");
+
+run(useNewEnoughNode(), ["--disable-warning=ExperimentalWarning", "scripts/build-extension.js"]);
 
 // napi writes the exports' types here as it compiles, for scripts/generate.js.
 const typeDefs = join(targetDir, "type-defs");

@@ -59,6 +59,8 @@ if (platforms.some(({ manifest }) => manifest.version !== main.version)) {
   stop(`The packages in npm/ are not at version ${main.version}. Run \`npm run generate\` and \`npm run dist\`.`);
 }
 
+run(process.execPath, ["scripts/build-extension.js"]);
+
 const stage = mkdtempSync(join(tmpdir(), "pi-native-subagents-publish-"));
 process.on("exit", () => rmSync(stage, { recursive: true }));
 

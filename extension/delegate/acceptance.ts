@@ -1,7 +1,7 @@
 // Gathering the evidence that acceptance is judged on.
 
 import { createLocalBashOperations, SettingsManager } from "@earendil-works/pi-coding-agent";
-import { type JsonValue, judgeAcceptance, stagedFiles, type VerifyRun } from "../../index.js";
+import { type JsonValue, judgeAcceptance, stagedFiles, type VerifyRun } from "../../lib/internal.js";
 import { messageOf, tail, textOf } from "../text.ts";
 import { lentTool } from "./child/parent-tools.ts";
 import type { Execution } from "./execution.ts";

@@ -1,6 +1,6 @@
 // From requested tasks to admitted ones: all of them, or none.
 
-import { checkPoolReuse, type DelegateTask, resolveLaunches } from "../../index.js";
+import { checkPoolReuse, type DelegateTask, resolveLaunches } from "../../lib/internal.js";
 import type { Dispatch } from "./dispatch.ts";
 import { Task } from "./task.ts";
 import { distrust } from "./trust.ts";

@@ -1,7 +1,7 @@
 // What a task has spent against its limits, over all its attempts.
 
 import type { Usage } from "@earendil-works/pi-ai";
-import { exceedsToolBudget, type Launch, reachedLimit, type Spending } from "../../index.js";
+import { exceedsToolBudget, type Launch, reachedLimit, type Spending } from "../../lib/internal.js";
 
 export class Allowance {
   /** The limit at which the child was asked to wrap up, in words. */

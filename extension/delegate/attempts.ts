@@ -2,7 +2,13 @@
 
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
-import { checkPoolReuse, decideAfterFailure, excludeModel, leftoverProcesses, verifyModel } from "../../index.js";
+import {
+  checkPoolReuse,
+  decideAfterFailure,
+  excludeModel,
+  leftoverProcesses,
+  verifyModel,
+} from "../../lib/internal.js";
 import { someOf } from "../text.ts";
 import type { Child } from "./child/child.ts";
 import { converse, type Ending } from "./child/converse.ts";

@@ -1,6 +1,6 @@
 // One call's tasks, and what they share: a pause, a cancel, and limits on models.
 
-import { batchOverlapWarning, type DelegateConfig, newId, PauseController } from "../../index.js";
+import { batchOverlapWarning, type DelegateConfig, newId, PauseController } from "../../lib/internal.js";
 import type { BatchStatus, DelegateDetails, WorkflowOutcome } from "./result.ts";
 import type { Task } from "./task.ts";
 import { Slots } from "./waiting.ts";

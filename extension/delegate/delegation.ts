@@ -1,7 +1,7 @@
 // What all of one Pi session's calls share.
 
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type DelegateConfig, Proposals, Receipts, WriteLedger } from "../../index.js";
+import { type DelegateConfig, Proposals, Receipts, WriteLedger } from "../../lib/internal.js";
 import type { Batch } from "./batch.ts";
 import { Pool } from "./pool.ts";
 import { Slots, waitFor } from "./waiting.ts";

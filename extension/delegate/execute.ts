@@ -10,7 +10,7 @@ import {
   type LiveRun,
   type TaskRecord,
   type TimeoutRecoveryInput,
-} from "../../index.js";
+} from "../../lib/internal.js";
 import { messageOf, someOf } from "../text.ts";
 import { startAcceptance } from "./acceptance.ts";
 import { runAttempts } from "./attempts.ts";

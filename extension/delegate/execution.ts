@@ -1,4 +1,4 @@
-import type { LiveRun } from "../../index.js";
+import type { LiveRun } from "../../lib/internal.js";
 import type { Dispatch } from "./dispatch.ts";
 import type { TaskRecording } from "./recording.ts";
 import type { Task } from "./task.ts";

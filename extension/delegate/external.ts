@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
-import type { ExternalRunner } from "../../index.js";
+import type { ExternalRunner } from "../../lib/internal.js";
 import { messageOf, tail } from "../text.ts";
 import { BINDINGS_VARIABLE } from "./child/bindings.ts";
 import type { Execution } from "./execution.ts";

@@ -7,7 +7,7 @@ import type {
   ToolCallEventResult,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
-import { parentAllowsTool } from "../../index.js";
+import { parentAllowsTool } from "../../lib/internal.js";
 import type { Execution } from "./execution.ts";
 import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "./folders.ts";
 import { describeTools, withContext } from "./parent-extensions.ts";

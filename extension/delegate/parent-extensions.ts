@@ -1,7 +1,7 @@
 // Reaching the parent's other extensions, whose gates and tools a child must obey and use.
 
 import { type ExtensionAPI, type ExtensionContext, ExtensionRunner, parseArgs } from "@earendil-works/pi-coding-agent";
-import type { ParentTool, ToolAccess } from "../../index.js";
+import type { ParentTool, ToolAccess } from "../../lib/internal.js";
 
 /**
  * The object that runs the parent's extensions. Pi gives an extension no reference to it, but

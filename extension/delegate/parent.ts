@@ -10,9 +10,15 @@ import {
   type ModelRegistry,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import { type AgentPlaces, discoverAgents, type LaunchHost, loadDelegateConfig, locateAgents } from "../../index.js";
+import {
+  type AgentPlaces,
+  discoverAgents,
+  type LaunchHost,
+  loadDelegateConfig,
+  locateAgents,
+} from "../../lib/internal.js";
 import { textOf } from "../text.ts";
-import { unsupportedPi } from "./definition.js";
+import { unsupportedPi } from "./definition.ts";
 import type { Delegation } from "./delegation.ts";
 import { describeTools, runnerOf } from "./parent-extensions.ts";
 import { type Project, trustOf } from "./trust.ts";

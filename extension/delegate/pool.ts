@@ -1,6 +1,6 @@
 // Children that are kept, by `sessionId`, for later tasks.
 
-import type { Launch } from "../../index.js";
+import type { Launch } from "../../lib/internal.js";
 import type { Child } from "./child/child.ts";
 import { Slots } from "./waiting.ts";
 

@@ -1,7 +1,7 @@
 // Letting the parent's extensions talk to the user on a child's behalf.
 
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
-import { plain } from "../terminal.js";
+import { plain } from "../terminal.ts";
 import type { Execution } from "./execution.ts";
 
 /** The parent's UI, in which each dialog names the task and waits for its turn. Meanwhile the task does not stall. */

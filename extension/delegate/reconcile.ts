@@ -1,6 +1,6 @@
 // Settling an isolated task's workspace.
 
-import type { IsolatedWorkspace, Settlement } from "../../index.js";
+import type { IsolatedWorkspace, Settlement } from "../../lib/internal.js";
 import type { Dispatch } from "./dispatch.ts";
 import { isRecorded, recordOptions, report } from "./recording.ts";
 import type { Task } from "./task.ts";

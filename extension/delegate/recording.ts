@@ -1,8 +1,8 @@
 // Connects a task to the receipts: it keeps the child's file tools in scope, and puts the receipt in the task's result.
 
-import { isInWriteScope, type RecordedCall, type RecordOptions, type TaskRecord } from "../../index.js";
-import { Recording } from "../receipts/recording.js";
-import { describeCall } from "../receipts/tool-calls.js";
+import { isInWriteScope, type RecordedCall, type RecordOptions, type TaskRecord } from "../../lib/internal.js";
+import { Recording } from "../receipts/recording.ts";
+import { describeCall } from "../receipts/tool-calls.ts";
 import type { Dispatch } from "./dispatch.ts";
 import type { Task } from "./task.ts";
 import { refuseEscape, StrayWrites, type Workspace } from "./workspace.ts";

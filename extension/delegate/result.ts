@@ -13,7 +13,7 @@ import type {
   Receipt,
   TimeoutRecoverySummary,
   WorkspaceKind,
-} from "../../index.js";
+} from "../../lib/internal.js";
 
 export type FailureKind = "cancelled" | "stalled" | "model_error" | "deadline_exceeded" | "limit_reached";
 export type TaskStatus = "pending" | "running" | "done" | "failed";

@@ -1,6 +1,6 @@
 // When each admitted task runs: its turn, its slots, its checkpoints, and its workspace's.
 
-import { createIsolatedWorkspaces, type IsolatedWorkspace } from "../../index.js";
+import { createIsolatedWorkspaces, type IsolatedWorkspace } from "../../lib/internal.js";
 import { messageOf } from "../text.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { execute } from "./execute.ts";

@@ -1,6 +1,6 @@
 // One task's state, from its place in the queue to its result.
 
-import type { DelegateTask, Launch, Notice } from "../../index.js";
+import type { DelegateTask, Launch, Notice } from "../../lib/internal.js";
 import { duration, oneLine, tail } from "../text.ts";
 import { Activity, type ToolActivity } from "./activity.ts";
 import { Allowance } from "./allowance.ts";

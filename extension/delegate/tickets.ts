@@ -1,11 +1,11 @@
 // Batches that run in the background: controlling them, and delivering each result exactly once.
 
-import type { DelegateCall, InterruptedRun } from "../../index.js";
-import { say } from "../terminal.js";
+import type { DelegateCall, InterruptedRun } from "../../lib/internal.js";
+import { say } from "../terminal.ts";
 import { count, duration, messageOf, textOf } from "../text.ts";
 import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
 import type { Batch } from "./batch.ts";
-import { RESULT_MESSAGE, RUN_MESSAGE } from "./definition.js";
+import { RESULT_MESSAGE, RUN_MESSAGE } from "./definition.ts";
 import type { Delegation } from "./delegation.ts";
 import { stateOf } from "./report/batch-text.ts";
 import type { Task } from "./task.ts";

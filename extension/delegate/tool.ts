@@ -1,7 +1,13 @@
 // The `delegate` tool: each call goes to its mode.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { agentRoster, type DelegateCall, type InterruptedRun, type JsonValue, parseDelegateCall } from "../../index.js";
+import {
+  agentRoster,
+  type DelegateCall,
+  type InterruptedRun,
+  type JsonValue,
+  parseDelegateCall,
+} from "../../lib/internal.js";
 import { count } from "../text.ts";
 import { admit, MAX_FILE_WARNINGS } from "./admit.ts";
 import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";

@@ -7,8 +7,8 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { hasTrustRequiringProjectResources, ProjectTrustStore, parseArgs } from "@earendil-works/pi-coding-agent";
-import type { Launch } from "../../index.js";
-import { plain } from "../terminal.js";
+import type { Launch } from "../../lib/internal.js";
+import { plain } from "../terminal.ts";
 import type { Delegation } from "./delegation.ts";
 import { isWithin } from "./folders.ts";
 

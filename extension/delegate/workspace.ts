@@ -9,8 +9,8 @@ import {
   type Receipts,
   type RecordedCall,
   type RecordOptions,
-} from "../../index.js";
-import { Recording } from "../receipts/recording.js";
+} from "../../lib/internal.js";
+import { Recording } from "../receipts/recording.ts";
 import { someOf } from "../text.ts";
 import type { Task } from "./task.ts";
 

@@ -1,7 +1,7 @@
 // Applying and discarding a proposal for people: a preview, a question, and then the change.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { loadDelegateConfig, type OnConflict, type Proposal } from "../../index.js";
+import { loadDelegateConfig, type OnConflict, type Proposal } from "../../lib/internal.js";
 import type { Delegation } from "../delegate/delegation.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { count } from "../text.ts";

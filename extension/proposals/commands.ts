@@ -1,13 +1,13 @@
 // `/delegate proposals`, `apply` and `discard`.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Proposal } from "../../index.js";
+import type { Proposal } from "../../lib/internal.js";
 import type { Delegation } from "../delegate/delegation.ts";
 import { showOverlay } from "../overlay.ts";
 import { unquote, wordsOf } from "../receipts/ui/arguments.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { diffText } from "../receipts/ui/text.ts";
-import { say } from "../terminal.js";
+import { say } from "../terminal.ts";
 import { count, messageOf } from "../text.ts";
 import { apply, discard } from "./actions.ts";
 import { listText, summary } from "./text.ts";

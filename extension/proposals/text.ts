@@ -1,6 +1,6 @@
 // Proposals as plain text.
 
-import type { ApplyOutcome, HoldReason, IntegrationConflict, Proposal } from "../../index.js";
+import type { ApplyOutcome, HoldReason, IntegrationConflict, Proposal } from "../../lib/internal.js";
 import { dateTime, inline, joinFacts, lineCounts } from "../receipts/ui/entries.ts";
 import { count, oneLine, someOf } from "../text.ts";
 

@@ -2,7 +2,7 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
-import type { Proposal, Proposals, ReceiptLookup } from "../../index.js";
+import type { Proposal, Proposals, ReceiptLookup } from "../../lib/internal.js";
 import { hintLine, Scroller, type View, windowAround } from "../overlay.ts";
 import { DiffView } from "../receipts/ui/diff-view.ts";
 import { LiveDiff } from "../receipts/ui/live-diff.ts";

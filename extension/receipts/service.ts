@@ -1,7 +1,7 @@
 // What the receipt commands need from the Pi session that they run in.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { ReceiptHistory, Receipts } from "../../index.js";
+import type { ReceiptHistory, Receipts } from "../../lib/internal.js";
 
 export interface ReceiptService {
   pi: ExtensionAPI;

@@ -2,13 +2,13 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { ReceiptHistory, RestoreDirection } from "../../index.js";
+import type { ReceiptHistory, RestoreDirection } from "../../lib/internal.js";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
 import type { Task } from "../delegate/task.ts";
 import { setPaused } from "../delegate/tickets.ts";
 import { hintLine, Scroller, type View, windowAround } from "../overlay.ts";
-import { plain } from "../terminal.js";
+import { plain } from "../terminal.ts";
 import { count, dollars, duration, oneLine } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
 import { TaskReceipts } from "./task-receipts.ts";

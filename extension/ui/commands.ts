@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import { inspectAgents } from "../../index.js";
+import { inspectAgents } from "../../lib/internal.js";
 import { answerWith } from "../delegate/answer.ts";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
@@ -17,7 +17,7 @@ import { PROPOSAL_SUBCOMMANDS, ProposalCommands } from "../proposals/commands.ts
 import type { ReceiptService } from "../receipts/service.ts";
 import { SUBCOMMANDS as RECEIPT_SUBCOMMANDS } from "../receipts/ui/arguments.ts";
 import { ReceiptCommands } from "../receipts/ui/commands.ts";
-import { plain, say } from "../terminal.js";
+import { plain, say } from "../terminal.ts";
 import { isHelp, messageOf, oneLine, textOf, usageLines } from "../text.ts";
 import { Browser } from "./browser.ts";
 

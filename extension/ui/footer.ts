@@ -2,7 +2,7 @@
 
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
-import { say } from "../terminal.js";
+import { say } from "../terminal.ts";
 import { count } from "../text.ts";
 
 const KEY = "delegate";

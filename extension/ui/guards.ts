@@ -3,7 +3,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Delegation } from "../delegate/delegation.ts";
 import { rosterLine } from "../delegate/tickets.ts";
-import { say } from "../terminal.js";
+import { say } from "../terminal.ts";
 
 const HOLD = "Hold: go there, and keep the results for my next message";
 const CANCEL = "Cancel the subagents, and go there";

@@ -3,7 +3,7 @@
 import type { AgentToolResult, MessageRenderer, Theme } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { DelegateDetails, TaskResult } from "../delegate/result.ts";
-import { plain } from "../terminal.js";
+import { plain } from "../terminal.ts";
 import { count, oneLine, tail, textOf } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
 

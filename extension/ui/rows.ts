@@ -2,7 +2,7 @@
 
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { DelegateDetails, TaskProgress, TaskStatus } from "../delegate/result.ts";
-import { plain } from "../terminal.js";
+import { plain } from "../terminal.ts";
 import { count, dollars, duration } from "../text.ts";
 
 const MARKS: Record<TaskStatus, [string, ThemeColor]> = {

@@ -1,7 +1,7 @@
 // What the browser of subagents shows of their receipts. Answers come in the background, for a later redraw.
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import type { ReceiptDiff, ReceiptHistory } from "../../index.js";
+import type { ReceiptDiff, ReceiptHistory } from "../../lib/internal.js";
 import type { Task } from "../delegate/task.ts";
 import { fileRow, layOutFile } from "../receipts/ui/diff-lines.ts";
 import { fileMarks, STATES } from "../receipts/ui/entries.ts";

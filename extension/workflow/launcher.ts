@@ -1,6 +1,6 @@
 // The host's side of `runs.run` and `runs.all`.
 
-import { type JsonValue, parseWorkflowLaunches } from "../../index.js";
+import { type JsonValue, parseWorkflowLaunches } from "../../lib/internal.js";
 import { admit } from "../delegate/admit.ts";
 import type { Dispatch } from "../delegate/dispatch.ts";
 import { runTasks } from "../delegate/schedule.ts";

@@ -7,7 +7,7 @@ import type { WorkflowOutcome } from "../delegate/result.ts";
 import { after } from "../delegate/waiting.ts";
 import { duration, messageOf, textOf } from "../text.ts";
 import { Launcher } from "./launcher.ts";
-import { hostWorkflow } from "./prelude.js";
+import { hostWorkflow } from "./prelude.ts";
 
 type Ending = Pick<WorkflowOutcome, "value" | "text" | "error"> & { isLost?: boolean };
 

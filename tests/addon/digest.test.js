@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { DIGESTS } from "../../extension/drop-in/digest-contract.js";
+import { DIGESTS } from "../../extension/drop-in/digest-contract.ts";
 import * as ours from "../../index.js";
 import { SUBAGENTS } from "../support/home.js";
 import { scratch, write } from "../support/repo.js";

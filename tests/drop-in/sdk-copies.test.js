@@ -10,8 +10,8 @@ import { launch, startWithSubagents } from "../support/subagents.js";
 /** A module that logs each session that starts from a copy of the SDK that it is told of, and each external child. */
 const listener = (log) => `
   import { appendFileSync } from "node:fs";
-  import { onExternalCli } from ${JSON.stringify(join(OURS, "extension/drop-in/external-cli.js"))};
-  import { onSdkLoaded } from ${JSON.stringify(join(OURS, "extension/drop-in/sdk-copies.js"))};
+  import { onExternalCli } from ${JSON.stringify(join(OURS, "dist/drop-in/external-cli.js"))};
+  import { onSdkLoaded } from ${JSON.stringify(join(OURS, "dist/drop-in/sdk-copies.js"))};
   const note = (line) => appendFileSync(${JSON.stringify(log)}, line + "\\n");
   onSdkLoaded(({ AgentSession: { prototype } }) => {
     const { bindExtensions } = prototype;

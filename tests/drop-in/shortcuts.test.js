@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { sdkMismatch } from "../../extension/drop-in/sdk-probe.js";
+import { sdkMismatch } from "../../extension/drop-in/sdk-probe.ts";
 import { BUN, OURS, SUBAGENTS } from "../support/home.js";
-import { startPi, until } from "../support/pi.js";
+import { until } from "../support/pi.js";
 import { read, scratch, sh, write } from "../support/repo.js";
 import { launch, startWithSubagents } from "../support/subagents.js";
 
@@ -84,22 +84,4 @@ test("the running Pi stands in only for its own package, version and exports", (
   assert.equal(sdkMismatch({ VERSION: "2.0.0", a: 1, b: 2 }, root, entry), "the running Pi does not export c");
   const starred = pi('export * from "./x.js";');
   assert.match(sdkMismatch(sdk, starred, join(starred, "dist/index.js")), /does not list its exports/);
-});
-
-test("with cold caches, Pi's thread transpiles nothing for our first call", async (t) => {
-  const pi = await startPi(t, { env: { TMPDIR: scratch(), JITI_DEBUG: "1", NO_COLOR: "1" } });
-  const from = pi.stderr.length;
-  assert.match((await pi.task({ prompt: pi.model.script("a", "Done.") })).text, /Done\./);
-  // jiti logs `[transpile]` for each file that it runs, and a cache hit for each that it found transpiled.
-  const files = (pattern) => new Set([...pi.stderr.slice(from).matchAll(pattern)].map((found) => found[1]));
-  const [run, hits] = [files(/\[transpile\] \[esm\] (\S+\.ts)/g), files(/\[hit\] (\S+\.ts)/g)];
-  assert.ok(run.size > 20, `${run.size} files ran`);
-  assert.deepEqual(run.difference(hits), new Set());
-  assert.match(await pi.command("/delegate doctor"), /Transpiling off Pi's thread: in use/);
-});
-
-test("without a cache for jiti, our first call still runs, and the doctor says so", async (t) => {
-  const pi = await startPi(t, { env: { TMPDIR: scratch(), JITI_FS_CACHE: "false" } });
-  assert.match((await pi.task({ prompt: pi.model.script("a", "Done.") })).text, /Done\./);
-  assert.match(await pi.command("/delegate doctor"), /Pi's thread: not in use \(jiti has no cache to write to\)/);
 });

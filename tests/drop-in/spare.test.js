@@ -3,7 +3,7 @@ import { ChildProcess, spawnSync } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { Spare } from "../../extension/drop-in/spare/spare.js";
+import { Spare } from "../../extension/drop-in/spare/spare.ts";
 import { OURS, SUBAGENTS } from "../support/home.js";
 import { bash, gate, hang } from "../support/model.js";
 import { until } from "../support/pi.js";

@@ -6,7 +6,7 @@ import { start } from "../other-agents/support.js";
 import { OURS, PI, SUBAGENTS } from "../support/home.js";
 import { bash, gate, tool, writeFile } from "../support/model.js";
 import { printMode, startPi, until } from "../support/pi.js";
-import { latch, lines, read, scratch, sh, write } from "../support/repo.js";
+import { latch, lines, read, sh, write } from "../support/repo.js";
 import { startTui } from "../support/tmux.js";
 
 /** Two tasks. `docs` writes `own` alone, and then appends to `b.txt` while a shell call of `tests` is open. */
@@ -142,24 +142,6 @@ test("empty screens say where to go, and a background result has a title and a m
   }
   await tui.enter(`/delegate run scout ${tui.model.script("look", "Seen.")}`);
   await tui.shows(/^ delegate result\n ticket \w{8} · 1 finished.*\n ✓ 1 scout/m);
-});
-
-test("with cold caches, the history loads once there is a receipt, and Pi says so if it must be waited for", async (t) => {
-  const cache = scratch();
-  const tui = await startTui(t, { env: { TMPDIR: cache } });
-  const isTranspiled = () => sh(cache, "find . -name '*history-view*'") !== "";
-  tui.model.parentSteps.push("Nothing to do.", writeFile("a.txt", "x\n"));
-  await tui.enter("parent: talk");
-  await tui.shows(/Nothing to do/);
-  assert.ok(!isTranspiled());
-  await tui.enter("parent: write");
-  await until(isTranspiled);
-
-  const hasty = await startTui(t, { env: { TMPDIR: scratch() } });
-  hasty.keys("C-M-r");
-  await hasty.shows(/Opening receipts…/);
-  await hasty.shows(/Receipts 0\/0/);
-  await hasty.hides(/Opening/);
 });
 
 test("help fits the screen, a failed command fails `pi -p`, and the doctor counts only calls that were made", async (t) => {

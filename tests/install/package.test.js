@@ -38,6 +38,7 @@ test("the tarball works with install scripts off and no Rust, and holds only wha
     "CHANGELOG.md",
     "LICENSE",
     "README.md",
+    "dist",
     "docs",
     "extension",
     "index.d.ts",
@@ -124,7 +125,7 @@ test("an update under a running Pi asks for a restart", async (t) => {
 test("once the package is removed, a running Pi's background launches still start", async (t) => {
   const root = installed();
   const pi = await startWithSubagents(t, { packages: [SUBAGENTS, root] });
-  sh(root, "rm -r extension");
+  sh(root, "rm -r extension dist");
   assert.ok((await launch(pi, { background: true })).diffs > 0);
 });
 

@@ -3,6 +3,8 @@
 
 import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+// Pi loads the built extension, so this brings it up to date with the source.
+import "../../scripts/build-extension.js";
 import { PEERS } from "../../scripts/peers.js";
 import { ROOT } from "../../scripts/shell.js";
 import { scratch, write } from "./repo.js";

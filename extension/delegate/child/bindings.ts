@@ -6,7 +6,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { DefaultResourceLoader, SettingsManager } from "@earendil-works/pi-coding-agent";
-import { normalizeExtensionBindings } from "../../../index.js";
+import { normalizeExtensionBindings } from "../../../lib/internal.js";
 import { Slots } from "../waiting.ts";
 
 export const BINDINGS_VARIABLE = "PI_SUBAGENT_EXTENSION_BINDINGS";

@@ -8,7 +8,7 @@ import type {
   ToolResultEvent,
   ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
-import type { ModelCandidate } from "../../../index.js";
+import type { ModelCandidate } from "../../../lib/internal.js";
 import { waitFor } from "../waiting.ts";
 
 /** How long a child's extensions get to shut down. */

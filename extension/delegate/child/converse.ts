@@ -1,7 +1,7 @@
 // One prompt to a child, until it is idle again or is given up on.
 
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import { acceptanceInstructions } from "../../../index.js";
+import { acceptanceInstructions } from "../../../lib/internal.js";
 import { textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";

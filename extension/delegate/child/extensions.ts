@@ -7,7 +7,7 @@ import {
   ModelRuntime,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import type { ModelCandidate } from "../../../index.js";
+import type { ModelCandidate } from "../../../lib/internal.js";
 import type { Execution } from "../execution.ts";
 
 /** The agent's own extensions, and its provider's. Those must be installed already: a launch never installs. */

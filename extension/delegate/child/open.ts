@@ -10,7 +10,7 @@ import {
   SettingsManager,
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
-import { type ModelCandidate, structuredOutputParameters } from "../../../index.js";
+import { type ModelCandidate, structuredOutputParameters } from "../../../lib/internal.js";
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { withBindings } from "./bindings.ts";

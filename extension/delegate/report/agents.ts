@@ -1,6 +1,6 @@
 // The agents as people are shown them, by `/delegate agents` and the doctor.
 
-import type { AgentCatalog, AgentReport } from "../../../index.js";
+import type { AgentCatalog, AgentReport } from "../../../lib/internal.js";
 import { count, oneLine } from "../../text.ts";
 
 /** How many agents the doctor goes into, so that a large collection does not bury the rest of its report. */

@@ -1,6 +1,6 @@
 // A batch as the model reads it.
 
-import type { OutputLimits } from "../../../index.js";
+import type { OutputLimits } from "../../../lib/internal.js";
 import { count, dollars, duration, oneLine, tail } from "../../text.ts";
 import type { DelegateDetails, TaskProgress, TaskResult } from "../result.ts";
 import { proposalText } from "./proposal-text.ts";

@@ -1,6 +1,6 @@
 // The page that a call without arguments gets.
 
-import { agentRoster } from "../../../index.js";
+import { agentRoster } from "../../../lib/internal.js";
 import type { Parent } from "../parent.ts";
 
 const MANUAL = `## Tasks

@@ -1,6 +1,6 @@
 // What the model reads of a proposal that is held.
 
-import type { Integration } from "../../../index.js";
+import type { Integration } from "../../../lib/internal.js";
 import { someOf } from "../../text.ts";
 
 const LISTED = 10;

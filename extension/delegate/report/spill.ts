@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { OutputLimits } from "../../../index.js";
+import type { OutputLimits } from "../../../lib/internal.js";
 import { tail } from "../../text.ts";
 
 /** The private file that `output` was written to, if it is past the threshold and could be written. */

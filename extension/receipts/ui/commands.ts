@@ -3,8 +3,8 @@
 import { Writable } from "node:stream";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import type { HistoryEntry } from "../../../index.js";
-import { plain, say } from "../../terminal.js";
+import type { HistoryEntry } from "../../../lib/internal.js";
+import { plain, say } from "../../terminal.ts";
 import { isHelp, messageOf, usageLines } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { isSubcommand, readArguments, SUBCOMMANDS, unquote, wordsOf } from "./arguments.ts";

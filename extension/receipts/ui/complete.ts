@@ -2,8 +2,8 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import type { HistoryEntry, ReceiptHistory, ReceiptState } from "../../../index.js";
-import { plain } from "../../terminal.js";
+import type { HistoryEntry, ReceiptHistory, ReceiptState } from "../../../lib/internal.js";
+import { plain } from "../../terminal.ts";
 import { FLAGS, isSubcommand, quote, SUBCOMMANDS, type Subcommand, takes, unquote, wordsOf } from "./arguments.ts";
 import { briefly, lookupIn, ownFiles } from "./entries.ts";
 

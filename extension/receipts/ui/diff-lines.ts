@@ -2,8 +2,8 @@
 
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { DiffLine, FileDiff } from "../../../index.js";
-import { plain } from "../../terminal.js";
+import type { DiffLine, FileDiff } from "../../../lib/internal.js";
+import { plain } from "../../terminal.ts";
 import { joinFacts, lineCounts } from "./entries.ts";
 import { fileName, SIGNS } from "./text.ts";
 

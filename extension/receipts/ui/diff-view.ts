@@ -2,7 +2,7 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { type KeyId, matchesKey } from "@earendil-works/pi-tui";
-import type { FileDiff, RestoreDirection } from "../../../index.js";
+import type { FileDiff, RestoreDirection } from "../../../lib/internal.js";
 import { hintLine, Scroller, type View, windowAround } from "../../overlay.ts";
 import { type FileLayout, fileRow, layOutFile } from "./diff-lines.ts";
 import { fileMarks } from "./entries.ts";

@@ -1,8 +1,8 @@
 // The words in which the history's views describe a receipt.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HistoryEntry, Receipt, ReceiptFile, ReceiptLookup, ReceiptState } from "../../../index.js";
-import { plain } from "../../terminal.js";
+import type { HistoryEntry, Receipt, ReceiptFile, ReceiptLookup, ReceiptState } from "../../../lib/internal.js";
+import { plain } from "../../terminal.ts";
 import { count, dollars, oneLine } from "../../text.ts";
 
 export const STATES: Record<ReceiptState, string> = {

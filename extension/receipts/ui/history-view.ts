@@ -2,9 +2,9 @@
 
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { Input, type KeyId, matchesKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { HistoryEntry, HistoryPage, ReceiptHistory } from "../../../index.js";
+import type { HistoryEntry, HistoryPage, ReceiptHistory } from "../../../lib/internal.js";
 import { hintLine, type View, windowAround } from "../../overlay.ts";
-import { plain } from "../../terminal.js";
+import { plain } from "../../terminal.ts";
 import { count, messageOf } from "../../text.ts";
 import { endOf } from "./diff-lines.ts";
 import {

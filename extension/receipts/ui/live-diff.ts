@@ -1,7 +1,7 @@
 // A diff for a view that is redrawn on a beat. It follows a running task.
 
-import type { FileDiff, ReceiptDiff, ReceiptHistory, ReceiptLookup } from "../../../index.js";
-import { plain } from "../../terminal.js";
+import type { FileDiff, ReceiptDiff, ReceiptHistory, ReceiptLookup } from "../../../lib/internal.js";
+import { plain } from "../../terminal.ts";
 import { messageOf } from "../../text.ts";
 
 export const REFRESH_MS = 1000;

@@ -1,8 +1,8 @@
 // What undo, redo and rewind share: describing a plan, asking about it, and telling the model.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { RestorePlan, RestoreStep } from "../../../index.js";
-import { plain } from "../../terminal.js";
+import type { RestorePlan, RestoreStep } from "../../../lib/internal.js";
+import { plain } from "../../terminal.ts";
 import { someOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { inline } from "./entries.ts";

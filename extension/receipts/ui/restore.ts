@@ -1,7 +1,7 @@
 // Undo and redo for people: a preview, a question, and then the change.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HistoryEntry, RestoreDirection, RestorePlan, RestoreRequest } from "../../../index.js";
+import type { HistoryEntry, RestoreDirection, RestorePlan, RestoreRequest } from "../../../lib/internal.js";
 import { count } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { inline } from "./entries.ts";

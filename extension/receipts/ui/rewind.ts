@@ -1,8 +1,8 @@
 // Rewind for people: the command, taking it back, and the offer when the conversation moves back.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HistoryEntry, Receipt, RewindPlan, RewindRequest } from "../../../index.js";
-import { plain } from "../../terminal.js";
+import type { HistoryEntry, Receipt, RewindPlan, RewindRequest } from "../../../lib/internal.js";
+import { plain } from "../../terminal.ts";
 import { count, oneLine, someOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import type { Arguments } from "./arguments.ts";

@@ -2,9 +2,9 @@
 // After a refusal it stays closed, because it would cover the lines that say which files conflict.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HistoryEntry } from "../../../index.js";
+import type { HistoryEntry } from "../../../lib/internal.js";
 import { showOverlay } from "../../overlay.ts";
-import { say } from "../../terminal.js";
+import { say } from "../../terminal.ts";
 import type { ReceiptService } from "../service.ts";
 import { DiffView } from "./diff-view.ts";
 import { inline, lookupIn } from "./entries.ts";

@@ -1,6 +1,6 @@
 // The history and diffs as plain text, for the modes that have no screen of their own.
 
-import type { DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../index.js";
+import type { DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../lib/internal.js";
 import { someOf } from "../../text.ts";
 import { costOf, dateTime, inline, joinFacts, lineCounts, promptOf, STATES, shownFiles, totals } from "./entries.ts";
 

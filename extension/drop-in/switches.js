@@ -1,9 +1,0 @@
-// The environment variables that turn the drop-in, or one of its shortcuts, off.
-
-/**
- * Says, in the doctor's words, that the variable is set to `off`. Gives nothing if it is not.
- * @param {`PI_NATIVE_SUBAGENTS${"" | "_SDK" | "_BUNDLE" | "_SPARE"}`} variable
- */
-export function turnedOff(variable) {
-  return process.env[variable]?.trim().toLowerCase() === "off" ? `turned off by ${variable}=off` : undefined;
-}

@@ -1,0 +1,25 @@
+// Registers each part of the extension with Pi. Whatever a part can leave until its first use, it loads then.
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import * as sdk from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
+import * as addon from "../lib/internal.js";
+import { registerDelegate } from "./delegate/register.ts";
+import { dropInReport } from "./drop-in/doctor.ts";
+import { expectLaunches, installDropIn } from "./drop-in/install.ts";
+import { announceSdk } from "./drop-in/sdk-copies.ts";
+import { installSources, outsideChildren, sourcesReport } from "./receipts/sources/install.ts";
+import { registerReceipts } from "./receipts/ui/register.ts";
+
+export function register(pi: ExtensionAPI): void {
+  announceSdk(sdk);
+  const dropIn = installDropIn(addon, { sdk });
+  expectLaunches(pi, dropIn);
+  installSources(pi, { tally: dropIn.swapper?.tally, Text });
+  const receipts = registerReceipts(outsideChildren(pi));
+  registerDelegate(
+    outsideChildren(pi),
+    async (start) => new (await import("./app.ts")).App(start, receipts),
+    () => [...sourcesReport(), ...dropInReport(pi, dropIn)],
+  );
+}
