@@ -1,19 +1,9 @@
-// The addon. `index.d.ts` documents each export.
+// The package's public API. A name is listed here exactly when `docs/addon.md` describes it.
+// `npm run generate` writes `index.d.ts` from this list, and gives every other export of the addon to `lib/internal.js`.
 
-import { binding } from "./lib/binding.js";
-
-export { createIsolatedWorkspaces, createScratchWorkspace, snapshotTrackedMutationsAsync } from "./lib/abortable.js";
-export { normalizeExtensionBindings } from "./lib/bindings.js";
-export { agentDefinitionDigest, launchBindingDigest, stableJsonDigest } from "./lib/digest.js";
-export { findTouchedOverlaps } from "./lib/overlap.js";
-export { PauseController } from "./lib/pause.js";
-export { addonPath, defaultAgentDir } from "./lib/places.js";
-
-export const {
+export {
   acceptanceInstructions,
-  addonVersion,
-  agentRoster,
-  batchOverlapWarning,
+  agentDefinitionDigest,
   beginRun,
   buildTimeoutRecoverySummary,
   checkCapabilityCeiling,
@@ -22,44 +12,38 @@ export const {
   checkThinkingCeiling,
   collectTrackedMutationEvidence,
   collectTrackedMutationEvidenceSync,
-  createProbeRepository,
+  createIsolatedWorkspaces,
+  createScratchWorkspace,
   decideAfterFailure,
+  defaultAgentDir,
   discoverAgents,
-  exceedsToolBudget,
   excludeModel,
+  findTouchedOverlaps,
   formatTouchedOverlapWarning,
-  IsolatedWorkspace,
-  inspectAgents,
   isInWriteScope,
   judgeAcceptance,
   judgeCompletion,
-  LiveRun,
-  leftoverProcesses,
+  launchBindingDigest,
   loadDelegateConfig,
-  locateAgents,
   monitorStatus,
-  newId,
-  parentAllowsTool,
+  normalizeExtensionBindings,
+  PauseController,
+  Proposals,
   parseDelegateCall,
   parseWorkflowLaunches,
-  placeInWorkspace,
-  Proposals,
   pruneRuns,
   ReceiptHistory,
   Receipts,
-  reachedLimit,
   readRecoveryDescriptor,
-  recallContractVerdict,
   recoverAfterCrash,
-  rememberContractVerdict,
   resolveLaunches,
   resolveModelName,
-  ScratchWorkspace,
   snapshotTrackedMutations,
+  snapshotTrackedMutationsAsync,
+  stableJsonDigest,
   stagedFiles,
   structuredOutputParameters,
-  TaskRecorder,
   toolCanWrite,
   verifyModel,
   WriteLedger,
-} = binding;
+} from "./lib/internal.js";

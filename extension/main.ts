@@ -27,9 +27,9 @@ export function start(pi: ExtensionAPI, piModules: Modules): void {
 }
 
 function checkVersion(): void {
-  const { addonVersion }: typeof import("../index.js") = load("../index.js");
+  const { binding }: typeof import("../lib/binding.js") = load("../lib/binding.js");
   const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
-  if (version !== addonVersion())
+  if (version !== binding.addonVersion())
     throw new Error(`pi-native-subagents was updated to ${version}. Restart Pi to load it.`);
 }
 

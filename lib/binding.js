@@ -45,7 +45,7 @@ import { loadAddon } from "./loader.js";
 
 const loaded = loadAddon(dirname(dirname(fileURLToPath(import.meta.url))));
 
-export const binding = /** @type {typeof import("../index.js") & { raw: Raw }} */ (loaded.exports);
+export const binding = /** @type {typeof import("./internal.js") & { raw: Raw }} */ (loaded.exports);
 export const { raw } = binding;
 export const binaryPath = loaded.path;
 

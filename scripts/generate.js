@@ -2,11 +2,11 @@
 
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { declarations } from "./declarations.js";
+import { entryPoints } from "./declarations.js";
 import { platformManifests } from "./platforms.js";
 import { ROOT, stop } from "./shell.js";
 
-const files = { "index.d.ts": await declarations(), ...platformManifests() };
+const files = { ...(await entryPoints()), ...platformManifests() };
 
 for (const [name, text] of Object.entries(files)) {
   const path = join(ROOT, name);

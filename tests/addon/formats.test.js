@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
-import * as addon from "../../index.js";
+import * as addon from "../../lib/internal.js";
 import { read, repository, scratch, sh, workTree, write } from "../support/repo.js";
 
 // Each stored format, as a release wrote it. These files never change; a new version gets a new one.

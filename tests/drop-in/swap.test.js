@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { addonPath, addonVersion } from "../../index.js";
+import { addonPath, addonVersion } from "../../lib/internal.js";
 import { BUN, OLD_PI, OLD_SUBAGENTS, OURS, SUBAGENTS } from "../support/home.js";
 import { picture, repository, sh } from "../support/repo.js";
 import { launch, startWithSubagents } from "../support/subagents.js";

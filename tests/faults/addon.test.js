@@ -5,11 +5,11 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
-import * as addon from "../../index.js";
 import { raw } from "../../lib/binding.js";
+import * as addon from "../../lib/internal.js";
 import { largeRepository, repository, scratch, sh } from "../support/repo.js";
 
-const IMPORT = `const addon = await import("${import.meta.resolve("../../index.js")}");`;
+const IMPORT = `const addon = await import("${import.meta.resolve("../../lib/internal.js")}");`;
 const large = largeRepository(2000);
 
 function inNode(body, wrapper = []) {

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { addonPath, addonVersion } from "../../index.js";
+import { addonPath, addonVersion } from "../../lib/internal.js";
 import { BUN, OURS, SUBAGENTS } from "../support/home.js";
 import { assertWorks } from "../support/installed.js";
 import { startPi } from "../support/pi.js";

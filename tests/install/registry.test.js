@@ -7,7 +7,7 @@ import { copyFileSync, readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { test } from "node:test";
-import { addonPath, addonVersion } from "../../index.js";
+import { addonPath, addonVersion } from "../../lib/internal.js";
 import { binaryName, TARGETS } from "../../lib/targets.js";
 import { PEERS } from "../../scripts/peers.js";
 import { OURS, PI } from "../support/home.js";

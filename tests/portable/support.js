@@ -7,7 +7,7 @@ import { read, repository, scratch, sh, write } from "../support/repo.js";
 // The addon reads the environment as it loads, so a test file imports this one before anything that loads it.
 // Linux then takes the paths of macOS and Windows: no file monitor, and (below) names that may fold.
 process.env.PI_NATIVE_SUBAGENTS_MONITOR = "off";
-export const addon = await import("../../index.js");
+export const addon = await import("../../lib/internal.js");
 
 // Under an emulator, a second Node has to be started through it too.
 process.execPath = process.env.TEST_NODE_LAUNCHER ?? process.execPath;
