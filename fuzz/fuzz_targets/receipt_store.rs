@@ -8,7 +8,7 @@
 use std::fs;
 
 use subagents_core::base::json;
-use subagents_core::receipt::history::History;
+use subagents_core::history::History;
 use subagents_core::receipt::{Receipts, RecordOptions, ToolCall};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -50,7 +50,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     fs::create_dir_all(store.join("records")).unwrap();
     fs::write(store.join("records/fuzzed.json"), &text).unwrap();
     let request = serde_json::json!({ "id": "fuzzed", "direction": "undo", "ambiguous": true });
-    drop(receipts.preview(&json::convert(request).unwrap()));
+    drop(History::new(&agent_dir).preview(&json::convert(request).unwrap()));
     let lookup = serde_json::json!({ "cwd": cwd, "name": "fuzzed" });
     drop(History::new(&agent_dir).diff(&json::convert(lookup).unwrap()));
 });

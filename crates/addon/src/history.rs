@@ -7,7 +7,7 @@ use napi::Env;
 use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use subagents_core::receipt::history::{
+use subagents_core::history::{
     History, HistoryEntry, HistoryPage, HistoryQuery, ReceiptDiff, ReceiptLookup, RewindPlan,
     RewindRequest, UnrewindRequest,
 };

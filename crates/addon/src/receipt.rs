@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
+use subagents_core::history::{History, RestorePlan, RestoreRequest};
 use subagents_core::receipt::{
-    self, LateFacts, Receipt, RecordOptions, Recorder, Report as ReceiptReport, RestorePlan,
-    RestoreRequest, ScanCanceller, TaskRecord, ToolCall as RecordedCall,
+    self, LateFacts, Receipt, RecordOptions, Recorder, Report as ReceiptReport, ScanCanceller,
+    TaskRecord, ToolCall as RecordedCall,
 };
 use subagents_core::worktree::{self, MonitorStatus};
 
@@ -15,20 +16,26 @@ use crate::boundary::{Held, Json, Promise, Result, catch_panic, spawn_promise};
 
 /// The receipts under one agent folder. Any number of instances and processes can share it.
 #[napi]
-pub struct Receipts(Arc<receipt::Receipts>);
+pub struct Receipts {
+    receipts: Arc<receipt::Receipts>,
+    history: Arc<History>,
+}
 
 #[napi]
 impl Receipts {
     /// Touches nothing until it is used.
     #[napi(constructor)]
     pub fn new(agent_dir: String) -> Self {
-        Self(Arc::new(receipt::Receipts::new(Path::new(&agent_dir))))
+        Self {
+            receipts: Arc::new(receipt::Receipts::new(Path::new(&agent_dir))),
+            history: Arc::new(History::new(Path::new(&agent_dir))),
+        }
     }
 
     /// Starts to record a task. Until its recorder is finished, undo is refused in its tree.
     #[napi]
     pub fn record(&self, env: &Env, options: Json<RecordOptions>) -> Result<Promise<TaskRecorder>> {
-        let receipts = self.0.clone();
+        let receipts = self.receipts.clone();
         spawn_promise(env, move || {
             let recorder = receipts.record(options.read()?)?;
             Ok(TaskRecorder {
@@ -42,7 +49,7 @@ impl Receipts {
     /// Makes the receipts of the tasks whose processes were killed in or around `cwd`.
     #[napi]
     pub fn recover(&self, env: &Env, cwd: String) -> Result<Promise<()>> {
-        let receipts = self.0.clone();
+        let receipts = self.receipts.clone();
         spawn_promise(env, move || {
             receipts.recover(Path::new(&cwd));
             Ok(())
@@ -52,7 +59,7 @@ impl Receipts {
     /// The newest receipts of the project that holds `cwd`, newest first.
     #[napi]
     pub fn list(&self, env: &Env, cwd: String, most: u32) -> Result<Promise<Json<Vec<Receipt>>>> {
-        let receipts = self.0.clone();
+        let receipts = self.receipts.clone();
         spawn_promise(env, move || {
             receipts
                 .list(Path::new(&cwd), most as usize)
@@ -63,21 +70,21 @@ impl Receipts {
     /// The receipt with this id. Rejects with `ERR_NOT_FOUND` if there is none.
     #[napi]
     pub fn get(&self, env: &Env, id: String) -> Result<Promise<Json<Receipt>>> {
-        let receipts = self.0.clone();
+        let receipts = self.receipts.clone();
         spawn_promise(env, move || receipts.get(&id).map(Json::from))
     }
 
     /// The summary and the warnings that the task with this receipt ended with.
     #[napi]
     pub fn report(&self, env: &Env, id: String) -> Result<Promise<Json<ReceiptReport>>> {
-        let receipts = self.0.clone();
+        let receipts = self.receipts.clone();
         spawn_promise(env, move || receipts.report(&id).map(Json::from))
     }
 
     /// Deletes a receipt.
     #[napi]
     pub fn remove(&self, env: &Env, id: String) -> Result<Promise<()>> {
-        let receipts = self.0.clone();
+        let receipts = self.receipts.clone();
         spawn_promise(env, move || receipts.remove(&id))
     }
 
@@ -88,9 +95,9 @@ impl Receipts {
         env: &Env,
         request: Json<RestoreRequest>,
     ) -> Result<Promise<Json<RestorePlan>>> {
-        let receipts = self.0.clone();
+        let history = self.history.clone();
         spawn_promise(env, move || {
-            receipts.preview(&request.read()?).map(Json::from)
+            history.preview(&request.read()?).map(Json::from)
         })
     }
 
@@ -102,9 +109,9 @@ impl Receipts {
         env: &Env,
         request: Json<RestoreRequest>,
     ) -> Result<Promise<Json<RestorePlan>>> {
-        let receipts = self.0.clone();
+        let history = self.history.clone();
         spawn_promise(env, move || {
-            receipts.restore(&request.read()?).map(Json::from)
+            history.restore(&request.read()?).map(Json::from)
         })
     }
 }

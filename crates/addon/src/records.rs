@@ -6,6 +6,7 @@ use napi_derive::napi;
 use subagents_core::coordination::admission;
 use subagents_core::coordination::overlap;
 use subagents_core::coordination::pause;
+use subagents_core::history;
 use subagents_core::launch::agents;
 use subagents_core::launch::call;
 use subagents_core::launch::config;
@@ -14,7 +15,6 @@ use subagents_core::launch::outcome;
 use subagents_core::launch::preflight;
 use subagents_core::launch::resolver;
 use subagents_core::launch::run;
-use subagents_core::receipt::history;
 use subagents_core::{evidence, probe, receipt, workspace, worktree};
 use ts_rs::{Config, TS, TypeVisitor};
 
@@ -62,8 +62,8 @@ pub fn record_declarations() -> String {
     all.visit::<receipt::Report>();
     all.visit::<worktree::MonitorStatus>();
     all.visit::<receipt::RecordOptions>();
-    all.visit::<receipt::RestorePlan>();
-    all.visit::<receipt::RestoreRequest>();
+    all.visit::<history::RestorePlan>();
+    all.visit::<history::RestoreRequest>();
     all.visit::<receipt::TaskRecord>();
     all.visit::<receipt::ToolCall>();
     all.visit::<subagents_core::launch::recovery::InterruptedRun>();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
-use subagents_core::receipt::history::ReceiptDiff;
+use subagents_core::history::ReceiptDiff;
 use subagents_core::workspace::{
     self, ApplyOutcome, ApplyRequest, Integration, LeftOut, Proposal, SettleRequest, Settled,
     Settlement, Workspace, WorkspaceOptions,

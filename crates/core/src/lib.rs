@@ -20,7 +20,13 @@ pub mod evidence;
 
 pub mod store;
 
+pub mod change;
+
+mod log;
+
 pub mod receipt;
+
+pub mod history;
 
 pub mod workspace;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use subagents_core::base::json;
-use subagents_core::receipt::history::{
+use subagents_core::history::{
     FileDiff, History, HistoryQuery, ReceiptLookup, ReceiptState, RewindPlan, RewindRequest,
     UnrewindRequest,
 };

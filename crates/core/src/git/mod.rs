@@ -3,7 +3,6 @@
 pub mod conversions;
 pub mod index;
 pub mod library;
-pub mod merge;
 pub mod program;
 pub mod trees;
 

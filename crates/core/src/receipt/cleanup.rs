@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::ReceiptLimits;
-use super::log::{ChangeLog, LogFile};
 use super::records::Records;
 use super::task_file::TaskFile;
 use crate::Result;
 use crate::base::error::IoContext;
+use crate::log::{ChangeLog, LogFile};
 use crate::store::blobs::{Blobs, cost_of};
 use crate::store::files::{self, Lock, age, entries, list};
 

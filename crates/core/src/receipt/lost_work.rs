@@ -16,12 +16,12 @@ use gix_hash::ObjectId;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::contents::Contents;
-use super::log::{Event, Origin, TaskId};
-use super::share::Share;
-use super::version::{Location, Version, same};
+use super::task_log::TaskLog;
 use crate::base::path::RepoPath;
 use crate::disk::Moment;
+use crate::log::contents::Contents;
+use crate::log::observed::{Location, ObservedVersion, same};
+use crate::log::{Event, Origin, TaskId};
 
 /// How many of a file's latest changes are looked at, so that a long history stays cheap.
 const MAX_EVENTS: usize = 64;
@@ -36,9 +36,9 @@ pub struct Loss<'a> {
     /// Whether the file may hold secrets.
     pub is_private: bool,
     /// The file as it is now.
-    pub now: Option<Version>,
+    pub now: Option<ObservedVersion>,
     /// The file with the work back in it, or `None` if the work was not kept.
-    pub rescued: Option<Option<Version>>,
+    pub rescued: Option<Option<ObservedVersion>>,
 }
 
 /// One author's change to a file.
@@ -46,14 +46,14 @@ struct Work<'a> {
     /// `None` for the user.
     author: Option<&'a TaskId>,
     /// The file without the work. `None` where that is what HEAD holds.
-    base: Option<Option<Version>>,
-    result: Option<Version>,
+    base: Option<Option<ObservedVersion>>,
+    result: Option<ObservedVersion>,
     /// How many of the file's events came before it was done.
     position: usize,
 }
 
 struct Judge<'a, R> {
-    share: &'a Share,
+    task_log: &'a TaskLog,
     contents: &'a Contents,
     started: Moment,
     read_from_git: R,
@@ -63,8 +63,8 @@ struct Judge<'a, R> {
 }
 
 /// `started` is when the task began.
-pub fn find<'a>(share: &'a Share, started: Moment, contents: &'a Contents) -> Vec<Loss<'a>> {
-    let histories = share.histories();
+pub fn find<'a>(task_log: &'a TaskLog, started: Moment, contents: &'a Contents) -> Vec<Loss<'a>> {
+    let histories = task_log.histories();
     let arrivals = || {
         let survivors = histories.values().filter(|history| {
             history
@@ -78,10 +78,10 @@ pub fn find<'a>(share: &'a Share, started: Moment, contents: &'a Contents) -> Ve
         _ => None,
     };
     let judge = Judge {
-        share,
+        task_log,
         contents,
         started,
-        read_from_git: share.git_reader(contents.limits.max_file_bytes),
+        read_from_git: task_log.git_reader(contents.limits.max_file_bytes),
         moved_paths: arrivals().filter_map(source).collect(),
         moved_contents: arrivals()
             .filter(|event| event.change.before.is_none())
@@ -137,12 +137,12 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
                 .by
                 .able
                 .iter()
-                .map(|task| self.share.label(task))
+                .map(|task| self.task_log.label(task))
                 .sorted()
                 .join(" or "),
             victims: lost
                 .iter()
-                .map(|(work, _)| work.author.map(|task| self.share.label(task).into()))
+                .map(|(work, _)| work.author.map(|task| self.task_log.label(task).into()))
                 .collect(),
             is_private: history.iter().any(|event| event.change.is_private),
             now,
@@ -155,14 +155,14 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
         &self,
         work: &Work,
         history: &[&'a Event],
-        now: Option<Version>,
+        now: Option<ObservedVersion>,
     ) -> Option<&'a Event> {
         let steps = history[work.position..].iter().copied();
         let suspects = steps
             .filter(|step| self.is_suspect(step, work))
             .collect_vec();
         let first = &suspects.first()?.change;
-        let is_same = |left: Option<Version>, right| {
+        let is_same = |left: Option<ObservedVersion>, right| {
             same(left, right)
                 || left
                     .zip(right)
@@ -203,7 +203,7 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
         }
 
         let is_concurrent = work.author.is_some_and(|task| {
-            self.share
+            self.task_log
                 .tasks
                 .get(task)
                 .is_some_and(|task| task.ended.is_none_or(|ended| ended > self.started))
@@ -235,17 +235,17 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
 
     /// What can be told of a step without reading the file.
     fn is_suspect(&self, step: &Event, work: &Work) -> bool {
-        let (share, change) = (self.share, &step.change);
+        let (task_log, change) = (self.task_log, &step.change);
         let is_left_to_another = step.by.able.iter().any(|task| {
-            *task != share.task && share.tasks.get(task).is_some_and(|task| task.is_running)
+            *task != task_log.task && task_log.tasks.get(task).is_some_and(|task| task.is_running)
         });
         let old_content = change.before.and_then(|version| version.id);
         // A task that moves HEAD can commit the work and then leave the branch.
         let is_in_history = || {
-            share.has_committed
+            task_log.has_committed
                 && old_content.is_some_and(|id| (self.read_from_git)(&change.path, id).is_some())
         };
-        step.by.able.contains(&share.task)
+        step.by.able.contains(&task_log.task)
             && step.by.able.iter().any(|task| Some(task) != work.author)
             && !is_left_to_another
             && !change.was_clean

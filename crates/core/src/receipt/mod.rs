@@ -1,48 +1,36 @@
 //! Receipts: what each task changed, kept so that it can be shown, undone and redone.
 //!
 //! A [`Recorder`] scans the work tree around each of its task's tool calls, and writes the scans and
-//! the calls to the tree's change log, which all processes share. A receipt is one task's share of
-//! that log.
+//! the calls to the tree's change log, which all processes share. When the task ends, its
+//! part of that log (`task_log`) becomes one net change for each file (`net_change`), then a receipt
+//! with a patch (`build`), which is stored with a summary and warnings (`report`).
 
-mod assemble;
+pub(crate) mod build;
 mod cleanup;
-mod compile;
-mod conclude;
-mod contents;
-pub mod history;
-mod limits;
-mod log;
 mod lost_work;
+pub(crate) mod net_change;
 mod notices;
-mod observe;
-pub(crate) mod patch;
-mod places;
 mod recorder;
 pub(crate) mod records;
-mod share;
+mod report;
 mod summary;
-mod task_file;
-mod tracker;
+pub(crate) mod task_file;
+pub(crate) mod task_log;
 mod types;
-mod undo;
-pub(crate) mod version;
-mod writers;
+pub(crate) mod writers;
 
 use std::path::{Path, PathBuf};
 
-pub use limits::ReceiptLimits;
+pub use crate::store::ReceiptLimits;
 pub use recorder::{Recorder, ScanCanceller};
 pub use types::*;
-pub use undo::{Direction, RestoreAction, RestorePlan, RestoreRequest, RestoreStep};
 
-use crate::base::error::fail;
-use crate::base::{json, path};
+use crate::base::path;
 use crate::git::Repository;
-use crate::store::{files, transaction};
+use crate::store::files;
 use crate::{Cancel, Result};
 use records::Records;
 use task_file::{StoredTask, TaskFile};
-use undo::Restorer;
 
 /// The receipts under one agent folder. Any number of instances and processes can share it.
 pub struct Receipts {
@@ -126,33 +114,5 @@ impl Receipts {
     /// Deletes a receipt.
     pub fn remove(&self, id: &str) -> Result<()> {
         self.records.load(id).map(|_| self.records.remove(id))
-    }
-
-    /// What an undo or redo would do to the files as they are now. It changes nothing.
-    pub fn preview(&self, request: &RestoreRequest) -> Result<RestorePlan> {
-        self.plan(request).map(|(_, plan)| plan)
-    }
-
-    /// Undoes or redoes a receipt, all or nothing. A conflict is an error that names the file.
-    pub fn restore(&self, request: &RestoreRequest) -> Result<RestorePlan> {
-        transaction::recover(&self.agent_dir);
-        let (restorer, plan) = self.plan(request)?;
-        restorer
-            .commit(request.direction, &format!("receipt {}", request.id))
-            .map(|()| plan)
-    }
-
-    fn plan(&self, request: &RestoreRequest) -> Result<(Restorer, RestorePlan)> {
-        let stored = self.records.load(&request.id)?;
-        if !stored.receipt.applied {
-            let (verb, id) = (json::name(request.direction), &request.id);
-            fail!(
-                Refused,
-                "There is nothing to {verb}: the changes of receipt {id} stayed in a workspace, and never reached your files."
-            );
-        }
-        let mut restorer = Restorer::new(&self.agent_dir, Path::new(&stored.receipt.root))?;
-        let plan = restorer.add(&stored, request)?;
-        Ok((restorer, plan))
     }
 }

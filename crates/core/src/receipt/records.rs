@@ -5,16 +5,15 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
-use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
+use serde_with::skip_serializing_none;
 
-use super::version::FolderChange;
 use super::{Receipt, Report};
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::path::{self, RepoPath};
-use crate::disk::FileKind;
+use crate::change::FileVersion;
+use crate::log::observed::FolderChange;
 use crate::store::files;
 
 pub const RECEIPT_VERSION: u32 = 2;
@@ -51,8 +50,8 @@ pub struct Edit {
     /// The tasks whose calls were open, if an ambiguous change is surely the work of one of them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub suspects: BTreeSet<String>,
-    pub before: Option<StoredVersion>,
-    pub after: Option<StoredVersion>,
+    pub before: Option<FileVersion>,
+    pub after: Option<FileVersion>,
     /// The file that was moved here. `after` is removed only if that file is put back.
     pub moved_from: Option<RepoPath>,
     /// Whether `after` may be the only copy of a file from elsewhere. Undo then moves it aside.
@@ -61,7 +60,7 @@ pub struct Edit {
     /// The task's earlier changes to the file, oldest first, each as before and after. Someone else then
     /// changed the same lines, so only a rewind, which undoes that too, can take them back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<[Option<StoredVersion>; 2]>,
+    pub earlier: Vec<[Option<FileVersion>; 2]>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,15 +68,6 @@ pub struct FolderEdit {
     #[serde(flatten)]
     pub change: FolderChange,
     pub ambiguous: bool,
-}
-
-#[serde_as]
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct StoredVersion {
-    pub kind: FileKind,
-    pub mode: u32,
-    #[serde_as(as = "DisplayFromStr")]
-    pub id: ObjectId,
 }
 
 /// The files of a receipt that are undone.
@@ -93,8 +83,8 @@ pub struct Undone {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct UndoneFile {
     pub path: RepoPath,
-    pub found: Option<StoredVersion>,
-    pub left: Option<StoredVersion>,
+    pub found: Option<FileVersion>,
+    pub left: Option<FileVersion>,
 }
 
 pub struct Records {

@@ -13,10 +13,10 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::RecordOptions;
-use super::places::Places;
 use crate::Result;
 use crate::base::error::IoContext;
 use crate::disk::{Moment, stat_of};
+use crate::log::places::Places;
 use crate::store::files::{self, Lock};
 
 const TASK_VERSION: u32 = 1;

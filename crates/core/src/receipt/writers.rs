@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::places::Places;
+use crate::log::places::Places;
 use crate::store::files::{self, Lock};
 use crate::{Code, Result, digest};
 

@@ -2,4 +2,7 @@
 
 pub(crate) mod blobs;
 pub mod files;
+mod limits;
 pub mod transaction;
+
+pub use limits::ReceiptLimits;

@@ -5,11 +5,12 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use super::merge::{IntegrationConflict, Merge, Step, merge_all};
-use super::proposal::{FileVersion, StoredProposal};
+use super::proposal::StoredProposal;
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath, sorted_names};
 use crate::disk::{FileKind, Folder};
+use crate::log::observed::ObservedVersion;
 use crate::receipt::{LateFacts, ReceiptLimits, Receipts, RecordOptions, TaskRecord};
 use crate::store::blobs::Blobs;
 use crate::store::files;
@@ -20,7 +21,7 @@ use crate::{Code, Result};
 #[apply(kebab_choice)]
 #[derive(Default)]
 pub enum OnConflict {
-    /// Change nothing.
+    /// Diff nothing.
     #[default]
     Stop,
     /// Write both sides between conflict markers. Files that cannot hold markers stay in the proposal.
@@ -143,7 +144,7 @@ impl<'a> Plan<'a> {
             self.outcome.record = recorder.map(|mut recorder| {
                 for (path, step) in self.changing() {
                     let sides =
-                        [step.current, step.wanted].map(|side| side.map(FileVersion::in_store));
+                        [step.current, step.wanted].map(|side| side.map(ObservedVersion::from));
                     recorder.note_replaced(&path.under(root), sides);
                 }
                 recorder.finish(LateFacts::default())

@@ -8,19 +8,20 @@ use std::path::Path;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
-use super::proposal::{Change, FileVersion, StoredProposal};
+use super::proposal::StoredProposal;
 use crate::base::env;
 use crate::base::error::{IoContext, fail};
+use crate::change::patch::mode;
+use crate::change::{Diff, FileVersion};
 use crate::git::program::{Git, quote};
 use crate::git::{Repository, parse_id};
-use crate::receipt::patch::mode;
 use crate::store::blobs::{Blobs, cost_of};
 use crate::{Cancel, Result};
 
 /// Larger files, such as those of Git LFS, must not be put in the user's repository.
 const MAX_COMMITTED_BYTES: u64 = 32 << 20;
 
-type Side = fn(&Change<FileVersion>) -> Option<FileVersion>;
+type Side = fn(&Diff<FileVersion>) -> Option<FileVersion>;
 
 /// Commits the proposal's files as they were, on top of HEAD, and then as they would be. Gives both ids.
 pub fn write(agent_dir: &Path, proposal: &StoredProposal) -> Result<(String, String)> {

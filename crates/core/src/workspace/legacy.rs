@@ -11,9 +11,10 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::home::remove_tree;
-use super::proposal::{Change, FileVersion, HoldReason, StoredProposal};
+use super::proposal::{HoldReason, StoredProposal};
 use crate::base::error::IoContext;
 use crate::base::path::{RepoPath, real_path};
+use crate::change::{Diff, FileVersion};
 use crate::disk::{FileKind, blob_id};
 use crate::git::program::Git;
 use crate::git::trees::{Differences, Stored, Trees};
@@ -112,7 +113,7 @@ fn import_one(agent_dir: &Path, home: &Path, id: &str, root: &Path) -> Result<()
                 .map(|_| FileVersion { kind, mode, id })
         };
         let after = trees.find_file(Some(new_tree), path.bytes())?;
-        let change = Change {
+        let change = Diff {
             before: before.map(keep).transpose()?,
             after: after.map(keep).transpose()?,
         };

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use git2::{MergeFileInput, MergeFileOptions};
 
-use super::proposal::{Change, FileVersion};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
 use crate::base::path::RepoPath;
+use crate::change::{Diff, FileVersion};
 use crate::disk::{FileKind, Folder, Spellings, blob_id, read_bytes, read_content};
 use crate::git::library;
 use crate::store::blobs::Blobs;
@@ -73,7 +73,7 @@ impl Merge {
 pub fn merge_all<'a>(
     root: &Path,
     blobs: &Blobs,
-    changes: &BTreeMap<&'a RepoPath, &Change<FileVersion>>,
+    changes: &BTreeMap<&'a RepoPath, &Diff<FileVersion>>,
     writes_markers: bool,
 ) -> Result<BTreeMap<&'a RepoPath, Merge>> {
     let folder = Folder::open(root).on("open", root)?;
@@ -128,7 +128,7 @@ fn block_obstructed(
 /// Blocks the deletion of each file that the task moved to a path that cannot be applied, since
 /// its bytes would then be at neither path. Tells whether there was any.
 fn block_half_moves(
-    changes: &BTreeMap<&RepoPath, &Change<FileVersion>>,
+    changes: &BTreeMap<&RepoPath, &Diff<FileVersion>>,
     merges: &mut BTreeMap<&RepoPath, Merge>,
     writes_markers: bool,
 ) -> bool {
@@ -163,9 +163,9 @@ fn merge_file(
     holder: Option<Folder>,
     blobs: &Blobs,
     path: &RepoPath,
-    change: &Change<FileVersion>,
+    change: &Diff<FileVersion>,
 ) -> std::io::Result<Merge> {
-    let Change { before, after } = *change;
+    let Diff { before, after } = *change;
     let hash = before
         .or(after)
         .map(|version| version.id.kind())
@@ -227,7 +227,7 @@ fn merge_file(
 /// Gives `wanted` the user's permissions, but for the bits that the task changed.
 fn with_merged_mode(
     wanted: FileVersion,
-    change: &Change<FileVersion>,
+    change: &Diff<FileVersion>,
     current: Option<FileVersion>,
 ) -> FileVersion {
     let mode_of = |version: Option<FileVersion>| {

@@ -6,16 +6,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
-use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
+use serde_with::skip_serializing_none;
 
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath};
-use crate::disk::{FileKind, Stat};
-use crate::receipt::patch::{self, FilePatch};
-use crate::receipt::version::{Location, Version};
+use crate::change::patch::{self, FilePatch};
+use crate::change::{Diff, FileVersion};
 use crate::receipt::{About, FileChange, RecordOptions};
 use crate::store::blobs::Blobs;
 use crate::store::files;
@@ -82,58 +80,6 @@ pub struct Proposal {
     pub about: Option<About>,
 }
 
-/// One state of a file or symlink.
-#[serde_as]
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct FileVersion {
-    pub kind: FileKind,
-    pub mode: u32,
-    #[serde_as(as = "DisplayFromStr")]
-    pub id: ObjectId,
-}
-
-impl FileVersion {
-    pub fn new(stat: &Stat, id: ObjectId) -> Self {
-        let mode = if stat.kind == FileKind::Symlink {
-            0o777
-        } else {
-            stat.mode
-        };
-        Self {
-            kind: stat.kind,
-            mode,
-            id,
-        }
-    }
-
-    pub fn is_symlink(self) -> bool {
-        self.kind == FileKind::Symlink
-    }
-
-    /// The same as a receipt names it, once its content is in the store.
-    pub fn in_store(self) -> Version {
-        Version {
-            kind: self.kind,
-            mode: self.mode,
-            id: Some(self.id),
-            location: Location::Store,
-        }
-    }
-
-    /// What tells it from another version, leaving its permissions aside.
-    pub fn content(self) -> (ObjectId, bool) {
-        (self.id, self.is_symlink())
-    }
-}
-
-/// How one path would change. `None` is no file, or no folder.
-#[skip_serializing_none]
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Change<T> {
-    pub before: Option<T>,
-    pub after: Option<T>,
-}
-
 #[skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -144,9 +90,9 @@ pub struct StoredProposal {
     pub created_at: u64,
     pub reason: HoldReason,
     pub task: Option<RecordOptions>,
-    pub files: BTreeMap<RepoPath, Change<FileVersion>>,
+    pub files: BTreeMap<RepoPath, Diff<FileVersion>>,
     /// Folders, by their modes.
-    pub folders: BTreeMap<RepoPath, Change<u32>>,
+    pub folders: BTreeMap<RepoPath, Diff<u32>>,
     /// The files as people see them. Empty until the patch is written.
     listed: Vec<ProposalFile>,
     /// Whether the workspace stays for as long as the proposal does.
@@ -261,7 +207,7 @@ impl StoredProposal {
     }
 }
 
-impl Change<FileVersion> {
+impl Diff<FileVersion> {
     fn kind(&self) -> FileChange {
         match (self.before, self.after) {
             (None, _) => FileChange::Added,
@@ -276,7 +222,7 @@ impl Change<FileVersion> {
 pub fn file_patch(
     blobs: &Blobs,
     path: &RepoPath,
-    change: &Change<FileVersion>,
+    change: &Diff<FileVersion>,
     deadline: Instant,
 ) -> Result<FilePatch> {
     let too_large = || Code::Limit.error("it is too large for a patch");
@@ -292,11 +238,10 @@ pub fn file_patch(
     if patch::is_too_large(&old, &new) {
         return Err(too_large());
     }
-    let side = |version: Option<FileVersion>| version.map(FileVersion::in_store);
     patch::file_patch(
         path,
-        side(change.before).zip(Some(&old[..])),
-        side(change.after).zip(Some(&new[..])),
+        change.before.zip(Some(&old[..])),
+        change.after.zip(Some(&new[..])),
         deadline,
     )
 }

@@ -14,9 +14,10 @@ use super::links::moved;
 use super::listing::project_files;
 use super::merge::MAX_MERGED_BYTES;
 use super::moves::moved_out_of_sight;
-use super::proposal::{Change, FileVersion, StoredProposal};
+use super::proposal::StoredProposal;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{RepoPath, real_path};
+use crate::change::{Diff, FileVersion};
 use crate::disk::{FileKind, Folder, Spellings, blob_id, read_content};
 use crate::git::program::Git;
 use crate::git::trees::Trees;
@@ -92,7 +93,7 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     /// The baseline's files are compared whatever the index and the ignore rules now say of them.
-    fn files(&self) -> Result<BTreeMap<RepoPath, Change<FileVersion>>> {
+    fn files(&self) -> Result<BTreeMap<RepoPath, Diff<FileVersion>>> {
         let present = project_files(&self.state);
         let unreadable = self.state.unreadable.iter();
         if let Some((_, found)) = unreadable
@@ -120,7 +121,7 @@ impl Comparison<'_> {
         for (path, after) in
             moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path))
         {
-            changes.entry(path).or_insert(Change {
+            changes.entry(path).or_insert(Diff {
                 before: None,
                 after: Some(after),
             });
@@ -129,11 +130,7 @@ impl Comparison<'_> {
     }
 
     /// `is_listed` is false where the file system would answer with a file of another spelling.
-    fn file(
-        &self,
-        path: &RepoPath,
-        is_listed: bool,
-    ) -> std::io::Result<Option<Change<FileVersion>>> {
+    fn file(&self, path: &RepoPath, is_listed: bool) -> std::io::Result<Option<Diff<FileVersion>>> {
         let (known, holder) = (self.baseline.files.get(path), self.root.holder(path)?);
         let before = known.map(|known| known.original);
         let stat = holder
@@ -145,7 +142,7 @@ impl Comparison<'_> {
         let Some((holder, stat)) = holder.zip(stat.filter(|stat| stat.kind.has_content())) else {
             // A sparse pattern that takes a file off the disk does not delete it.
             let is_deleted = before.is_some() && !self.is_sparse(path);
-            return Ok(is_deleted.then_some(Change {
+            return Ok(is_deleted.then_some(Diff {
                 before,
                 after: None,
             }));
@@ -171,7 +168,7 @@ impl Comparison<'_> {
             }
             link.id = blob_id(self.baseline.hash(), &self.target_at_home(&holder, path)?);
         }
-        Ok((before != after).then_some(Change { before, after }))
+        Ok((before != after).then_some(Diff { before, after }))
     }
 
     /// Whether the task's sparse checkout leaves out a tracked file.
@@ -186,7 +183,7 @@ impl Comparison<'_> {
     }
 
     /// Committed files that appeared only because the task widened a sparse checkout are not new.
-    fn drop_widened_checkout(&self, changes: &mut BTreeMap<RepoPath, Change<FileVersion>>) {
+    fn drop_widened_checkout(&self, changes: &mut BTreeMap<RepoPath, Diff<FileVersion>>) {
         let sparse = &self.baseline.sparse;
         if !sparse.is_empty()
             && let Ok(repository) = Repository::discover(&self.home.source, &Cancel::default())
@@ -205,7 +202,7 @@ impl Comparison<'_> {
 
     /// Nor are those of a submodule that the task checked out at the commit which the project names.
     /// Git would refuse to check it out for the user in a folder that they had filled.
-    fn drop_initialised_submodules(&self, changes: &mut BTreeMap<RepoPath, Change<FileVersion>>) {
+    fn drop_initialised_submodules(&self, changes: &mut BTreeMap<RepoPath, Diff<FileVersion>>) {
         let mut initialised = BTreeSet::new();
         let at_home = &self.baseline.repositories;
         for (prefix, checkout) in self
@@ -252,8 +249,8 @@ impl Comparison<'_> {
 
     fn folders(
         &self,
-        files: &BTreeMap<RepoPath, Change<FileVersion>>,
-    ) -> Result<BTreeMap<RepoPath, Change<u32>>> {
+        files: &BTreeMap<RepoPath, Diff<FileVersion>>,
+    ) -> Result<BTreeMap<RepoPath, Diff<u32>>> {
         let unignored = self
             .state
             .folders
@@ -268,7 +265,7 @@ impl Comparison<'_> {
         let mut changes = BTreeMap::new();
         for path in paths.into_iter().filter(|path| check_path(path).is_ok()) {
             let stat = self.root.stat_below(path).on("stat", path.to_string())?;
-            let change = Change {
+            let change = Diff {
                 before: self.baseline.folders.get(path).copied(),
                 after: stat
                     .filter(|stat| stat.kind == FileKind::Folder)

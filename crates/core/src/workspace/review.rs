@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::IntegrationConflict;
-use super::proposal::{FileVersion, StoredProposal};
-use crate::receipt::history::{HistoryEntry, ReceiptDiff, ReceiptState, diff};
-use crate::receipt::records::{Edit, RECEIPT_VERSION, StoredReceipt, StoredVersion};
+use super::proposal::StoredProposal;
+use crate::history::{HistoryEntry, ReceiptDiff, ReceiptState, diff};
+use crate::receipt::records::{Edit, RECEIPT_VERSION, StoredReceipt};
 use crate::receipt::{Attribution, Coverage, Receipt, ReceiptFile};
 use crate::store::blobs::Blobs;
 
@@ -41,12 +41,11 @@ pub fn diff(
         patch_path: proposal.patch_path,
         about: proposal.about,
     };
-    let version = |FileVersion { kind, mode, id }| StoredVersion { kind, mode, id };
     let edits = stored.files.iter().map(|(path, change)| Edit {
         path: path.clone(),
         ambiguous: false,
-        before: change.before.map(version),
-        after: change.after.map(version),
+        before: change.before,
+        after: change.after,
         moved_from: None,
         is_foreign: false,
         earlier: Vec::new(),

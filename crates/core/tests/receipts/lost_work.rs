@@ -100,7 +100,7 @@ fn bring_back(scene: &Scene, record: &TaskRecord) {
         ambiguous: Some(!flags.is_empty()),
         paths,
     };
-    scene.receipts.restore(&request).unwrap();
+    History::new(&scene.agent_dir).restore(&request).unwrap();
 }
 
 #[test]

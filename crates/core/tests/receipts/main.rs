@@ -11,9 +11,9 @@ mod support;
 use std::path::PathBuf;
 
 use subagents_core::base::json;
+use subagents_core::history::{Direction, History, RestorePlan, RestoreRequest};
 use subagents_core::receipt::{
-    Attribution, Direction, Receipt, ReceiptLimits, Receipts, RecordOptions, Recorder, RestorePlan,
-    RestoreRequest, TaskRecord, ToolCall,
+    Attribution, Receipt, ReceiptLimits, Receipts, RecordOptions, Recorder, TaskRecord, ToolCall,
 };
 use subagents_core::{Code, Result};
 use support::{Repo, picture};
@@ -74,9 +74,9 @@ impl Scene {
             .unwrap()
     }
 
-    /// Through a new `Receipts`, as a later process would.
+    /// Through a new `History`, as a later process would.
     fn restore(&self, receipt: &Receipt, direction: Direction) -> Result<RestorePlan> {
-        Receipts::new(&self.agent_dir).restore(&RestoreRequest {
+        History::new(&self.agent_dir).restore(&RestoreRequest {
             id: receipt.id.clone(),
             direction,
             ambiguous: None,

@@ -94,7 +94,7 @@ fn a_moved_file_goes_only_when_its_source_comes_back() {
         ambiguous: None,
         paths: Some(vec!["moved".into()]),
     };
-    scene.receipts.restore(&request).unwrap();
+    History::new(&scene.agent_dir).restore(&request).unwrap();
     assert_eq!(
         scene.repo.sh("cat notes; ls moved 2>/dev/null || :"),
         "mine\n"

@@ -13,6 +13,7 @@ mod support;
 use std::path::PathBuf;
 
 use subagents_core::Cancel;
+use subagents_core::history::History;
 use subagents_core::receipt::{ReceiptLimits, Receipts, RecordOptions};
 use subagents_core::workspace::{
     ApplyOutcome, ApplyRequest, Integration, IntegrationStatus as Status, LeftOutReason,
@@ -102,7 +103,7 @@ fn undo(repo: &Repo, outcome: &ApplyOutcome) {
         .unwrap()
         .id;
     let request = serde_json::json!({ "id": id, "direction": "undo" });
-    Receipts::new(&agent_dir(repo))
+    History::new(&agent_dir(repo))
         .restore(&serde_json::from_value(request).unwrap())
         .unwrap();
 }

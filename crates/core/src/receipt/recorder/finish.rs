@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::Recorder;
+use super::tracker::{Extent, Tracker};
 use crate::Cancel;
 use crate::base::path::{self, RepoPath};
 use crate::disk::stat_of;
-use crate::receipt::conclude::{Observations, conclude};
-use crate::receipt::log::{Entry, PathState};
-use crate::receipt::share::Share;
-use crate::receipt::tracker::{Extent, Tracker};
+use crate::log::{Entry, PathState};
+use crate::receipt::report::{Observations, store_and_report};
+use crate::receipt::task_log::TaskLog;
 use crate::receipt::{LateFacts, TaskRecord, cleanup};
 use crate::worktree::Thoroughness;
 
@@ -24,7 +24,7 @@ impl Recorder {
             about.transcript = late.transcript.or(about.transcript.take());
             about.cost = late.cost.or(about.cost);
         }
-        let (share, failure) = self.stop();
+        let (task_log, failure) = self.stop();
         let uncovered = self
             .written
             .iter()
@@ -35,14 +35,14 @@ impl Recorder {
             written: self.written.clone(),
             uncovered,
             failure,
-            blind_spot: self.blind_spot(&share),
+            blind_spot: self.blind_spot(&task_log),
             replaced: std::mem::take(&mut self.replaced),
         };
 
         let contents = &self.context.contents;
         let attempt = || {
             let _store = contents.check(contents.blobs.hold());
-            conclude(&self.task, &share, &seen, contents)
+            store_and_report(&self.task, &task_log, &seen, contents)
         };
         contents.take_lacked_room();
         let record = attempt();
@@ -51,10 +51,10 @@ impl Recorder {
         if has_more_room { attempt() } else { record }
     }
 
-    /// Makes the last scan, which trusts no monitor. Gives the task's share, and why that scan failed if it did.
-    fn stop(&self) -> (Share, Option<String>) {
+    /// Makes the last scan, which trusts no monitor. Gives the task's task_log, and why that scan failed if it did.
+    fn stop(&self) -> (TaskLog, Option<String>) {
         *self.context.cancel.lock() = Cancel::default();
-        let (mut share, mut failure) = (Share::new(&self.task.id), None);
+        let (mut task_log, mut failure) = (TaskLog::new(&self.task.id), None);
         for tracker in self.trackers.iter().flatten() {
             tracker.scan(
                 &self.context,
@@ -69,11 +69,11 @@ impl Recorder {
                             }])
                             .collect(),
                     );
-                    share.add(&tracker.place, log.state());
+                    task_log.add(&tracker.place, log.state());
                 },
             );
         }
-        (share, failure)
+        (task_log, failure)
     }
 
     /// Whether a change to the file at this real path is on the receipt.
@@ -89,7 +89,7 @@ impl Recorder {
     }
 
     /// Why a shell's changes cannot all be seen, even where every scan works.
-    fn blind_spot(&self, share: &Share) -> Option<String> {
+    fn blind_spot(&self, task_log: &TaskLog) -> Option<String> {
         let ignored_repository = |tracker: &Tracker| {
             let folders: Vec<RepoPath> = tracker.inspect(|log| {
                 log.tree
@@ -114,7 +114,7 @@ impl Recorder {
             .trackers
             .iter()
             .flatten()
-            .filter(|_| share.has_used_shell);
+            .filter(|_| task_log.has_used_shell);
         self.task
             .places
             .blind_spot

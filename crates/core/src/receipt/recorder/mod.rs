@@ -1,6 +1,7 @@
 //! Recording one task, from its first tool call to its receipt.
 
 mod finish;
+mod tracker;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,20 +10,20 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::assemble::Replacements;
-use super::contents::Contents;
-use super::log::{Call, Entry, TaskInfo};
-use super::places::{Place, Places};
+use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
-use super::tracker::{Context, Extent, Tracker};
-use super::version::Version;
 use super::{RecordOptions, ToolCall, cleanup, writers};
 use crate::base::path::{self, RepoPath};
 use crate::coordination::scope::WriteScope;
 use crate::disk::{Moment, Stat, stat_of};
+use crate::log::contents::Contents;
+use crate::log::observed::ObservedVersion;
+use crate::log::places::{Place, Places};
+use crate::log::{Call, Entry, TaskInfo};
 use crate::store::files::{self, Lock};
 use crate::worktree::{Patterns, Thoroughness};
 use crate::{Cancel, Code, Result};
+use tracker::{Context, Extent, Tracker};
 
 const MAX_PROMPT_CHARACTERS: usize = 2000;
 
@@ -158,7 +159,7 @@ impl Recorder {
 
     /// Tells the recorder what that call found at a path, and what it left. The caller keeps both in
     /// the store until the receipt is made, so the file can be undone even where a scan would not keep it.
-    pub(crate) fn note_replaced(&mut self, file: &Path, sides: [Option<Version>; 2]) {
+    pub(crate) fn note_replaced(&mut self, file: &Path, sides: [Option<ObservedVersion>; 2]) {
         let path = RepoPath::between(&self.task.places.root, file);
         self.replaced.extend(path.map(|path| (path, sides)));
     }

@@ -1,0 +1,95 @@
+//! A project's history for people: finding receipts, reviewing their changes, and rewinding.
+
+mod catalog;
+pub(crate) mod diff;
+mod rewind;
+mod running;
+mod search;
+mod types;
+mod undo;
+
+use std::path::{Path, PathBuf};
+
+pub use types::*;
+pub use undo::{Direction, RestoreAction, RestorePlan, RestoreRequest, RestoreStep};
+
+use crate::Result;
+use crate::base::{error::fail, json};
+use crate::receipt::records::Records;
+use crate::store::{files, transaction};
+use catalog::Catalog;
+use undo::Restorer;
+
+/// The history of the receipts under one agent folder.
+pub struct History {
+    agent_dir: PathBuf,
+}
+
+impl History {
+    /// Touches nothing until it is used.
+    pub fn new(agent_dir: &Path) -> Self {
+        Self {
+            agent_dir: agent_dir.into(),
+        }
+    }
+
+    /// The project's running tasks and receipts that match, newest first.
+    pub fn list(&self, query: &HistoryQuery) -> Result<HistoryPage> {
+        Ok(search::list(&self.catalog(&query.cwd)?, query))
+    }
+
+    /// The one receipt or running task that a name means.
+    pub fn find(&self, lookup: &ReceiptLookup) -> Result<HistoryEntry> {
+        let catalog = self.catalog(&lookup.cwd)?;
+        search::find(&catalog, lookup).map(|(_, entry)| entry)
+    }
+
+    /// What it changed, or has changed so far.
+    pub fn diff(&self, lookup: &ReceiptLookup) -> Result<ReceiptDiff> {
+        let catalog = self.catalog(&lookup.cwd)?;
+        let (stored, entry) = search::find(&catalog, lookup)?;
+        Ok(diff::of(&stored, entry, &catalog.blobs))
+    }
+
+    /// Undoes a stretch of a conversation's receipts, all or nothing.
+    pub fn rewind(&self, request: &RewindRequest) -> Result<RewindPlan> {
+        rewind::rewind(&self.catalog(&request.cwd)?, request)
+    }
+
+    /// Takes a rewind back, all or nothing.
+    pub fn unrewind(&self, request: &UnrewindRequest) -> Result<RewindPlan> {
+        rewind::unrewind(&self.catalog(&request.cwd)?, request)
+    }
+
+    /// What an undo or redo would do to the files as they are now. It changes nothing.
+    pub fn preview(&self, request: &RestoreRequest) -> Result<RestorePlan> {
+        self.plan(request).map(|(_, plan)| plan)
+    }
+
+    /// Undoes or redoes a receipt, all or nothing. A conflict is an error that names the file.
+    pub fn restore(&self, request: &RestoreRequest) -> Result<RestorePlan> {
+        transaction::recover(&self.agent_dir);
+        let (restorer, plan) = self.plan(request)?;
+        restorer
+            .commit(request.direction, &format!("receipt {}", request.id))
+            .map(|()| plan)
+    }
+
+    fn plan(&self, request: &RestoreRequest) -> Result<(Restorer, RestorePlan)> {
+        let stored = Records::at(&files::folder(&self.agent_dir, "receipts")).load(&request.id)?;
+        if !stored.receipt.applied {
+            let (verb, id) = (json::name(request.direction), &request.id);
+            fail!(
+                Refused,
+                "There is nothing to {verb}: the changes of receipt {id} stayed in a workspace, and never reached your files."
+            );
+        }
+        let mut restorer = Restorer::new(&self.agent_dir, Path::new(&stored.receipt.root))?;
+        let plan = restorer.add(&stored, request)?;
+        Ok((restorer, plan))
+    }
+
+    fn catalog(&self, cwd: &str) -> Result<Catalog> {
+        Catalog::open(&self.agent_dir, Path::new(cwd))
+    }
+}

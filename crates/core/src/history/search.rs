@@ -1,0 +1,213 @@
+//! Finding receipts by text, by a path that they changed, and by the name of their task.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::catalog::{Catalog, conversation_of, entry_of};
+use super::{HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, rewind, running};
+use crate::base::env;
+use crate::base::error::fail;
+use crate::base::path::{real_path, some_of};
+use crate::receipt::Receipt;
+use crate::receipt::records::StoredReceipt;
+use crate::{Code, Result};
+
+/// A receipt, and whether its task is still running.
+type Found = (StoredReceipt, bool);
+
+pub fn list(catalog: &Catalog, query: &HistoryQuery) -> HistoryPage {
+    let mut all = of_project(catalog);
+    if let Some(entries) = &query.entries {
+        let entries: BTreeSet<&str> = entries.iter().map(String::as_str).collect();
+        all.retain(|(stored, _)| entry_of(stored).is_some_and(|entry| entries.contains(entry)));
+    }
+    let filter = query.filter.as_deref().unwrap_or_default().trim();
+    let by_path = |base: &PathBuf| {
+        let meanings = meanings(base, filter);
+        let matches = all.iter().filter_map(|found| {
+            let files = files_at(&found.0.receipt, &meanings);
+            (!files.is_empty()).then_some((found, Some(files)))
+        });
+        Some(matches.collect_vec()).filter(|matches| !matches.is_empty())
+    };
+    let by_text = || {
+        let words = filter.to_lowercase();
+        let matches = all
+            .iter()
+            .filter(|found| mentions(&found.0.receipt, &words));
+        matches.map(|found| (found, None)).collect()
+    };
+    let bases = [&catalog.cwd, &catalog.project].into_iter();
+    let matches = bases
+        .filter(|_| !filter.is_empty())
+        .find_map(by_path)
+        .unwrap_or_else(by_text);
+    HistoryPage {
+        total: matches.len() as u32,
+        entries: matches
+            .into_iter()
+            .take(query.most as usize)
+            .map(|((stored, is_running), matched_files)| HistoryEntry {
+                matched_files,
+                ..catalog.entry(stored, *is_running)
+            })
+            .collect(),
+    }
+}
+
+pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt, HistoryEntry)> {
+    let (stored, is_running) = match &lookup.name {
+        Some(name) => named(catalog, name, lookup.conversation.as_deref())?,
+        None => of_project(catalog)
+            .into_iter()
+            .find_or_first(|(_, is_running)| !is_running)
+            .ok_or_else(|| Code::NotFound.error("This project has no receipts."))?,
+    };
+    let mut entry = catalog.entry(&stored, is_running);
+    if let Some(names) = &lookup.files {
+        let mut files = BTreeSet::new();
+        for name in names {
+            // Alerts print their commands with paths from the root, so that reading comes first.
+            let bases = [Path::new(&stored.receipt.root), &catalog.cwd];
+            let readings = bases.map(|base| files_at(&stored.receipt, &meanings(base, name)));
+            match readings.into_iter().find(|files| !files.is_empty()) {
+                Some(found) => files.extend(found),
+                None => fail!(
+                    NotFound,
+                    "Receipt {} has no file '{name}'.",
+                    stored.receipt.id
+                ),
+            }
+        }
+        entry.matched_files = Some(files.into_iter().collect());
+    }
+    Ok((stored, entry))
+}
+
+fn of_project(catalog: &Catalog) -> Vec<Found> {
+    // In this order, a task that ends in between is seen twice rather than never.
+    let mut running = running::all(catalog);
+    let mut ended = catalog.all();
+    ended.retain(|stored| catalog.holds(&stored.receipt.root));
+    running.retain(|task| ended.iter().all(|done| done.receipt.id != task.receipt.id));
+    let running = running.into_iter().map(|stored| (stored, true));
+    running
+        .chain(ended.into_iter().map(|stored| (stored, false)))
+        .collect()
+}
+
+fn named(catalog: &Catalog, name: &str, conversation: Option<&str>) -> Result<Found> {
+    if let Some(stored) = running::get(catalog, name) {
+        return Ok((stored, true));
+    }
+    match catalog.records.load(name) {
+        Ok(stored) if stored.is_rescue && rewind::exists(catalog, name) => {
+            fail!(
+                Refused,
+                "{name} is a rewind. /receipts unrewind {name} takes it back."
+            )
+        }
+        Err(error) if error.code == Code::NotFound => {}
+        loaded => return loaded.map(|stored| (stored, false)),
+    }
+    let all = of_project(catalog);
+    let matching = |is_meant: fn(&Receipt, &str) -> bool| {
+        let (here, elsewhere): (Vec<&Found>, _) = all
+            .iter()
+            .filter(|(stored, _)| is_meant(&stored.receipt, name))
+            .partition(|(stored, _)| conversation_of(stored) == conversation);
+        if here.is_empty() { elsewhere } else { here }
+    };
+    if let Some(newest) = matching(is_called).first() {
+        return Ok((*newest).clone());
+    }
+    match matching(belongs_to)[..] {
+        [] => fail!(NotFound, "Receipt '{name}' not found. It may have expired."),
+        [only] => Ok(only.clone()),
+        ref several => {
+            let ids = several
+                .iter()
+                .map(|found| &found.0.receipt.id)
+                .collect_vec();
+            fail!(
+                Invalid,
+                "'{name}' could mean {}. Name one by its id.",
+                some_of(&ids, 8)
+            )
+        }
+    }
+}
+
+fn is_called(receipt: &Receipt, name: &str) -> bool {
+    let given = receipt
+        .about
+        .as_ref()
+        .and_then(|about| about.name.as_deref());
+    // A task that was given no name goes by its number, which only its label holds.
+    given == Some(name)
+        || receipt.label == name
+        || receipt.label.starts_with(&format!("task {name} ("))
+}
+
+/// Whether `name` is the task's agent or run, which other tasks may share.
+fn belongs_to(receipt: &Receipt, name: &str) -> bool {
+    let about = receipt.about.iter();
+    about
+        .flat_map(|about| [&about.agent, &about.run_id])
+        .any(|known| known.as_deref() == Some(name))
+}
+
+fn mentions(receipt: &Receipt, words: &str) -> bool {
+    let about = receipt.about.iter();
+    let texts = about
+        .flat_map(|about| [&about.name, &about.agent, &about.prompt, &about.run_id])
+        .flatten()
+        .chain([&receipt.id, &receipt.label])
+        .chain(receipt.own_files().map(|file| &file.path));
+    let text = texts.map(|text| text.to_lowercase()).join("\n");
+    words.split_whitespace().all(|word| text.contains(word))
+}
+
+/// The absolute paths that a typed name can mean: as it stands, and as Pi's editor or a shell would read it.
+fn meanings(base: &Path, name: &str) -> Vec<PathBuf> {
+    let bare = name
+        .strip_prefix('@')
+        .unwrap_or(name)
+        .trim_matches(['"', '\'']);
+    let from_home = bare.strip_prefix("~/").zip(env::home());
+    let read = from_home.map_or_else(|| base.join(bare), |(rest, home)| home.join(rest));
+    let literal = base.join(name);
+    let resolve = |path: PathBuf| {
+        let mut plain = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::ParentDir => drop(plain.pop()),
+                part => plain.push(part),
+            }
+        }
+        // A receipt can hold a symlink itself, so the last part is not followed.
+        match plain.parent().zip(plain.file_name()) {
+            Some((folder, name)) => real_path(folder).join(name),
+            None => plain,
+        }
+    };
+    // An empty name would mean the whole folder.
+    [literal, read]
+        .into_iter()
+        .filter(|_| !bare.is_empty())
+        .dedup()
+        .map(resolve)
+        .collect()
+}
+
+/// The task's own files that are at or below one of `places`.
+fn files_at(receipt: &Receipt, places: &[PathBuf]) -> Vec<String> {
+    let paths = receipt.own_files().map(|file| &file.path);
+    let is_there = |path: &&String| {
+        let file = Path::new(&receipt.root).join(path);
+        places.iter().any(|place| file.starts_with(place))
+    };
+    paths.filter(is_there).cloned().collect()
+}

@@ -1,0 +1,183 @@
+//! The records that callers give to the history and get from it.
+
+use super::undo::RestoreStep;
+use crate::base::json::{apply, kebab_choice, record};
+use crate::receipt::{FileChange, Receipt};
+
+/// Which receipts to list.
+#[apply(record)]
+#[derive(Default)]
+pub struct HistoryQuery {
+    /// A folder of the project.
+    pub cwd: String,
+    /// A file or folder that a receipt changed, or else words that must all occur in it.
+    pub filter: Option<String>,
+    /// Only the receipts of the prompts with these session entries.
+    pub entries: Option<Vec<String>>,
+    /// How many to give at most.
+    pub most: u32,
+}
+
+/// Whether a receipt's changes are in the files.
+#[apply(kebab_choice)]
+pub enum ReceiptState {
+    /// Its task has not ended, and the receipt holds the changes so far.
+    Running,
+    /// They are, unless they were edited since.
+    Applied,
+    /// Some of its files were undone.
+    PartlyUndone,
+    /// All that can be undone was.
+    Undone,
+    /// They stayed in a workspace.
+    Unapplied,
+}
+
+/// One receipt in the history.
+#[apply(record)]
+pub struct HistoryEntry {
+    /// The receipt. That of a running task is dated at its start, and has no patch yet.
+    pub receipt: Receipt,
+    /// Whether its changes are in the files.
+    pub state: ReceiptState,
+    /// Its files that are undone.
+    pub undone_files: Vec<String>,
+    /// Its files that the query's path or the lookup's files mean.
+    pub matched_files: Option<Vec<String>>,
+}
+
+/// The newest receipts that match a query.
+#[apply(record)]
+pub struct HistoryPage {
+    /// Running tasks first, then the newest.
+    pub entries: Vec<HistoryEntry>,
+    /// How many match in all.
+    pub total: u32,
+}
+
+/// A receipt, as a person names it.
+#[apply(record)]
+#[derive(Default)]
+pub struct ReceiptLookup {
+    /// A folder of the project.
+    pub cwd: String,
+    /// A receipt's id, or a task's name, label, agent or run id. By default the newest receipt.
+    pub name: Option<String>,
+    /// The id of the user's Pi session, whose tasks come first when a name is shared.
+    pub conversation: Option<String>,
+    /// Some of its files or folders: from its root, from `cwd`, or absolute.
+    pub files: Option<Vec<String>>,
+}
+
+/// A receipt's changes, laid out for review.
+#[apply(record)]
+pub struct ReceiptDiff {
+    /// The receipt.
+    pub entry: HistoryEntry,
+    /// Its files by path, with the generated ones and then those that others changed at the end.
+    pub files: Vec<FileDiff>,
+}
+
+/// One file of a diff. A renamed file is one, under its new path.
+#[apply(record)]
+pub struct FileDiff {
+    /// From the receipt's root.
+    pub path: String,
+    /// Its old path, if it was renamed.
+    pub renamed_from: Option<String>,
+    /// How it changed.
+    pub change: FileChange,
+    /// For a renamed file, against its old content.
+    pub lines_added: u64,
+    /// Likewise.
+    pub lines_removed: u64,
+    /// Whether the task is credited with it.
+    pub is_own: bool,
+    /// Whether it is a lockfile or is generated, and so is folded.
+    pub is_generated: bool,
+    /// What the hunks do not show.
+    pub notes: Vec<String>,
+    /// Unset if the diff was too long to hold this file. A diff of the file alone has them.
+    pub hunks: Option<Vec<DiffHunk>>,
+}
+
+/// Changed lines, with the lines around them.
+#[apply(record)]
+pub struct DiffHunk {
+    /// As in a patch: `@@ -1,3 +1,4 @@`.
+    pub header: String,
+    /// Its lines.
+    pub lines: Vec<DiffLine>,
+}
+
+/// What became of a line.
+#[apply(kebab_choice)]
+#[allow(missing_docs)]
+pub enum DiffLineKind {
+    Context,
+    Added,
+    Removed,
+}
+
+/// One line of a hunk.
+#[apply(record)]
+pub struct DiffLine {
+    /// What became of it.
+    pub kind: DiffLineKind,
+    /// Its number in the new file, or in the old one if it was removed.
+    pub number: u64,
+    /// Its text, with control characters made visible. Every second part is a run of changed words.
+    pub parts: Vec<String>,
+}
+
+/// Which receipts to rewind.
+#[apply(record)]
+#[derive(Default)]
+pub struct RewindRequest {
+    /// A folder of the project.
+    pub cwd: String,
+    /// The first receipt to undo. Without it, the receipts of `entries` are undone.
+    pub id: Option<String>,
+    /// The id of the user's Pi session.
+    pub conversation: Option<String>,
+    /// With `id`, the entries of that session, some of which a fork has inherited. Without, those to rewind.
+    pub entries: Vec<String>,
+    /// Whether to include the changes that someone outside the rewind may have made.
+    pub ambiguous: Option<bool>,
+    /// Whether only to plan it.
+    pub preview: Option<bool>,
+    /// The receipts that its preview named. If there are others by now, it is refused.
+    pub expected: Option<Vec<String>>,
+}
+
+/// Which rewind to take back.
+#[apply(record)]
+#[derive(Default)]
+pub struct UnrewindRequest {
+    /// A folder of the project.
+    pub cwd: String,
+    /// By default, the project's newest rewind that is still in effect.
+    pub id: Option<String>,
+    /// Whether only to plan it.
+    pub preview: Option<bool>,
+}
+
+/// What a rewind does, or taking one back.
+#[apply(record)]
+#[derive(Default)]
+pub struct RewindPlan {
+    /// The rewind's id. Unset until it is carried out, and if it changes nothing.
+    pub id: Option<String>,
+    /// The folder that the paths start from.
+    pub root: String,
+    /// The receipts that are undone or put back, newest first.
+    pub receipts: Vec<Receipt>,
+    /// What happens to each file in the end, and each change that is skipped.
+    pub steps: Vec<RestoreStep>,
+    /// The folders that are made, removed if they are then empty, or given another mode.
+    pub folders: Vec<String>,
+    /// The files whose undone change is still staged in git's index.
+    pub staged: Vec<String>,
+    /// The conversation's receipts that are of another project, and so need their own undo.
+    pub elsewhere: Vec<Receipt>,
+}

@@ -1,0 +1,140 @@
+//! The store as one task uses it: within that task's limits, and remembering what went wrong.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use gix_hash::ObjectId;
+use parking_lot::Mutex;
+
+use super::observed::{Location, Missing, ObservedVersion};
+use crate::Result;
+use crate::change::merge::merge;
+use crate::disk::blob_id;
+use crate::store::ReceiptLimits;
+use crate::store::blobs::Blobs;
+
+/// The largest file that is merged while a receipt is made. Merging has no time limit of its own.
+const MAX_MERGED_BYTES: usize = 1 << 20;
+
+pub struct Contents {
+    pub blobs: Blobs,
+    pub limits: ReceiptLimits,
+    lacked_room: AtomicBool,
+    /// When the task last had old receipts deleted.
+    made_room: Mutex<Option<Instant>>,
+    /// Why nothing more can be written, once that is so.
+    failure: OnceLock<String>,
+    /// Whether patches are only looked at, and so take no room.
+    pub is_preview: bool,
+}
+
+impl Contents {
+    pub fn new(agent_dir: &Path, limits: ReceiptLimits) -> Self {
+        Self {
+            blobs: Blobs::at(agent_dir),
+            limits,
+            lacked_room: AtomicBool::new(false),
+            made_room: Mutex::default(),
+            failure: OnceLock::new(),
+            is_preview: false,
+        }
+    }
+
+    /// Stores content that may never be needed. It leaves an eighth of the store for [`Self::keep`].
+    pub fn capture(&self, id: ObjectId, bytes: &[u8]) -> Location {
+        self.put(id, bytes, self.limits.max_total_bytes / 8 * 7)
+    }
+
+    /// Stores content that a receipt needs.
+    pub fn keep(&self, id: ObjectId, bytes: &[u8]) -> Location {
+        self.put(id, bytes, self.limits.max_total_bytes)
+    }
+
+    fn put(&self, id: ObjectId, bytes: &[u8], ceiling: u64) -> Location {
+        let stored = self
+            .failure()
+            .is_none()
+            .then(|| self.check(self.blobs.put(id, bytes, ceiling)));
+        match stored.flatten() {
+            Some(true) => Location::Store,
+            Some(false) => {
+                self.lacked_room.store(true, Ordering::Relaxed);
+                Location::Nowhere(Missing::NoRoom)
+            }
+            None => Location::Nowhere(Missing::NotStored),
+        }
+    }
+
+    /// Counts `bytes` of a patch against the store's limit, if they fit.
+    pub fn reserve(&self, bytes: u64) -> bool {
+        let fits = bytes == 0
+            || self.is_preview
+            || self.check(self.blobs.reserve(bytes, self.limits.max_total_bytes)) != Some(false);
+        self.lacked_room.fetch_or(!fits, Ordering::Relaxed);
+        fits
+    }
+
+    /// The bytes of a version, which are empty for no file, or `None` if they were not kept.
+    pub fn read(&self, version: Option<ObservedVersion>) -> Option<Vec<u8>> {
+        version.map_or(Some(Vec::new()), |version| {
+            self.blobs
+                .read(version.id.filter(|_| version.location == Location::Store)?)
+                .ok()
+        })
+    }
+
+    /// Stores and gives the file with both sides' changes to `base`, if they can be told apart.
+    pub fn merge(
+        &self,
+        base: Option<ObservedVersion>,
+        ours: Option<ObservedVersion>,
+        theirs: Option<ObservedVersion>,
+    ) -> Option<ObservedVersion> {
+        let [base, ours, theirs] = [base?, ours?, theirs?];
+        let modes = if ours.mode == base.mode { theirs } else { ours };
+        if [base, ours, theirs].iter().any(ObservedVersion::is_symlink) {
+            return None;
+        }
+        let (id, location) = if base.same_content(&ours) {
+            (theirs.id?, theirs.location)
+        } else if base.same_content(&theirs) {
+            (ours.id?, ours.location)
+        } else {
+            let read = |version| {
+                self.read(Some(version))
+                    .filter(|bytes| bytes.len() <= MAX_MERGED_BYTES)
+            };
+            let merged = merge(&read(base)?, &read(ours)?, &read(theirs)?)?;
+            let id = blob_id(base.id?.kind(), &merged);
+            (id, self.keep(id, &merged))
+        };
+        Some(ObservedVersion {
+            id: Some(id),
+            location,
+            ..modes
+        })
+    }
+
+    /// Whether some content did not fit since this was last asked.
+    pub fn take_lacked_room(&self) -> bool {
+        self.lacked_room.swap(false, Ordering::Relaxed)
+    }
+
+    /// Whether to clean up and try again. In a store that stays full, not every scan should wait for that.
+    pub fn may_make_room(&self) -> bool {
+        let mut last = self.made_room.lock();
+        last.take_if(|last| last.elapsed() > Duration::from_secs(1));
+        last.is_none() && last.replace(Instant::now()).is_none()
+    }
+
+    /// The value of a step that writes to the store. After an error, the task gets no receipt.
+    pub fn check<T>(&self, step: Result<T>) -> Option<T> {
+        step.map_err(|error| self.failure.set(error.message)).ok()
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+}

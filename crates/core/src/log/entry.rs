@@ -1,0 +1,98 @@
+//! The entries of a change log. Each is one line of JSON.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::tree::TreeDelta;
+use crate::base::path::RepoPath;
+use crate::disk::Moment;
+use crate::log::observed::{FolderChange, ObservedChange};
+
+/// A task's id, which is also its receipt's.
+pub type TaskId = String;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Entry {
+    /// A task is about to make its first call. What the next whole scan finds is what it starts from.
+    TaskJoined {
+        task: TaskId,
+        info: TaskInfo,
+    },
+    CallOpened(Call),
+    /// `was_scanned` tells whether the entry before this one is a scan of all that the call can have changed.
+    CallClosed {
+        task: TaskId,
+        id: String,
+        was_scanned: bool,
+    },
+    Scanned(Box<ScanEntry>),
+    /// A scan that `task` needed could not be made.
+    ScanFailed {
+        task: TaskId,
+        reason: String,
+    },
+    /// The task's process is gone. It was last seen alive at this time.
+    ProcessDied {
+        task: TaskId,
+        alive_until: Moment,
+    },
+    /// Later changes are none of the task's business.
+    TaskStopped {
+        task: TaskId,
+    },
+    /// The task's receipt is stored, so the log need not keep its changes.
+    TaskEnded {
+        task: TaskId,
+        at: Moment,
+    },
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskInfo {
+    pub label: String,
+    /// The folder of the repository that the task works in. It is not credited with changes outside.
+    pub territory: RepoPath,
+    /// The real path of the task's folder, from which its write scope counts.
+    pub cwd: String,
+    pub writes: Option<Vec<String>>,
+}
+
+/// A tool call that can write.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Call {
+    pub task: TaskId,
+    pub id: String,
+    /// The only files that it can change, sorted. `None` for a shell.
+    pub targets: Option<Vec<RepoPath>>,
+    /// Whether it edits text that the agent has seen, rather than replacing it.
+    pub is_edit: bool,
+    /// Whatever it creates is born no earlier than this.
+    pub opened_at: Moment,
+    /// Whether a scan was missed at its start or its end. The next one may then find changes that were
+    /// made outside the call.
+    pub is_blurred: bool,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScanEntry {
+    pub started: Moment,
+    /// The paths that were looked at. `None` for the whole tree.
+    pub paths: Option<Vec<RepoPath>>,
+    pub delta: TreeDelta,
+    /// Empty while no task is running, since nobody will ask.
+    pub changes: Vec<ObservedChange>,
+    pub folder_changes: Vec<FolderChange>,
+    /// The repositories whose HEAD has moved.
+    pub moved_heads: Vec<RepoPath>,
+    /// The files whose uncommitted content is now committed.
+    pub newly_committed: Vec<RepoPath>,
+    /// Why a part of the tree could not be seen.
+    pub blind_spot: Option<String>,
+}

@@ -1,0 +1,77 @@
+//! A change to a file or a folder, with who made it.
+
+use gix_hash::ObjectId;
+use serde::{Deserialize, Serialize};
+use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
+
+use super::entry::TaskId;
+use super::observed::{FolderChange, ObservedChange, ObservedVersion};
+use crate::base::path::RepoPath;
+
+/// A change, and who made it.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    /// Events of one scan share this number.
+    pub scan: u64,
+    pub change: ObservedChange,
+    pub by: Authorship,
+    pub origin: Option<Origin>,
+    /// The task that left the file as the change found it.
+    pub previous_writer: Option<Writer>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FolderEvent {
+    pub scan: u64,
+    pub change: FolderChange,
+    pub by: Authorship,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Authorship {
+    /// The tasks on whose receipts the change goes.
+    pub authors: Vec<TaskId>,
+    /// Those, and any others whose shells can have made it.
+    pub able: Vec<TaskId>,
+    pub is_certain: bool,
+    /// Whether one of `able` surely made it, even if it is not known which.
+    #[serde(default)]
+    pub is_by_one_of_them: bool,
+    /// Whether it lies outside its authors' write scopes.
+    pub is_out_of_scope: bool,
+    pub by_shell: bool,
+    pub by_edit: bool,
+}
+
+/// Where the file that a change put at a path came from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    /// The call is known to have created it.
+    Created,
+    MovedFrom(RepoPath),
+    /// It may have existed before, out of sight, and this may be its only copy.
+    Unknown,
+}
+
+/// The last task to change a file.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Writer {
+    pub task: TaskId,
+    /// The file as that task first found it.
+    pub found: Option<ObservedVersion>,
+    /// The content that it left.
+    #[serde_as(as = "Option<DisplayFromStr>")]
+    pub left: Option<ObjectId>,
+}
+
+impl Authorship {
+    pub fn includes(&self, task: &str) -> bool {
+        self.authors.iter().any(|author| author == task)
+    }
+}

@@ -1,0 +1,248 @@
+//! Turning what the scanner sees into a log entry: what differs from the logged tree, with the
+//! content on both sides of each difference kept in the store.
+
+mod arrival;
+mod candidates;
+mod folders;
+mod heads;
+mod read;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use gix_hash::{Kind, ObjectId};
+use rayon::prelude::*;
+
+pub use heads::Heads;
+
+use super::contents::Contents;
+use super::observed::{Location, Missing, ObservedChange, ObservedVersion, same};
+use super::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, ScanEntry};
+use crate::base::error::IoContext;
+use crate::base::path::{self, RepoPath};
+use crate::disk::{Folder, Moment};
+use crate::worktree::{Patterns, TreeState};
+use crate::{Cancel, Result};
+use candidates::{Before, Candidate};
+
+/// One comparison of the disk with the logged tree.
+pub struct Observer<'a> {
+    pub root: &'a Path,
+    pub tree: &'a LoggedTree,
+    /// What the scanner found. `None` outside git.
+    pub state: Option<&'a TreeState>,
+    /// The only paths that were scanned. `None` for the whole tree.
+    pub paths: Option<&'a [RepoPath]>,
+    /// When the scan began.
+    pub started: Moment,
+    /// Whether no task is running, so that the tree is only brought up to date.
+    pub is_idle: bool,
+    /// How many bytes may be read and stored.
+    pub allowance: u64,
+    pub keep_ignored: &'a Patterns,
+    pub contents: &'a Contents,
+    pub cancel: &'a Cancel,
+}
+
+impl Observer<'_> {
+    pub fn observe(&self) -> Result<ScanEntry> {
+        let root = Folder::open(self.root).on("open", self.root)?;
+        let layout = self
+            .state
+            .filter(|_| self.paths.is_none())
+            .map(layout_of)
+            .filter(|now| *now != self.tree.layout);
+        let heads = Heads::new(&self.tree.layout, self.state);
+        let mut scan = ScanEntry {
+            started: self.started,
+            paths: self.paths.map(Vec::from),
+            ..ScanEntry::default()
+        };
+
+        let (mut candidates, trouble) = self.candidates(&root, &heads, layout.as_ref());
+        self.read(&root, &mut candidates);
+        self.cancel.check()?;
+        let mut changes = Vec::new();
+        for candidate in &candidates {
+            let state = self.next_state(candidate);
+            if state != candidate.known {
+                scan.delta.files.push((candidate.path.clone(), state));
+            }
+            if candidate.is_newly_committed() {
+                scan.newly_committed.push(candidate.path.clone());
+            }
+            changes.extend(
+                self.change(candidate, &root)
+                    .map(|change| (change, candidate)),
+            );
+        }
+        self.find_arrivals(&mut changes, &candidates, &heads);
+        self.mark_copies_of_secrets(&mut changes);
+        changes
+            .par_iter_mut()
+            .with_min_len(4)
+            .for_each(|(change, candidate)| self.copy_from_git(change, candidate, &heads));
+        scan.changes = changes.into_iter().map(|(change, _)| change).collect();
+        (scan.delta.folders, scan.folder_changes) = self.compare_folders();
+
+        let has_moved = |(prefix, now): &(&RepoPath, &LoggedCheckout)| {
+            self.tree
+                .layout
+                .checkouts
+                .get(*prefix)
+                .is_some_and(|then| then.commit != now.commit)
+        };
+        let checkouts = layout.iter().flat_map(|layout| &layout.checkouts);
+        scan.moved_heads = checkouts
+            .filter(has_moved)
+            .map(|(prefix, _)| prefix.clone())
+            .collect();
+        let unreadable = self
+            .state
+            .and_then(|state| state.unreadable.values().next());
+        scan.blind_spot = trouble.or(unreadable.map(|found| found.reason.clone()));
+        scan.delta.layout = layout;
+        Ok(scan)
+    }
+
+    fn hash(&self, path: &RepoPath) -> Kind {
+        self.state
+            .map_or(Kind::Sha1, |state| state.holder(path).repository.hash)
+    }
+
+    /// What the log is to hold of a path from now on. `None` where HEAD says all.
+    fn next_state(&self, candidate: &Candidate) -> Option<PathState> {
+        let is_listed = candidate.seen.is_some() || self.paths.is_some() || self.state.is_none();
+        let Some(stat) = candidate.stat else {
+            let must_be_said =
+                (is_listed && !candidate.is_ignored) || candidate.implied_now.is_some();
+            return must_be_said.then_some(PathState::Absent);
+        };
+        let Some(version) = candidate.version else {
+            return candidate.seen.map(|_| PathState::Ignored(stat));
+        };
+        (is_listed || !same(candidate.implied_now, Some(version))).then_some(PathState::File(
+            KnownFile {
+                version,
+                stat,
+                is_settled: stat.is_older_than(self.started),
+                is_clean: candidate.is_clean(),
+                is_private: candidate.is_ignored,
+            },
+        ))
+    }
+
+    fn change(&self, candidate: &Candidate, root: &Folder) -> Option<ObservedChange> {
+        let (path, after) = (&candidate.path, candidate.version);
+        if self.is_idle || (candidate.stat.is_some() && after.is_none()) {
+            return None;
+        }
+        let before = match candidate.before {
+            Before::Absent => None,
+            // A file that was not read is the same for as long as its stat data is.
+            Before::File(version)
+                if version.id.is_none() && candidate.known_stat() == candidate.stat =>
+            {
+                return None;
+            }
+            Before::File(version) => Some(version),
+            Before::Hidden => {
+                let stat = candidate.stat?;
+                // Outside git, a file is first seen before the call that names it.
+                let has_only_come_into_view = self.state.is_none()
+                    || candidate.known_stat() == Some(stat)
+                    || root
+                        .has_held_since(path, self.tree.scanned_at)
+                        .unwrap_or(false);
+                if has_only_come_into_view {
+                    return None;
+                }
+                Some(ObservedVersion::missing(&stat, Missing::WasHidden))
+            }
+        };
+        if same(before, after) {
+            return None;
+        }
+        // Deleting a file changes the folder that held it.
+        let nearest = path
+            .folders()
+            .rev()
+            .chain([&b"."[..]])
+            .find_map(|folder| root.stat_below(&folder.into()).ok()?);
+        let latest = candidate.stat.or(nearest).map(|stat| stat.last_change());
+        Some(ObservedChange {
+            path: path.clone(),
+            before,
+            after,
+            committed: candidate.committed_before,
+            was_clean: candidate.was_clean(),
+            is_clean: candidate.is_clean(),
+            is_private: (candidate.is_ignored && after.is_some())
+                || candidate.known_file().is_some_and(|file| file.is_private),
+            latest: latest.unwrap_or(self.started),
+            arrival: None,
+        })
+    }
+
+    /// A copy of an ignored file is as private as the file.
+    fn mark_copies_of_secrets(&self, changes: &mut [(ObservedChange, &Candidate)]) {
+        if changes.is_empty() {
+            return;
+        }
+        let private = self
+            .tree
+            .known_files()
+            .filter(|file| file.is_private && file.stat.size > 0);
+        let secrets: BTreeSet<ObjectId> = private.filter_map(|file| file.version.id).collect();
+        for (change, _) in changes.iter_mut().filter(|(change, _)| !change.is_clean) {
+            change.is_private |= change
+                .after
+                .and_then(|version| version.id)
+                .is_some_and(|id| secrets.contains(&id));
+        }
+    }
+
+    /// Copies into the store the committed content that a change involves, so that `git gc` cannot take it.
+    fn copy_from_git(&self, change: &mut ObservedChange, candidate: &Candidate, heads: &Heads) {
+        let sides = [&mut change.before, &mut change.after]
+            .into_iter()
+            .flatten();
+        for version in sides.filter(|version| version.location == Location::Git) {
+            // The sizes differ if a conversion that is no longer configured made the file.
+            let indexed = candidate
+                .indexed()
+                .filter(|indexed| Some(indexed.id) == version.id && indexed.size != 0);
+            let is_whole =
+                |bytes: &[u8]| indexed.is_none_or(|indexed| indexed.size == bytes.len() as u32);
+            let read = version.id.map(|id| {
+                (
+                    id,
+                    heads.read(&change.path, id, self.contents.limits.max_file_bytes),
+                )
+            });
+            version.location = match read {
+                Some((id, Ok(Some(bytes)))) if is_whole(&bytes) => self.contents.keep(id, &bytes),
+                Some((_, Ok(None))) => Location::Nowhere(Missing::TooLarge),
+                _ => Location::Nowhere(Missing::Unreadable),
+            };
+        }
+    }
+}
+
+fn layout_of(state: &TreeState) -> Layout {
+    let checkouts = state.checkouts.iter().map(|(prefix, checkout)| {
+        let repository = &checkout.repository;
+        let logged = LoggedCheckout {
+            git_dir: path::text(&repository.git_dir),
+            commit: repository.head.map(|head| head.commit),
+            tree: repository.tree(),
+            clean_files: checkout.clean_files,
+        };
+        (prefix.clone(), logged)
+    });
+    Layout {
+        checkouts: checkouts.collect(),
+        sparse: state.sparse.clone(),
+        unreadable: state.unreadable.keys().cloned().collect(),
+    }
+}

@@ -1,0 +1,274 @@
+//! What the entries of a change log add up to. Nothing here touches the disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use gix_hash::ObjectId;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::entry::{Call, Entry, ScanEntry, TaskId, TaskInfo};
+use super::event::{Event, FolderEvent, Writer};
+use super::tree::LoggedTree;
+use crate::base::path::RepoPath;
+use crate::coordination::scope::WriteScope;
+use crate::disk::Moment;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LogState {
+    #[serde(skip)]
+    pub root: PathBuf,
+    pub tree: LoggedTree,
+    /// The tasks whose receipts are not stored yet.
+    pub tasks: BTreeMap<TaskId, Task>,
+    /// The label and end of each task that an event or a writer may still name.
+    pub ended: BTreeMap<TaskId, (String, Moment)>,
+    /// The changes that one of `tasks` may ask for, oldest first.
+    pub events: Vec<Event>,
+    pub folder_events: Vec<FolderEvent>,
+    pub(super) calls: Vec<Call>,
+    /// Calls that have ended without a scan, and so can still be behind what the next one finds.
+    pub(super) unscanned_calls: Vec<Call>,
+    pub(super) writers: BTreeMap<RepoPath, Writer>,
+    /// How many scans there have been.
+    pub(super) scans: u64,
+    /// Whether an entry was lost since the last whole scan.
+    pub(super) has_gap: bool,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub info: TaskInfo,
+    /// The number of the scan that it starts from, and of its last one.
+    pub first_scan: Option<u64>,
+    pub last_scan: Option<u64>,
+    pub died_at: Option<Moment>,
+    pub has_used_shell: bool,
+    pub has_committed: bool,
+    /// The files whose uncommitted content was committed during its calls.
+    pub newly_committed: BTreeSet<RepoPath>,
+    /// Why it may have made changes that are not in the log.
+    pub unknown: Option<String>,
+    #[serde(skip)]
+    scope: OnceLock<Option<WriteScope>>,
+}
+
+impl Task {
+    pub fn is_running(&self) -> bool {
+        self.last_scan.is_none()
+    }
+
+    /// Whether the scan with this number is one of those that came while the task ran.
+    pub fn saw(&self, scan: u64) -> bool {
+        self.first_scan.is_some_and(|first| first < scan)
+            && self.last_scan.is_none_or(|last| scan <= last)
+    }
+
+    pub(super) fn may_write(&self, root: &Path, path: &RepoPath) -> bool {
+        let compile =
+            || WriteScope::new(Path::new(&self.info.cwd), self.info.writes.as_ref()?).ok();
+        self.scope
+            .get_or_init(compile)
+            .as_ref()
+            .is_none_or(|scope| scope.allows(&path.under(root)))
+    }
+}
+
+impl LogState {
+    pub fn new(root: &Path) -> Self {
+        Self {
+            root: root.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether no task would ask for what the next scan finds changed.
+    pub fn is_idle(&self) -> bool {
+        !self
+            .tasks
+            .values()
+            .any(|task| task.is_running() && task.first_scan.is_some())
+    }
+
+    pub fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::TaskJoined { task, info } => {
+                self.tasks.entry(task).or_insert(Task {
+                    info,
+                    first_scan: None,
+                    last_scan: None,
+                    died_at: None,
+                    has_used_shell: false,
+                    has_committed: false,
+                    newly_committed: BTreeSet::new(),
+                    unknown: None,
+                    scope: OnceLock::new(),
+                });
+            }
+            Entry::CallOpened(call) => {
+                if let Some(task) = self.tasks.get_mut(&call.task) {
+                    task.has_used_shell |= call.targets.is_none();
+                    self.calls.push(call);
+                }
+            }
+            Entry::CallClosed {
+                task,
+                id,
+                was_scanned,
+            } => {
+                let closed = self
+                    .calls
+                    .extract_if(.., |call| call.task == task && call.id == id);
+                let blurred = closed.filter(|_| !was_scanned).map(|call| Call {
+                    is_blurred: true,
+                    ..call
+                });
+                self.unscanned_calls.extend(blurred);
+            }
+            Entry::Scanned(scan) => self.apply_scan(*scan),
+            Entry::ScanFailed { task, reason } => {
+                self.update(&task, |task| task.unknown = Some(reason))
+            }
+            Entry::ProcessDied { task, alive_until } => {
+                self.update(&task, |task| _ = task.died_at.get_or_insert(alive_until));
+                self.unscanned_calls
+                    .extend(self.calls.extract_if(.., |call| call.task == task));
+            }
+            Entry::TaskStopped { task } => {
+                let scans = self.scans;
+                self.update(&task, |task| _ = task.last_scan.get_or_insert(scans));
+            }
+            Entry::TaskEnded { task, at } => self.end(task, at),
+        }
+    }
+
+    /// Takes note of an entry that could not be read.
+    pub fn note_gap(&mut self) {
+        self.has_gap = true;
+        for task in self.tasks.values_mut().filter(|task| task.is_running()) {
+            task.unknown = Some("an entry of the change log is damaged".into());
+        }
+    }
+
+    fn update(&mut self, task: &str, change: impl FnOnce(&mut Task)) {
+        self.tasks.get_mut(task).map(change);
+    }
+
+    fn apply_scan(&mut self, scan: ScanEntry) {
+        self.scans += 1;
+        for change in scan.changes {
+            let event = self.attribute_file(change);
+            self.note_writer(&event);
+            self.events.push(event);
+        }
+        for change in scan.folder_changes {
+            let event = self.attribute_folder(change, scan.started);
+            self.folder_events.push(event);
+        }
+        for call in self
+            .calls
+            .iter()
+            .chain(&self.unscanned_calls)
+            .filter(|call| call.targets.is_none())
+        {
+            let Some(task) = self.tasks.get_mut(&call.task) else {
+                continue;
+            };
+            let territory = &task.info.territory;
+            let is_own = |path: &&RepoPath| *path == territory || path.below(territory).is_some();
+            task.has_committed |= scan.moved_heads.iter().any(|prefix| is_own(&prefix));
+            task.newly_committed
+                .extend(scan.newly_committed.iter().filter(is_own).cloned());
+            task.unknown = task.unknown.take().or(scan.blind_spot.clone());
+        }
+        self.tree.apply(scan.delta);
+
+        let covers = |call: &Call| match (&scan.paths, &call.targets) {
+            (Some(paths), Some(targets)) => targets.iter().all(|target| paths.contains(target)),
+            (paths, _) => paths.is_none(),
+        };
+        self.unscanned_calls.retain(|call| !covers(call));
+        self.calls
+            .iter_mut()
+            .for_each(|call| call.is_blurred &= !covers(call));
+        if scan.paths.is_none() {
+            (self.tree.scanned_at, self.has_gap) = (scan.started, false);
+            for task in self.tasks.values_mut() {
+                task.first_scan.get_or_insert(self.scans);
+                task.last_scan = task.last_scan.or(task.died_at.map(|_| self.scans));
+            }
+        }
+    }
+
+    fn note_writer(&mut self, event: &Event) {
+        let change = &event.change;
+        let [task] = &event.by.authors[..] else {
+            self.writers.remove(&change.path);
+            return;
+        };
+        let own_earlier = event
+            .previous_writer
+            .as_ref()
+            .filter(|writer| writer.task == *task);
+        let writer = Writer {
+            task: task.clone(),
+            found: own_earlier.map_or(change.before, |writer| writer.found),
+            left: change.after.and_then(|version| version.id),
+        };
+        self.writers.insert(change.path.clone(), writer);
+    }
+
+    fn end(&mut self, id: TaskId, at: Moment) {
+        self.calls.retain(|call| call.task != id);
+        // What its unscanned calls changed must not be credited for certain to another task.
+        self.has_gap |= self
+            .unscanned_calls
+            .extract_if(.., |call| call.task == id)
+            .count()
+            > 0;
+        if let Some(task) = self.tasks.remove(&id) {
+            self.ended.insert(id, (task.info.label, at));
+        }
+        let is_wanted = |scan| self.tasks.values().any(|task| task.saw(scan));
+        self.events.retain(|event| is_wanted(event.scan));
+        self.folder_events.retain(|event| is_wanted(event.scan));
+    }
+
+    /// Forgets the writers of files that have been committed, and the tasks that nothing names any more.
+    pub fn trim(&mut self) {
+        self.writers
+            .retain(|path, _| self.tree.files.contains_key(path));
+        let writers = self
+            .events
+            .iter()
+            .flat_map(|event| &event.previous_writer)
+            .chain(self.writers.values());
+        let authors = self.events.iter().flat_map(|event| &event.by.able);
+        let named: BTreeSet<&TaskId> = writers.map(|writer| &writer.task).chain(authors).collect();
+        self.ended.retain(|task, _| named.contains(task));
+    }
+
+    /// The stored contents that the log needs: the tree as it is, and its unfinished tasks' changes.
+    pub fn needed_contents(&self) -> impl Iterator<Item = ObjectId> {
+        let is_pending = |event: &&Event| {
+            event
+                .by
+                .able
+                .iter()
+                .any(|task| self.tasks.contains_key(task))
+        };
+        let changed = self
+            .events
+            .iter()
+            .filter(is_pending)
+            .flat_map(|event| [event.change.before, event.change.after]);
+        let present = self.tree.known_files().map(|file| file.version);
+        present
+            .chain(changed.flatten())
+            .filter_map(|version| version.id)
+    }
+}

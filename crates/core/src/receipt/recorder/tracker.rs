@@ -1,0 +1,250 @@
+//! One task's use of one change log: scanning the tree, and logging its calls around the scans.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::base::path::RepoPath;
+use crate::disk::Moment;
+use crate::log::contents::Contents;
+use crate::log::observe::Observer;
+use crate::log::places::Place;
+use crate::log::{ChangeLog, Entry, LogFile, LogState, ScanEntry, Task};
+use crate::receipt::cleanup;
+use crate::receipt::task_file::TaskFile;
+use crate::store::files::Lock;
+use crate::worktree::{self, Coverage, Patterns, Thoroughness};
+use crate::{Cancel, Code, Error, Result};
+
+/// How long a tree that was too large to scan is not tried again.
+const TOO_LARGE_FOR: Duration = Duration::from_secs(300);
+
+/// What to scan.
+#[derive(Clone, Copy)]
+pub enum Extent<'a> {
+    Whole(Thoroughness),
+    Paths(&'a [RepoPath]),
+}
+
+/// What all the trackers of one task share.
+pub struct Context {
+    pub task: String,
+    pub contents: Contents,
+    pub keep_ignored: Patterns,
+    /// The most that may be stored of files that were dirty before any task ran.
+    pub baseline_bytes: u64,
+    /// Unset if the store cannot be written.
+    pub file: Option<TaskFile>,
+    /// Cancels the scan that is running. Each step replaces it.
+    pub cancel: Arc<Mutex<Cancel>>,
+}
+
+impl Context {
+    pub fn now(&self) -> Moment {
+        self.file.as_ref().map_or_else(Moment::now, TaskFile::now)
+    }
+}
+
+pub struct Tracker {
+    pub place: Place,
+    log: Arc<Mutex<ChangeLog>>,
+}
+
+/// The log while it is locked.
+pub struct Locked<'a> {
+    log: &'a mut ChangeLog,
+    lock: Option<&'a Lock>,
+    contents: &'a Contents,
+}
+
+impl Locked<'_> {
+    pub fn append(&mut self, entries: Vec<Entry>) {
+        if !entries.is_empty() {
+            self.contents.check(self.log.append(entries, self.lock));
+        }
+    }
+
+    pub fn state(&self) -> &LogState {
+        &self.log.state
+    }
+}
+
+impl Tracker {
+    pub fn new(place: Place, context: &Context) -> Self {
+        let file = LogFile::of(&context.contents.blobs.folder, &place.root, place.uses_git);
+        Self {
+            log: ChangeLog::shared(file, &place.root),
+            place,
+        }
+    }
+
+    /// Looks at the log as this process last read it.
+    pub fn inspect<T>(&self, look: impl FnOnce(&LogState) -> T) -> T {
+        look(&self.log.lock().state)
+    }
+
+    /// Logs entries that need no scan.
+    pub fn append(&self, context: &Context, entries: Vec<Entry>) {
+        self.locked(context, |log, _| log.append(entries));
+    }
+
+    /// Scans, and calls `then` before anyone else can use the log. It gets the scan's entry to
+    /// append, along with whatever must come before or after it.
+    pub fn scan<T>(
+        &self,
+        context: &Context,
+        extent: Extent,
+        then: impl FnOnce(&mut Locked, Result<Entry>) -> T,
+    ) -> T {
+        let contents = &context.contents;
+        let attempt = |log: &mut Locked, may_scan: bool| match may_scan {
+            true => {
+                log.append(
+                    shed_contents(log.state(), extent, contents)
+                        .into_iter()
+                        .collect(),
+                );
+                self.observe(context, log.log, extent)
+                    .map(|scan| Entry::Scanned(Box::new(scan)))
+            }
+            false => Err(Code::Refused.error("another Pi kept the change log locked for too long")),
+        };
+        contents.take_lacked_room();
+        let first = self.locked(context, |log, may_scan| {
+            let scan = attempt(log, may_scan);
+            match contents.take_lacked_room() && contents.may_make_room() {
+                true => Err(then),
+                false => Ok(then(log, scan)),
+            }
+        });
+        first.unwrap_or_else(|then| {
+            cleanup::make_room(&contents.blobs, &contents.limits);
+            self.locked(context, |log, may_scan| {
+                let scan = attempt(log, may_scan);
+                then(log, scan)
+            })
+        })
+    }
+
+    /// `work` is also told whether it may scan.
+    fn locked<T>(&self, context: &Context, work: impl FnOnce(&mut Locked, bool) -> T) -> T {
+        let contents = &context.contents;
+        // The store's lock comes first, and clean-up takes no other.
+        let _store = contents.check(contents.blobs.hold());
+        let mut log = self.log.lock();
+        let lock = contents.check(log.lock());
+        // A log that cannot be written lives on in memory, where nobody else can get at it.
+        let may_scan = !matches!(lock, Some(None));
+        let lock = lock.flatten();
+        let mut log = Locked {
+            log: &mut log,
+            lock: lock.as_ref(),
+            contents,
+        };
+        if lock.is_some() {
+            log.append(deaths(log.state(), context));
+        }
+        work(&mut log, may_scan)
+    }
+
+    fn observe(&self, context: &Context, log: &mut ChangeLog, extent: Extent) -> Result<ScanEntry> {
+        let (root, cancel) = (&self.place.root, context.cancel.lock().clone());
+        let started = context.now();
+        let (state, paths) = match extent {
+            Extent::Whole(_) if !self.place.uses_git => (None, None),
+            Extent::Paths(paths) if !self.place.uses_git => (None, Some(paths)),
+            Extent::Paths(paths) => (
+                Some(Arc::new(worktree::scan_paths(root, paths, &cancel)?)),
+                Some(paths),
+            ),
+            Extent::Whole(thoroughness) => {
+                if let Some((error, _)) = log
+                    .too_large
+                    .as_ref()
+                    .filter(|(_, since)| since.elapsed() < TOO_LARGE_FOR)
+                {
+                    return Err(error.clone());
+                }
+                let remember = |error: &Error| {
+                    log.too_large =
+                        (error.code == Code::Limit).then(|| (error.clone(), Instant::now()))
+                };
+                (
+                    Some(
+                        worktree::scan(root, Coverage::Everything, thoroughness, &cancel)
+                            .inspect_err(remember)?,
+                    ),
+                    None,
+                )
+            }
+        };
+        if state.as_ref().is_some_and(|state| state.root != *root) {
+            return Err(
+                Code::NotFound.error(format!("{} is no longer a repository", root.display()))
+            );
+        }
+        let (tree, is_idle) = (&log.state.tree, log.state.is_idle() && paths.is_none());
+        let allowance = if is_idle {
+            context.baseline_bytes.saturating_sub(tree.stored_bytes())
+        } else {
+            context.contents.limits.max_total_bytes / 2
+        };
+        let (keep_ignored, contents) = (&context.keep_ignored, &context.contents);
+        Observer {
+            root,
+            tree,
+            state: state.as_deref(),
+            paths,
+            started,
+            is_idle,
+            allowance,
+            keep_ignored,
+            contents,
+            cancel: &cancel,
+        }
+        .observe()
+    }
+}
+
+/// The entries for the tasks whose processes are gone, and for those that nobody will recover.
+fn deaths(log: &LogState, context: &Context) -> Vec<Entry> {
+    let receipts = &context.contents.blobs.folder;
+    let others = log.tasks.iter().filter(|(id, _)| **id != context.task);
+    let entry = |(id, task): (&String, &Task)| {
+        if !TaskFile::path(receipts, id).exists() {
+            return Some(Entry::TaskEnded {
+                task: id.clone(),
+                at: task.died_at.unwrap_or_else(Moment::now),
+            });
+        }
+        let alive_until = task
+            .died_at
+            .is_none()
+            .then(|| TaskFile::died_at(receipts, id))??;
+        Some(Entry::ProcessDied {
+            task: id.clone(),
+            alive_until,
+        })
+    };
+    others.filter_map(entry).collect()
+}
+
+/// The entry that makes an idle log forget its files, if their contents take up so much of the store
+/// that the next task might find no room. The scan that follows stores as many as it may again.
+fn shed_contents(log: &LogState, extent: Extent, contents: &Contents) -> Option<Entry> {
+    let is_baseline = log.is_idle() && matches!(extent, Extent::Whole(_));
+    (is_baseline && log.tree.stored_bytes() > contents.limits.max_total_bytes / 8 * 3).then(|| {
+        let mut scan = ScanEntry {
+            paths: Some(Vec::new()),
+            ..ScanEntry::default()
+        };
+        scan.delta.files = log
+            .tree
+            .files
+            .keys()
+            .map(|path| (path.clone(), None))
+            .collect();
+        Entry::Scanned(Box::new(scan))
+    })
+}
