@@ -244,11 +244,18 @@ pub(crate) fn save(path: &Path, record: &impl Serialize) -> Result<()> {
     write(path, json::text(record).as_bytes())
 }
 
+/// Reads a file, or gives `None` if there is no such file.
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).on("read", path),
+    }
+}
+
 /// Reads a record of format `version` or an earlier one, or `None` if there is no such file. A damaged file is left in place.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
-    let bytes = match std::fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.on("read", path)?,
+    let Some(bytes) = read(path)? else {
+        return Ok(None);
     };
     let damaged =
         |cause: String| Code::Damaged.error(format!("{} is damaged: {cause}", path.display()));

@@ -16,7 +16,8 @@ use crate::store::files::{self, Lock};
 use crate::{Code, Result};
 
 /// Version 1 kept old files only in the staging folder, and listed no modes and no folders.
-const JOURNAL_VERSION: u32 = 2;
+/// Version 2 listed no renames and no records.
+const JOURNAL_VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,11 +26,20 @@ pub struct Journal {
     /// What the change is, for the message after a recovery.
     pub purpose: String,
     pub root: String,
-    /// Empty until all are staged.
-    swaps: Vec<Swap>,
+    /// Empty until everything is staged.
+    #[serde(flatten)]
+    pub steps: Steps,
+}
+
+/// Everything that one transaction changes.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Steps {
+    pub swaps: Vec<Swap>,
     /// Sorted, so each comes after the one that holds it.
-    #[serde(default)]
-    folders: Vec<FolderSwap>,
+    pub folders: Vec<FolderSwap>,
+    pub renames: Vec<Rename>,
+    pub records: Vec<RecordSwap>,
 }
 
 /// One file. `old` and `new` are blob ids; none stands for no file.
@@ -60,6 +70,28 @@ pub struct FolderSwap {
     pub is_removed: bool,
 }
 
+/// A file or folder that is moved without being read.
+#[derive(Serialize, Deserialize)]
+pub struct Rename {
+    pub from: RepoPath,
+    pub to: RepoPath,
+    /// A rollback knows the moved file by this, whichever of the two paths it is at.
+    pub inode: u64,
+}
+
+/// One of our own stored files. `old` and `new` are blob ids, and the store has the old content.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+pub struct RecordSwap {
+    /// Relative to [`OpenJournal::state_folder`].
+    pub file: PathBuf,
+    #[serde_as(as = "Option<DisplayFromStr>")]
+    pub old: Option<ObjectId>,
+    #[serde_as(as = "DisplayFromStr")]
+    pub new: ObjectId,
+}
+
 /// A journal whose lock this process holds.
 pub struct OpenJournal {
     pub content: Journal,
@@ -79,8 +111,7 @@ impl OpenJournal {
                 version: JOURNAL_VERSION,
                 purpose,
                 root: path::text(root),
-                swaps: Vec::new(),
-                folders: Vec::new(),
+                steps: Steps::default(),
             },
         };
         files::save(&journal.file(), &journal.content)?;
@@ -102,31 +133,39 @@ impl OpenJournal {
     }
 
     /// Lists what is about to change, and returns once that is safely on disk.
-    pub fn record(&mut self, swaps: Vec<Swap>, folders: Vec<FolderSwap>) -> Result<()> {
-        (self.content.swaps, self.content.folders) = (swaps, folders);
+    pub fn record(&mut self, steps: Steps) -> Result<()> {
+        self.content.steps = steps;
         files::write_durably(&self.file(), json::text(&self.content).as_bytes())
     }
 
     /// Records that there is nothing left to reverse.
     pub fn close(&mut self) -> Result<()> {
-        self.content.swaps.clear();
-        self.content.folders.clear();
+        self.content.steps = Steps::default();
         // An empty journal stays until the staging folder is gone. On a full disk it can only be removed.
         files::save(&self.file(), &self.content)
             .or_else(|_| fs::remove_file(self.file()).on("remove", self.file()))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.content.swaps.is_empty() && self.content.folders.is_empty()
+        let steps = &self.content.steps;
+        steps.swaps.is_empty()
+            && steps.folders.is_empty()
+            && steps.renames.is_empty()
+            && steps.records.is_empty()
     }
 
     /// Each swap with the number of its slots.
     pub fn swaps(&self) -> impl Iterator<Item = (usize, &Swap)> {
-        self.content.swaps.iter().enumerate()
+        self.content.steps.swaps.iter().enumerate()
     }
 
     pub fn folders(&self) -> &[FolderSwap] {
-        &self.content.folders
+        &self.content.steps.folders
+    }
+
+    /// The folder that holds all our stored files.
+    pub fn state_folder(&self) -> &Path {
+        self.stem.ancestors().nth(2).unwrap_or(&self.stem)
     }
 
     pub fn id(&self) -> String {
@@ -177,7 +216,7 @@ impl OpenJournal {
         if exists(&place) && !remove_if_hollow(&place) {
             fail!(Conflict, "something else is at {path}");
         }
-        fs::rename(file, &place).on("write", &place)
+        rename_to_new(file, &place).on("write", &place)
     }
 
     /// Creates a folder if it is missing. Others can never see more of it than `mode` allows.
@@ -231,6 +270,19 @@ impl Drop for OpenJournal {
             drop(fs::remove_file(self.stem.with_extension("lock")));
         }
     }
+}
+
+/// Renames `from`, and fails if something has just appeared at `to`, where the file system can tell.
+fn rename_to_new(from: &Path, to: &Path) -> std::io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+            Err(error) if error != rustix::io::Errno::EXIST => {}
+            done => return Ok(done?),
+        }
+    }
+    fs::rename(from, to)
 }
 
 pub fn exists(path: &Path) -> bool {

@@ -4,7 +4,7 @@
 //!    folder of the tree. Both are synced to disk.
 //! 2. A journal in Pi's agent folder, synced in turn, lists what is about to change.
 //! 3. Each old file is renamed into the hidden folder and checked to be what the caller saw. Then the
-//!    new ones are renamed into place.
+//!    new ones are renamed into place, and our own records of the change are written.
 //! 4. The journal is removed. [`recover`] reverses the change of any journal that it finds.
 
 mod journal;
@@ -28,8 +28,8 @@ use super::files::{self, Lock};
 use crate::Result;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
-use crate::disk::{self, FileKind, Folder};
-use journal::{FolderSwap, OpenJournal, Swap};
+use crate::disk::{self, FileKind, Folder, blob_id};
+use journal::{FolderSwap, OpenJournal, RecordSwap, Rename, Steps, Swap};
 
 /// What to put at a path.
 pub(crate) struct NewFile<R> {
@@ -44,6 +44,9 @@ pub(crate) struct Transaction {
     root: Folder,
     blobs: Blobs,
     swaps: Vec<Swap>,
+    renames: Vec<Rename>,
+    /// The new content of each of our own files.
+    records: BTreeMap<PathBuf, Vec<u8>>,
     /// The mode that each folder is to have, or `None` if it is to go once it is empty.
     folders: BTreeMap<RepoPath, Option<u32>>,
     /// The files that must be on disk before the journal is.
@@ -62,6 +65,8 @@ impl Transaction {
             root: Folder::open(root).on("open", root)?,
             journal: OpenJournal::create(agent_dir, root, purpose)?,
             swaps: Vec::new(),
+            renames: Vec::new(),
+            records: BTreeMap::new(),
             folders: BTreeMap::new(),
             unsynced: Vec::new(),
         })
@@ -116,16 +121,32 @@ impl Transaction {
         Ok(())
     }
 
+    /// Plans to move a file or a whole folder without reading it. It replaces nothing at `to`, and
+    /// moves before emptied folders are removed.
+    #[allow(dead_code)]
+    pub fn stage_rename(&mut self, from: &RepoPath, to: &RepoPath) -> Result<()> {
+        check_path(from).and(check_path(to))?;
+        let Some(stat) = self.root.stat_below(from).on("stat", from.to_string())? else {
+            fail!(Conflict, "{from} vanished while it was being moved");
+        };
+        self.renames.push(Rename {
+            from: from.clone(),
+            to: to.clone(),
+            inode: stat.inode,
+        });
+        Ok(())
+    }
+
+    /// Plans to write one of our own stored files, so that it changes only if the work tree does.
+    #[allow(dead_code)]
+    pub fn stage_record(&mut self, file: PathBuf, content: Vec<u8>) {
+        self.records.insert(file, content);
+    }
+
     /// Makes all the staged changes, or puts everything back and fails.
     pub fn commit(mut self) -> Result<()> {
-        let folders = self.folder_swaps()?;
-        if !self.unsynced.is_empty() {
-            files::sync(&self.unsynced)?;
-        }
-        let done = self
-            .journal
-            .record(std::mem::take(&mut self.swaps), folders)
-            .and_then(|()| self.swap());
+        let steps = self.prepare()?;
+        let done = self.journal.record(steps).and_then(|()| self.swap());
         let Err(error) = done else {
             return self.journal.close();
         };
@@ -136,6 +157,31 @@ impl Transaction {
                 "{error}; the next start of Pi will put the files back, because this failed too"
             ))),
         }
+    }
+
+    /// Lists the steps, once all that is needed to reverse them is safely on disk.
+    fn prepare(&mut self) -> Result<Steps> {
+        let mut records = Vec::new();
+        for (file, content) in &self.records {
+            let old = files::read(file)?.map(|bytes| (blob_id(Kind::Sha1, &bytes), bytes));
+            if let Some((id, bytes)) = &old {
+                self.blobs.put(*id, bytes, u64::MAX)?;
+                self.unsynced.push(self.blobs.path(*id));
+            }
+            let relative = file.strip_prefix(self.journal.state_folder());
+            records.push(RecordSwap {
+                file: relative.unwrap_or(file).into(),
+                old: old.map(|(id, _)| id),
+                new: blob_id(Kind::Sha1, content),
+            });
+        }
+        files::sync(&self.unsynced)?;
+        Ok(Steps {
+            folders: self.folder_swaps()?,
+            swaps: std::mem::take(&mut self.swaps),
+            renames: std::mem::take(&mut self.renames),
+            records,
+        })
     }
 
     /// The staged folders that differ from the disk, and the missing folders that new files need.
@@ -149,7 +195,8 @@ impl Transaction {
             .swaps
             .iter()
             .filter(|swap| swap.new.is_some())
-            .map(|swap| &swap.path);
+            .map(|swap| &swap.path)
+            .chain(self.renames.iter().map(|rename| &rename.to));
         let new_folders = self
             .folders
             .iter()
@@ -193,6 +240,12 @@ impl Transaction {
                 );
             }
         }
+        for Rename { from, to, .. } in &journal.content.steps.renames {
+            for folder in to.folders().map(RepoPath::from) {
+                journal.create_folder(&folder, self.folders.get(&folder).copied().flatten())?;
+            }
+            journal.put(&journal.place(from)?, to)?;
+        }
         for folder in journal
             .folders()
             .iter()
@@ -216,7 +269,8 @@ impl Transaction {
             .iter()
             .rev()
             .filter_map(|folder| Some((&folder.path, folder.new?)));
-        modes.try_for_each(|(path, mode)| journal.set_folder_mode(path, mode))
+        modes.try_for_each(|(path, mode)| journal.set_folder_mode(path, mode))?;
+        (self.records.iter()).try_for_each(|(file, content)| files::write(file, content))
     }
 }
 

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::journal::{OpenJournal, Swap, exists};
+use super::journal::{OpenJournal, RecordSwap, Rename, Swap, exists};
 use super::{NewFile, create};
 use crate::base::error::IoContext;
 use crate::base::path::some_of;
@@ -71,6 +71,9 @@ pub(super) fn roll_back(journal: &mut OpenJournal, blobs: &Blobs) -> Result<Opti
     for (number, swap) in journal.swaps() {
         remove_new(journal, number, swap)?;
     }
+    let steps = &journal.content.steps;
+    let renames = steps.renames.iter().rev();
+    let mut outcomes: Vec<_> = renames.map(|rename| move_back(journal, rename)).collect();
     for folder in journal
         .folders()
         .iter()
@@ -84,10 +87,17 @@ pub(super) fn roll_back(journal: &mut OpenJournal, blobs: &Blobs) -> Result<Opti
         drop(journal.create_folder(&folder.path, folder.old));
     }
     // One file that cannot be put back must not keep the others from coming back.
-    let outcomes: Vec<_> = journal
-        .swaps()
-        .map(|(number, swap)| restore_old(journal, blobs, number, swap, has_staging))
-        .collect();
+    outcomes.extend(
+        journal
+            .swaps()
+            .map(|(number, swap)| restore_old(journal, blobs, number, swap, has_staging)),
+    );
+    outcomes.extend(
+        steps
+            .records
+            .iter()
+            .map(|record| restore_record(journal, blobs, record)),
+    );
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
     for outcome in outcomes {
         match outcome? {
@@ -132,6 +142,43 @@ fn remove_new(journal: &OpenJournal, number: usize, swap: &Swap) -> Result<()> {
         disk::remove_file(&place).on("remove", &place)?;
     }
     Ok(())
+}
+
+fn move_back(journal: &OpenJournal, rename: &Rename) -> Result<Option<Exception>> {
+    let inode_at = |path| Some(disk::stat_of(&journal.place(path).ok()?)?.inode);
+    let kept = Some(Exception::KeptAs(rename.to.to_string()));
+    match (inode_at(&rename.from), inode_at(&rename.to)) {
+        (Some(inode), _) if inode == rename.inode => Ok(None),
+        (_, Some(inode)) if inode == rename.inode => {
+            match journal.put(&journal.place(&rename.to)?, &rename.from) {
+                Err(error) if error.code == Code::Conflict => Ok(kept),
+                put => put.map(|()| None),
+            }
+        }
+        // The moved file has been saved anew since, so it is someone's newer work.
+        (None, Some(_)) => Ok(kept),
+        _ => Ok(None),
+    }
+}
+
+/// Takes back one of our own files, unless it was never written, or has been replaced or deleted since.
+fn restore_record(
+    journal: &OpenJournal,
+    blobs: &Blobs,
+    record: &RecordSwap,
+) -> Result<Option<Exception>> {
+    let file = journal.state_folder().join(&record.file);
+    if !file.is_file() || id_on_disk(&file, record.new).on("read", &file)? != Some(record.new) {
+        return Ok(None);
+    }
+    match record.old.map(|old| blobs.open(old)) {
+        None => fs::remove_file(&file).on("remove", &file)?,
+        Some(Some(mut old)) => {
+            files::write_with(&file, |new| std::io::copy(&mut old, new).map(drop))?
+        }
+        Some(None) => return Ok(Some(Exception::Lost(file.display().to_string()))),
+    }
+    Ok(None)
 }
 
 fn restore_old(

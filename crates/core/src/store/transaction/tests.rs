@@ -4,7 +4,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 use crate::Code;
-use crate::disk::blob_id;
 
 /// A tree with two files and a folder, in which a transaction edits, deletes and adds one file each.
 struct Scene {
@@ -59,12 +58,9 @@ impl Scene {
     /// Leaves the disk as a process would that was killed after `renames` renames. Gives the staging folder.
     fn kill_after(&self, renames: usize) -> PathBuf {
         let mut transaction = self.staged();
-        let (folders, swaps) = (
-            transaction.folder_swaps().unwrap(),
-            transaction.swaps.split_off(0),
-        );
+        let steps = transaction.prepare().unwrap();
         let journal = &mut transaction.journal;
-        journal.record(swaps, folders).unwrap();
+        journal.record(steps).unwrap();
         let steps: [_; RENAMES] = [
             (self.at("edited"), journal.slot(0, "old")),
             (self.at("keys/deleted"), journal.slot(1, "old")),
@@ -76,6 +72,23 @@ impl Scene {
             fs::rename(from, to).unwrap();
         }
         journal.staging()
+    }
+
+    /// Stages the move of `cache/db` to `moved/db`, and one changed and one new record.
+    fn staged_with_records(&self) -> (Transaction, [PathBuf; 2]) {
+        let records = ["old", "new"].map(|name| files::folder(&self.agent_dir(), "a").join(name));
+        files::write(&records[0], b"before").unwrap();
+        files::write(&self.at("cache/db/rows"), b"rows").unwrap();
+        let path = |text: &str| RepoPath::from(text.as_bytes());
+        let mut transaction = self.staged();
+        transaction
+            .stage_rename(&path("cache/db"), &path("moved/db"))
+            .unwrap();
+        transaction.stage_folder(&path("cache"), None).unwrap();
+        for record in &records {
+            transaction.stage_record(record.clone(), b"after".into());
+        }
+        (transaction, records)
     }
 
     /// Each path below `folder`, with a file's mode and content.
@@ -183,6 +196,59 @@ fn a_rollback_that_fails_keeps_its_journal_for_the_next_start() {
     fs::remove_file(staging).unwrap();
     assert!(scene.recover().contains("has been rolled back"));
     assert_eq!(scene.listing(""), BEFORE);
+}
+
+#[test]
+fn records_and_renames_change_with_the_files_or_not_at_all() {
+    for ending in ["commit", "kill", "in the way"] {
+        let scene = Scene::new();
+        let (mut transaction, records) = scene.staged_with_records();
+        if ending == "in the way" {
+            files::write(&scene.at("moved/db"), b"mine").unwrap();
+        }
+        let mut before = scene.listing("");
+        before.retain(|line| !line.starts_with('.'));
+        if ending == "kill" {
+            let steps = transaction.prepare().unwrap();
+            transaction.journal.record(steps).unwrap();
+            transaction.swap().unwrap();
+            drop(transaction);
+        } else {
+            assert_eq!(transaction.commit().is_ok(), ending == "commit");
+        }
+        scene.recover();
+        let records = records.map(|file| fs::read_to_string(file).unwrap_or("none".into()));
+        if ending == "commit" {
+            assert_eq!(records, ["after", "after"]);
+            assert!(scene.at("moved/db/rows").exists() && !scene.at("cache").exists());
+        } else {
+            assert_eq!(records, ["before", "none"], "{ending}");
+            assert_eq!(scene.listing(""), before, "{ending}");
+        }
+    }
+}
+
+#[test]
+fn a_version_3_journal_is_rolled_back() {
+    let scene = Scene::new();
+    let state = |name| files::folder(&scene.agent_dir(), name);
+    files::write(&scene.at("lib/dev.db"), b"rows").unwrap();
+    files::write(&state("receipts/records/a.json"), b"after").unwrap();
+    let blobs = Blobs::at(&scene.agent_dir());
+    blobs
+        .put(blob_id(Kind::Sha1, b"before"), b"before", u64::MAX)
+        .unwrap();
+    let inode = disk::stat_of(&scene.at("lib/dev.db")).unwrap().inode;
+    let journal = include_str!("../../../../../tests/fixtures/formats/journal-v3.json")
+        .replace("{{ROOT}}", scene.at("").to_str().unwrap())
+        .replace("1234567", &inode.to_string());
+    files::write(&state("journals/change03.json"), journal.as_bytes()).unwrap();
+    assert!(scene.recover().contains("an undo"));
+    assert_eq!(scene.listing("")[3..], ["src/", "src/dev.db 600 rows"]);
+    assert_eq!(
+        fs::read(state("receipts/records/a.json")).unwrap(),
+        b"before"
+    );
 }
 
 #[test]
