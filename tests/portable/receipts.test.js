@@ -1,7 +1,7 @@
 // Receipts, where file systems differ: in case, Unicode form, separators, permissions and open files.
 
 import assert from "node:assert/strict";
-import { chmodSync, closeSync, openSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, chmodSync, closeSync, openSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -78,4 +78,11 @@ test("a task in another process keeps an undo away until it is killed, and then 
   );
   await receipts.restore({ id: receipt.id, direction: "undo" });
   assert.deepEqual([read(cwd, "a.txt"), read(cwd, "b.txt")], ["a\n", "second"]);
+});
+
+test("a composed pattern ignores a decomposed name where git precomposes, which is on macOS", async () => {
+  const root = write(project(), { ".gitignore": "cl\u00e9\n" });
+  appendFileSync(join(root, ".git/config"), "[core]\nprecomposeUnicode = true\n");
+  const { changes } = await task(root, () => write(root, { "cle\u0301": "secret" }));
+  assert.deepEqual(changes, process.platform === "darwin" ? [] : ["added cle\u0301"]);
 });

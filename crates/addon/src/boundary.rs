@@ -12,6 +12,7 @@ use napi::{Env, JsError, JsValue, sys};
 use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use subagents_core::base::debug_log::log_error;
 use subagents_core::base::json;
 use subagents_core::{Cancel, Code, OrLog};
 
@@ -26,6 +27,7 @@ static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 pub fn install_panic_hook() {
     std::panic::set_hook(Box::new(|panic| {
         let location = panic.location().map(ToString::to_string);
+        tracing::error!(pid = std::process::id(), at = location, "a panic");
         *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = location.unwrap_or_default();
     }));
 }
@@ -33,7 +35,11 @@ pub fn install_panic_hook() {
 /// Runs `work` on the JS thread. A panic becomes an error with the code `ERR_PANIC`.
 pub fn catch_panic<T>(work: impl FnOnce() -> subagents_core::Result<T>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(result) => result.map_err(|error| napi::Error::new(error.code.as_str(), error.message)),
+        Ok(result) => result.map_err(|error| {
+            // The extension goes on without some results, and has no log of its own.
+            log_error("answering JavaScript", &error);
+            napi::Error::new(error.code.as_str(), error.message)
+        }),
         Err(panic) => {
             let cause = panic
                 .downcast_ref::<String>()

@@ -1,5 +1,7 @@
-//! Exports that panic, one for each route through the boundary, so that tests can show the shipped
-//! binary contains it. `index.js` does not export them.
+//! Exports that panic or block, so that tests can show how the shipped binary's boundary copes.
+//! `index.js` does not export them.
+
+use std::sync::{Arc, Barrier};
 
 use napi::Env;
 use napi_derive::napi;
@@ -22,4 +24,14 @@ pub fn panic_later(env: &Env) -> Result<Promise<()>> {
 #[napi(namespace = "raw")]
 pub fn panic_in_method(env: &Env) -> Result<Promise<()>> {
     Held::new(()).lend(env, |()| rayon::join(|| (), || panic!("in the pool")).1)
+}
+
+/// Starts `count` jobs, each of which blocks until all of them are running.
+#[napi(namespace = "raw")]
+pub fn wait_for_each_other(env: &Env, count: u32) -> Result<Vec<Promise<bool>>> {
+    let barrier = Arc::new(Barrier::new(count as usize));
+    let start = |barrier: Arc<Barrier>| spawn_promise(env, move || Ok(barrier.wait().is_leader()));
+    std::iter::repeat_n(barrier, count as usize)
+        .map(start)
+        .collect()
 }

@@ -50,6 +50,10 @@ fn describe<E: StdError + 'static>(error: &E) -> String {
 
 /// What can be said of one error without quoting any data.
 fn facts(error: &(dyn StdError + 'static)) -> Option<String> {
+    #[cfg(unix)]
+    if let Some(errno) = error.downcast_ref::<rustix::io::Errno>() {
+        return Some(errno.to_string());
+    }
     if let Some(error) = error.downcast_ref::<Error>() {
         Some(format!("{} from {}", error.code.as_str(), error.origin))
     } else if let Some(error) = error.downcast_ref::<FileError>() {

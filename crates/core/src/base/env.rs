@@ -20,18 +20,22 @@ static COPY: LazyLock<Environment> = LazyLock::new(|| Environment {
     temp: std::env::temp_dir(),
 });
 
-/// Takes the copy, and has the standard library and `tempfile` read now what they would read later.
+/// Takes the copy, and tells `tempfile` what it would otherwise read later.
 pub(crate) fn capture() {
+    // This is refused only when the addon loads again, in a worker, and the folder is then set already.
     drop(tempfile::env::override_temp_dir(&COPY.temp));
-    // The first thread that is started reads `RUST_MIN_STACK`.
-    drop(std::thread::Builder::new().spawn(|| ()));
 }
 
 /// The value of a variable, unless it is unset or empty.
 pub(crate) fn variable(name: &str) -> Option<&'static OsStr> {
+    variable_or_empty(name).filter(|value| !value.is_empty())
+}
+
+/// The value of a variable that is set, for those whose empty value has a meaning.
+pub(crate) fn variable_or_empty(name: &str) -> Option<&'static OsStr> {
     let is_named = |key: &OsStr| key == name || (cfg!(windows) && key.eq_ignore_ascii_case(name));
     variables()
-        .find(|(key, value)| is_named(key) && !value.is_empty())
+        .find(|(key, _)| is_named(key))
         .map(|(_, value)| value.as_os_str())
 }
 

@@ -58,7 +58,7 @@ pub(crate) use {choice, kebab_choice, record, snake_choice};
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     let value = serde_json::from_str::<serde_json::Value>(text)
         .or_else(|_| serde_json::from_str(&well_formed(text)));
-    convert(value.map_err(|error| Code::Invalid.error(error.to_string()))?)
+    convert(value.map_err(|error| Code::Invalid.error(error.to_string()).caused_by(error))?)
 }
 
 /// Replaces lone surrogates, which Rust strings cannot hold, by U+FFFD. `JSON.stringify` escapes no other surrogates.

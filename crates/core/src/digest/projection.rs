@@ -1,12 +1,13 @@
 //! Which parts of an agent definition and of a launch go into their digests.
 
-use std::io::Read;
 use std::path::Path;
 
 use super::collate::Locale;
 use super::reorder::reorder;
 use super::{MAX_DEPTH, of_bytes, of_text};
+use crate::OrLog;
 use crate::Result;
+use crate::base::error::IoContext;
 
 /// An agent file larger than this is digested as if it could not be read.
 const MAX_AGENT_FILE_BYTES: u64 = 64 << 20;
@@ -95,10 +96,7 @@ fn read_file(path: &Path) -> Option<Vec<u8>> {
     path.metadata()
         .ok()
         .filter(|found| found.is_file() && found.len() <= MAX_AGENT_FILE_BYTES)?;
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .ok()?
-        .read_to_end(&mut bytes)
-        .ok()?;
-    Some(bytes)
+    std::fs::read(path)
+        .on("read", path)
+        .or_log("reading an agent file for its digest")
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Folder;
+use crate::OrLog;
 use crate::base::path::RepoPath;
 
 /// Whether the usual file systems of this platform accept several spellings of a name.
@@ -19,7 +20,12 @@ pub struct Listing(Option<FxHashSet<Vec<u8>>>);
 
 impl Listing {
     pub fn of(folder: &Folder) -> Self {
-        Self(folder.names().ok().map(FxHashSet::from_iter))
+        Self(
+            folder
+                .names()
+                .or_log("listing a folder for its spellings")
+                .map(FxHashSet::from_iter),
+        )
     }
 
     pub fn from_names(names: &[Vec<u8>]) -> Self {
@@ -43,8 +49,11 @@ impl Spellings {
         let parents = [&b""[..]].into_iter().chain(path.folders());
         let children = path.folders().chain([path.bytes()]).map(RepoPath::from);
         parents.zip(children).all(|(parent, child)| {
-            let list = || match root.holder(&child) {
-                Ok(Some(folder)) => Listing::of(&folder),
+            let list = || match root
+                .holder(&child)
+                .or_log("opening a folder for its spellings")
+            {
+                Some(Some(folder)) => Listing::of(&folder),
                 _ => Listing::default(),
             };
             let listing = listings.entry(parent.to_vec()).or_insert_with(list);

@@ -40,11 +40,11 @@ pub fn changed_since(
             repository.root.display()
         );
     }
-    let taken_at = Moment(
-        base.taken_at
-            .parse()
-            .map_err(|_| Code::Damaged.error("the snapshot's time is damaged"))?,
-    );
+    let taken_at = Moment(base.taken_at.parse().map_err(|cause| {
+        Code::Damaged
+            .error("the snapshot's time is damaged")
+            .caused_by(cause)
+    })?);
     let candidates = candidates(base, dirty, &now)
         .map_err(|error| error.about("cannot read the snapshot's commit"))?;
 

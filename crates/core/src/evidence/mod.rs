@@ -27,6 +27,7 @@ pub use fingerprint::Fingerprint;
 pub use recovery::{RecoveryInput, RecoverySummary, Termination, recovery_summary};
 pub(crate) use untracked::new_untracked_files;
 
+use crate::base::debug_log::log_error;
 use crate::base::json::{apply, kebab_choice, record};
 use crate::base::path::{RepoPath, sorted_names};
 use crate::{Cancel, Result};
@@ -113,7 +114,8 @@ pub struct Evidence {
 /// Takes a snapshot of the repository that holds `cwd`. Only cancellation is an error; any other
 /// failure sets `unavailable`.
 pub fn snapshot(cwd: &str, cancel: &Cancel) -> Result<Snapshot> {
-    let scanned = scan::scan(Path::new(cwd), &BTreeMap::new(), cancel);
+    let scanned = scan::scan(Path::new(cwd), &BTreeMap::new(), cancel)
+        .inspect_err(|error| log_error("taking a snapshot", error));
     cancel.check()?;
     let (base, fingerprints, unavailable) = match scanned {
         Ok(scan) => (Some(scan.base()), scan.dirty, None),
@@ -139,6 +141,7 @@ pub fn collect(snapshot: &Snapshot, cwd: Option<&str>, cancel: &Cancel) -> Resul
         (None, Some(base)) if snapshot.version == Some(SNAPSHOT_VERSION) => {
             let cwd = Path::new(cwd.unwrap_or(&snapshot.cwd));
             compare::changed_since(base, &snapshot.fingerprints, cwd, cancel)
+                .inspect_err(|error| log_error("collecting evidence", error))
                 .map_err(|error| error.message)
         }
         _ => Err(format!(

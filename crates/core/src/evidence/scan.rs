@@ -16,7 +16,7 @@ use crate::git::Repository;
 use crate::git::conversions::{Conversions, stored_ids};
 use crate::git::trees::Stored;
 use crate::worktree::{self, Coverage, FileState, Suspect, Thoroughness, TreeState};
-use crate::{Cancel, Result};
+use crate::{Cancel, OrLog, Result};
 
 /// Files that one thread reads at a time. A few are read sooner than another thread wakes.
 pub const FILES_PER_JOB: usize = 4;
@@ -156,7 +156,9 @@ impl Scan {
             has_same_size.then_some((*path, found, suspect.committed?))
         });
         // Should a filter fail, its files stay listed as dirty, with their exact bytes.
-        let clean = equal_once_converted(self, maybe_converted, cancel).unwrap_or_default();
+        let clean = equal_once_converted(self, maybe_converted, cancel)
+            .or_log("running git's filters")
+            .unwrap_or_default();
         suspects
             .into_iter()
             .filter(|(path, ..)| !clean.contains(*path))

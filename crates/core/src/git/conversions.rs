@@ -8,14 +8,11 @@ use gix_hash::ObjectId;
 use itertools::Itertools;
 
 use super::program::{Git, quote};
-use super::{Repository, parse_id};
+use super::{Repository, config, parse_id, read_rules_file};
 use crate::base::env;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::{Cancel, Result};
-
-/// Git itself ignores larger attribute files.
-const MAX_ATTRIBUTES_BYTES: u64 = 100 << 20;
 
 /// Which conversions may apply to some paths. It errs towards yes: patterns are not matched, because
 /// its only use is to spare repositories without any such attribute a git process.
@@ -48,7 +45,7 @@ impl Conversions {
             );
         }
         found.note(&repository.common_dir.join("info/attributes"));
-        found.note(Path::new("/etc/gitattributes"));
+        found.note(&config::system_attributes());
         if let Some(file) = &repository.settings.attributes_file {
             found.note(file);
         }
@@ -61,12 +58,7 @@ impl Conversions {
     }
 
     fn note(&mut self, file: &Path) {
-        let usable = file
-            .metadata()
-            .is_ok_and(|found| found.is_file() && found.len() < MAX_ATTRIBUTES_BYTES);
-        let text = if usable {
-            std::fs::read(file).unwrap_or_default()
-        } else {
+        let Some(text) = read_rules_file(file) else {
             return;
         };
         let rules = text

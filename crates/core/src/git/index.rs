@@ -101,13 +101,13 @@ impl Index {
         }
         let (mut state, _) = decoded
             .map_err(|_| damaged(&"it cannot be decoded"))?
-            .map_err(|error| damaged(&error))?;
+            .map_err(|error| damaged(&error).caused_by(error))?;
         if state.link().is_some() {
             let merged =
                 std::panic::catch_unwind(|| gix_index::File::at(path, hash, false, options));
             state = merged
                 .map_err(|_| damaged(&"its shared part cannot be decoded"))?
-                .map_err(|error| damaged(&error))?
+                .map_err(|error| damaged(&error).caused_by(error))?
                 .into();
         }
         // Without a checksum, a rewrite within the same clock tick could not be told from the original.
@@ -134,6 +134,16 @@ impl Index {
                 .map(RepoPath::from)
                 .collect()
         })
+    }
+
+    /// The entry that keeps `path` off the disk in a sparse checkout: its own, or that of a folder
+    /// around it which a sparse index has collapsed.
+    pub fn skipping(&self, path: &[u8]) -> Option<&Entry> {
+        let entries = self.state.entries();
+        let entry = entries[..entries.partition_point(|entry| self.path(entry) <= path)].last()?;
+        let own = self.path(entry);
+        let covers = own == path || (entry.mode.is_sparse() && path.starts_with(own));
+        (covers && is_skipped(entry)).then_some(entry)
     }
 
     /// Among `entries`, whose paths share their first `offset` bytes, the one that goes on with just

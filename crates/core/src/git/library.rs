@@ -1,33 +1,40 @@
 //! Opening a repository with libgit2 as git would, without letting libgit2 read the environment.
 
-use std::path::Path;
-use std::sync::Once;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use git2::{ConfigLevel, RepositoryOpenFlags};
 
+use crate::OrLog;
 use crate::base::env;
 
+/// Where libgit2 found the system's config file, before its search was turned off.
+static STARTED: OnceLock<Option<PathBuf>> = OnceLock::new();
+
 /// Starts libgit2, which reads `HOME` and `XDG_CONFIG_HOME` as it does so.
+///
+/// It is left to read a repository's own config alone. It does not know all of git's includes, so
+/// settings come from [`Config`](super::config::Config).
 pub fn start() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
-        let has_own_global = env::variable("GIT_CONFIG_GLOBAL").is_some();
-        let has_own_system =
-            is_set("GIT_CONFIG_NOSYSTEM") || env::variable("GIT_CONFIG_SYSTEM").is_some();
-        let replaced = [
-            (ConfigLevel::Global, has_own_global),
-            (ConfigLevel::XDG, has_own_global),
-            (ConfigLevel::System, has_own_system),
-        ];
+    STARTED.get_or_init(|| {
+        let system = git2::Config::find_system().ok();
         // SAFETY: these options may not change while libgit2 is in use, and every use waits for `STARTED`.
         unsafe {
             // On Unix, libgit2's ownership check reads `SUDO_UID`. `open` makes the check instead.
-            drop(git2::opts::set_verify_owner_validation(!cfg!(unix)));
-            for (level, _) in replaced.into_iter().filter(|(_, is_replaced)| *is_replaced) {
-                drop(git2::opts::set_search_path(level, ""));
+            git2::opts::set_verify_owner_validation(!cfg!(unix))
+                .or_log("setting libgit2's ownership check");
+            for level in [ConfigLevel::Global, ConfigLevel::XDG, ConfigLevel::System] {
+                git2::opts::set_search_path(level, "").or_log("emptying libgit2's search path");
             }
         }
+        system
     });
+}
+
+/// The system's config file, if libgit2 knows of one.
+pub(super) fn system_config() -> Option<PathBuf> {
+    start();
+    STARTED.get()?.clone()
 }
 
 /// Opens the repository that holds `folder`. Fails for one that another user owns, since only git
@@ -47,21 +54,11 @@ pub fn open(folder: &Path) -> Result<git2::Repository, git2::Error> {
     if places.into_iter().any(is_another_users) {
         return Err(git2::Error::from_str("another user owns the repository"));
     }
-    let system = env::variable("GIT_CONFIG_SYSTEM").filter(|_| !is_set("GIT_CONFIG_NOSYSTEM"));
-    for (file, level) in [
-        (system, ConfigLevel::System),
-        (env::variable("GIT_CONFIG_GLOBAL"), ConfigLevel::Global),
-    ] {
-        if let Some(file) = file {
-            repository
-                .config()?
-                .add_file(Path::new(file), level, true)?;
-        }
-    }
     Ok(repository)
 }
 
-fn is_set(variable: &str) -> bool {
+/// Whether one of git's boolean environment variables is on.
+pub(super) fn is_set(variable: &str) -> bool {
     env::variable(variable).is_some_and(|value| {
         !["0", "false", "no", "off"]
             .iter()

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::library;
 use super::program::Git;
 use crate::base::error::fail;
-use crate::{Code, Result};
+use crate::{Code, OrLog, Result};
 
 /// A repository's object database.
 #[derive(Clone)]
@@ -68,7 +68,8 @@ impl Source {
             Self::Unopened(git_dir) => {
                 library::start();
                 *self = git2::Repository::open_bare(&git_dir)
-                    .map_or_else(|_| Self::program(git_dir), Self::Library);
+                    .or_log("opening a git folder without git")
+                    .map_or_else(|| Self::program(git_dir), Self::Library);
                 self.read(id, limit)
             }
             Self::Library(repository) => {
@@ -83,9 +84,11 @@ impl Source {
                     Some(cat_file) => cat_file,
                     None => running.insert(CatFile::start(git)?),
                 };
-                cat_file
-                    .read(id, limit)
-                    .map_err(|error| Code::Git.error(format!("cannot read object {id}: {error}")))
+                cat_file.read(id, limit).map_err(|error| {
+                    Code::Git
+                        .error(format!("cannot read object {id}: {error}"))
+                        .caused_by(error)
+                })
             }
         }
     }
@@ -135,7 +138,7 @@ impl CatFile {
 
 impl Drop for CatFile {
     fn drop(&mut self) {
-        drop(self.process.kill());
-        drop(self.process.wait());
+        self.process.kill().or_log("stopping git cat-file");
+        self.process.wait().or_log("waiting for git cat-file");
     }
 }

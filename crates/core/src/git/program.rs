@@ -11,10 +11,11 @@ use bstr::ByteSlice;
 
 use crate::base::env;
 use crate::base::error::fail;
-use crate::{Cancel, Code, Result};
+use crate::{Cancel, Code, OrLog, Result};
 
-/// Variables that point git at another repository than the one that holds its working folder.
-const ROUTING_VARIABLES: [&str; 7] = [
+/// Variables that point git at another repository or config than those of its working folder.
+const ROUTING_VARIABLES: [&str; 8] = [
+    "GIT_CONFIG",
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -38,6 +39,11 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
         .find(|program| program.is_file())
         .unwrap_or_else(|| Path::new("/usr/bin").join(&name))
 });
+
+/// The folder that git is installed under, such as `/usr`.
+pub(super) fn prefix() -> Option<&'static Path> {
+    PROGRAM.ancestors().nth(2)
+}
 
 /// How long one git command may run. Only a user's filter that hangs comes near it.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -104,7 +110,11 @@ impl Git {
             .stdout(Stdio::piped())
             .stderr(stderr)
             .spawn();
-        started.map_err(|error| Code::Git.error(format!("cannot run git: {error}")))
+        started.map_err(|error| {
+            Code::Git
+                .error(format!("cannot run git: {error}"))
+                .caused_by(error)
+        })
     }
 
     /// Runs the command and gives its output, or fails with what it printed as an error.
@@ -112,13 +122,17 @@ impl Git {
         let mut child = self.spawn(Stdio::piped())?;
         if let Some(mut stdin) = child.stdin.take() {
             // If git stops reading, its exit status says why.
-            std::thread::spawn(move || drop(stdin.write_all(&self.input)));
+            std::thread::spawn(move || stdin.write_all(&self.input).or_log("writing to git"));
         }
         let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-        let output = wait_for(&stdout, cancel).inspect_err(|_| drop(child.kill()));
-        let status = child
-            .wait()
-            .map_err(|error| Code::Git.error(format!("cannot wait for git: {error}")))?;
+        let output = wait_for(&stdout, cancel).inspect_err(|_| {
+            child.kill().or_log("stopping git");
+        });
+        let status = child.wait().map_err(|error| {
+            Code::Git
+                .error(format!("cannot wait for git: {error}"))
+                .caused_by(error)
+        })?;
         let output = output?;
         if !status.success() {
             let said = wait_for(&stderr, cancel)?;
@@ -132,9 +146,9 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let mut bytes = Vec::new();
-        if pipe.is_some_and(|mut pipe| pipe.read_to_end(&mut bytes).is_ok()) {
-            drop(sender.send(bytes));
-        }
+        pipe?.read_to_end(&mut bytes).or_log("reading from git")?;
+        // Nobody waits for the errors of a git that succeeded.
+        sender.send(bytes).ok()
     });
     receiver
 }

@@ -6,13 +6,13 @@ use bstr::ByteSlice;
 use git2::ErrorCode;
 use gix_hash::{Kind, ObjectId};
 
+use super::config::{Config, Location};
 use super::program::Git;
-use super::{Objects, library, parse_id};
-use crate::base::env;
+use super::{Objects, Settings, library, parse_id};
+use crate::base::debug_log::log_error;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
-use crate::disk::{FileKind, NAMES_USUALLY_FOLD};
-use crate::{Cancel, Code, Result};
+use crate::{Cancel, Code, Error, Result};
 
 /// A repository with a work tree, as it was when it was opened.
 pub struct Repository {
@@ -34,32 +34,24 @@ pub struct Head {
     pub tree: ObjectId,
 }
 
-/// The `core.*` settings that change what counts as a difference.
-#[derive(PartialEq)]
-pub struct Settings {
-    pub file_mode: bool,
-    pub symlinks: bool,
-    pub auto_crlf: bool,
-    pub ignore_case: bool,
-    pub attributes_file: Option<PathBuf>,
-    pub excludes_file: Option<PathBuf>,
-}
-
 impl Repository {
     /// Opens the repository whose work tree holds `folder`. Fails with [`Code::NotFound`] if there is none.
     pub fn discover(folder: &Path, cancel: &Cancel) -> Result<Self> {
         let folder = dunce::canonicalize(folder).on("open", folder)?;
         match library::open(&folder) {
-            Ok(library) => Self::from_library(library),
+            Ok(library) => Self::from_library(library, cancel),
             Err(error) if error.code() == ErrorCode::NotFound => {
                 fail!(NotFound, "{} is not in a git repository", folder.display())
             }
             // Reftable, SHA-256, or another user's repository, for which git makes its own check.
-            Err(_) => Self::from_program(&folder, cancel),
+            Err(error) => {
+                log_error("opening a repository without git", &error);
+                Self::from_program(&folder, cancel)
+            }
         }
     }
 
-    /// The same, with `None` for a folder outside any repository.
+    /// Opens the repository whose work tree holds `folder`, or gives `None` if there is none.
     pub fn find(folder: &Path, cancel: &Cancel) -> Result<Option<Self>> {
         match Self::discover(folder, cancel) {
             Err(error) if error.code == Code::NotFound => Ok(None),
@@ -92,13 +84,14 @@ impl Repository {
         self.head.map(|head| head.tree)
     }
 
-    fn from_library(library: git2::Repository) -> Result<Self> {
+    fn from_library(library: git2::Repository, cancel: &Cancel) -> Result<Self> {
         let Some(root) = library.workdir() else {
             fail!(NotFound, "{} has no work tree", library.path().display())
         };
-        let (head, settings) = read_head_and_settings(&library)?;
+        let root = dunce::canonicalize(root).on("open", root)?;
+        let (head, settings) = read_head_and_settings(&library, &root, cancel)?;
         Ok(Self {
-            root: dunce::canonicalize(root).on("open", root)?,
+            root,
             git_dir: library.path().to_owned(),
             common_dir: library.commondir().to_owned(),
             hash: Kind::Sha1,
@@ -108,10 +101,12 @@ impl Repository {
         })
     }
 
-    /// The same repository with its HEAD and settings as they are now. It is quicker than discovery.
+    /// Opens this repository again, with its HEAD and settings as they are now. It is quicker than discovery.
     pub fn reopen(&self) -> Result<Self> {
-        let Some(read) = self.objects.with_library(read_head_and_settings) else {
-            return Self::from_program(&self.root, &Cancel::default());
+        let cancel = &Cancel::default();
+        let read = |library: &_| read_head_and_settings(library, &self.root, cancel);
+        let Some(read) = self.objects.with_library(read) else {
+            return Self::from_program(&self.root, cancel);
         };
         let (head, settings) = read?;
         Ok(Self {
@@ -154,20 +149,11 @@ impl Repository {
             }),
             _ => None,
         };
-        let config = Git::at(folder)
-            .args(["config", "--list", "-z"])
-            .run(cancel)?;
-        let setting = |key: &str| {
-            let mut pairs = config
-                .rsplit_str("\0")
-                .map(|pair| pair.split_once_str("\n").unwrap_or((pair, b"true")));
-            pairs
-                .find(|(name, _)| *name == key.as_bytes())
-                .map(|(_, value)| value.to_str_lossy().into_owned())
-        };
         let (root, git_dir) = (root.to_path_lossy(), git_dir.to_path_lossy());
+        let root = dunce::canonicalize(&root).on("open", &root)?;
         Ok(Self {
-            root: dunce::canonicalize(&root).on("open", &root)?,
+            settings: Settings::read(&Config::from_program(&root, cancel)?, cancel)?,
+            root,
             common_dir: common_dir.to_path_lossy().into_owned(),
             hash: if *format == b"sha256" {
                 Kind::Sha256
@@ -175,73 +161,41 @@ impl Repository {
                 Kind::Sha1
             },
             head,
-            settings: Settings::read(setting),
             objects: Objects::through_program(&git_dir),
             git_dir: git_dir.into_owned(),
         })
     }
 }
 
-fn read_head_and_settings(library: &git2::Repository) -> Result<(Option<Head>, Settings)> {
+/// HEAD, and the settings, which can depend on the branch that HEAD is on.
+fn read_head_and_settings(
+    library: &git2::Repository,
+    root: &Path,
+    cancel: &Cancel,
+) -> Result<(Option<Head>, Settings)> {
+    let unreadable = |error| Error::from(error).about("cannot read HEAD");
     let id = |id: git2::Oid| ObjectId::from_bytes_or_panic(id.as_bytes());
-    let head = match library.head().and_then(|head| head.peel_to_commit()) {
-        Ok(commit) => Some(Head {
-            commit: id(commit.id()),
-            tree: id(commit.tree_id()),
-        }),
-        Err(error) if error.code() == ErrorCode::UnbornBranch => None,
-        Err(error) => return Err(crate::Error::from(error).about("cannot read HEAD")),
-    };
-    let config = library.config()?.snapshot()?;
-    Ok((head, Settings::read(|key| config.get_string(key).ok())))
-}
-
-impl Settings {
-    fn read(get: impl Fn(&str) -> Option<String>) -> Self {
-        // Whatever is not plainly false counts as on, such as `core.autocrlf=input`.
-        let is_on = |key, default| {
-            get(key).map_or(default, |value| {
-                git2::Config::parse_bool(value).unwrap_or(true)
+    let reference = library.find_reference("HEAD").map_err(unreadable)?;
+    let head = match reference.resolve() {
+        Err(error) if error.code() == ErrorCode::NotFound => None,
+        resolved => {
+            let commit = resolved
+                .and_then(|head| head.peel_to_commit())
+                .map_err(unreadable)?;
+            Some(Head {
+                commit: id(commit.id()),
+                tree: id(commit.tree_id()),
             })
-        };
-        let home = env::home();
-        let file = |key, default: &str| match get(key) {
-            Some(path) => path
-                .strip_prefix("~/")
-                .map_or(Some(PathBuf::from(&path)), |rest| {
-                    Some(home.as_ref()?.join(rest))
-                }),
-            None => {
-                let xdg = env::variable("XDG_CONFIG_HOME").map(PathBuf::from);
-                Some(
-                    xdg.or_else(|| Some(home.as_ref()?.join(".config")))?
-                        .join("git")
-                        .join(default),
-                )
-            }
-        };
-        Self {
-            file_mode: cfg!(unix) && is_on("core.filemode", true),
-            symlinks: is_on("core.symlinks", true),
-            auto_crlf: is_on("core.autocrlf", false),
-            ignore_case: is_on("core.ignorecase", false),
-            attributes_file: file("core.attributesfile", "attributes"),
-            excludes_file: file("core.excludesfile", "ignore"),
         }
-    }
-
-    /// Whether the file system may find a file under another spelling of its name.
-    pub fn names_fold(&self) -> bool {
-        self.ignore_case || NAMES_USUALLY_FOLD
-    }
-
-    /// Whether two kinds of file are the same once what this checkout cannot express is left out.
-    pub fn same_kind(&self, left: FileKind, right: FileKind) -> bool {
-        let expressed = |kind| match kind {
-            FileKind::Executable if !self.file_mode => FileKind::File,
-            FileKind::Symlink if !self.symlinks => FileKind::File,
-            kind => kind,
-        };
-        expressed(left) == expressed(right)
-    }
+    };
+    let location = Location {
+        root,
+        git_dir: library.path(),
+        common_dir: library.commondir(),
+        branch: reference.symbolic_target_bytes(),
+    };
+    Ok((
+        head,
+        Settings::read(&Config::read(&location, cancel)?, cancel)?,
+    ))
 }

@@ -7,13 +7,13 @@ use itertools::{EitherOrBoth, Itertools};
 use super::ignore::Patterns;
 use super::selection::Selection;
 use super::state::Coverage;
-use crate::Result;
 use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Folder, Stat};
 use crate::git::Repository;
 use crate::git::conversions::Conversions;
 use crate::git::index::Index;
 use crate::git::trees::{Differences, Trees};
+use crate::{OrLog, Result};
 
 /// The most files that a nested repository may have for each of them to be listed.
 const MAX_FRAGILE_FILES: usize = 2000;
@@ -91,7 +91,17 @@ impl Checkout {
     pub(super) fn refresh(&self, coverage: Coverage, selection: &mut Selection) -> Result<Self> {
         let repository = self.repository.reopen()?;
         let index = Index::read(&repository, Some(&self.index))?;
-        let mut select = |path: &[u8]| selection.add(&self.prefix.join(path));
+        let mut select = |path: &[u8]| {
+            let file = RepoPath::from(path);
+            // A `.gitignore` that a sparse checkout leaves off the disk changes without an event.
+            let rules_its_folder = file.name() == b".gitignore"
+                && (self.index.skipping(path).is_some() || index.skipping(path).is_some());
+            let selected = match rules_its_folder {
+                true => file.folders().next_back().unwrap_or_default(),
+                false => path,
+            };
+            selection.add(&self.prefix.join(selected));
+        };
         let is_same_index = Arc::ptr_eq(&index, &self.index);
         if !is_same_index {
             differing_entries(&self.index, &index).for_each(&mut select);
@@ -137,7 +147,11 @@ impl Checkout {
         } else {
             // Git wrote HEAD under the same umask as the files that it checked out.
             let head = Folder::open(&repository.git_dir).and_then(|folder| folder.stat(b"HEAD"));
-            CleanFiles::AsCommitted(head.ok().flatten().map_or(0o644, |stat| stat.mode & 0o666))
+            CleanFiles::AsCommitted(
+                head.or_log("reading the mode of HEAD")
+                    .flatten()
+                    .map_or(0o644, |stat| stat.mode & 0o666),
+            )
         };
     }
 }

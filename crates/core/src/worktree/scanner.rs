@@ -16,12 +16,13 @@ use super::monitor::{self, Monitor};
 use super::selection::Selection;
 use super::state::{Coverage, TreeState};
 use super::update::{Indexes, Scan};
+use crate::base::debug_log::log_error;
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
 use crate::base::path::{self, RepoPath};
 use crate::disk::Content;
 use crate::git::Repository;
-use crate::{Cancel, Result};
+use crate::{Cancel, OrLog, Result};
 
 const MAX_SCANNERS: usize = 4;
 /// How long a monitor outlives the last scan, and how long after a failure the next one is tried.
@@ -107,7 +108,8 @@ pub(crate) fn scan(
         let thread = std::thread::Builder::new().name("file-monitor".into());
         if thread
             .spawn(move || keep_monitor(&scanner, coverage))
-            .is_err()
+            .or_log("starting the file monitor's thread")
+            .is_none()
         {
             memory.monitoring = Monitoring::Off;
         }
@@ -140,9 +142,10 @@ pub(crate) fn scan_paths(root: &Path, paths: &[RepoPath], cancel: &Cancel) -> Re
     };
     // Opening a repository costs more than the rest of such a scan, and a monitored tree has it open.
     let coverage = Coverage::Everything;
-    match checkout.map(|open| open.refresh(coverage, &mut Selection::nothing())) {
-        Some(Ok(checkout)) => scan.of_checkout(checkout, coverage, &selection),
-        _ => scan.afresh(Repository::discover(root, cancel)?, coverage, &selection),
+    let refreshed = checkout.map(|open| open.refresh(coverage, &mut Selection::nothing()));
+    match refreshed.and_then(|refreshed| refreshed.or_log("refreshing a checkout")) {
+        Some(checkout) => scan.of_checkout(checkout, coverage, &selection),
+        None => scan.afresh(Repository::discover(root, cancel)?, coverage, &selection),
     }
 }
 
@@ -218,6 +221,7 @@ impl Memory {
             if is_enough
                 && scan
                     .update(Arc::make_mut(&mut state), changes)
+                    .or_log("scanning what the file monitor names")
                     .unwrap_or(false)
             {
                 updated = Some(state);
@@ -317,6 +321,7 @@ fn start_monitor(scanner: &Scanner, coverage: Coverage) -> Option<Weak<Monitor>>
         }
         Ok(_) => memory.monitoring = Monitoring::Off,
         Err(error) => {
+            log_error("starting the file monitor", &error);
             memory.monitoring = Monitoring::Failed {
                 reason: error.message,
                 at: Instant::now(),

@@ -13,7 +13,7 @@ use crate::base::path::RepoPath;
 use crate::disk::Folder;
 use crate::git::Repository;
 use crate::git::index::Index;
-use crate::{Cancel, Result};
+use crate::{Cancel, OrLog, Result};
 
 /// Indexes that were read before, by the path of their checkout. Decoding one is a tenth of a full scan.
 pub type Indexes = BTreeMap<RepoPath, Arc<Index>>;
@@ -41,7 +41,7 @@ impl Scan<'_> {
         self.of_checkout(checkout, coverage, selection)
     }
 
-    /// The same, for an outermost checkout that is open already and up to date.
+    /// The state of the selected part of an outermost checkout that is open already and up to date.
     pub fn of_checkout(
         self,
         checkout: Checkout,
@@ -68,9 +68,12 @@ impl Scan<'_> {
             .iter()
             .for_each(|path| selection.add(path));
         for (prefix, checkout) in &mut state.checkouts {
-            match checkout.refresh(state.coverage, &mut selection) {
-                Ok(refreshed) => *checkout = Arc::new(refreshed),
-                Err(_) => selection.add(prefix),
+            match checkout
+                .refresh(state.coverage, &mut selection)
+                .or_log("refreshing a checkout")
+            {
+                Some(refreshed) => *checkout = Arc::new(refreshed),
+                None => selection.add(prefix),
             }
         }
         if selection.is_whole() {

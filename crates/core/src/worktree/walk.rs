@@ -15,6 +15,7 @@ use super::ignore::{IgnoreRules, Patterns};
 use super::monitor::Monitor;
 use super::selection::Selection;
 use super::state::{Coverage, FileState, Finding, FolderState, Indexed, Suspect, Unreadable};
+use crate::base::debug_log::log_error;
 use crate::base::error::fail;
 use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Folder, Listing, Stat};
@@ -77,7 +78,7 @@ impl Walk<'_> {
         entries: &[Entry],
         selection: &Selection,
     ) -> Result<()> {
-        let listing = at.rules.map(|_| list(folder, selection)).transpose();
+        let listing = at.rules.map(|_| list(folder, at, selection)).transpose();
         let (names, patterns) = listing
             .inspect_err(|error| self.unreadable(at.path.clone(), error, false))
             .ok()
@@ -177,8 +178,8 @@ impl Walk<'_> {
             (Some(entry), ..) => self.tracked_file(at.checkout, entry, stat),
             (None, Some(stat), Some(rules)) if stat.kind.has_content() => {
                 self.count_untracked()?;
-                let ignore_case = at.checkout.repository.settings.ignore_case;
-                let state = match rules.ignore(&path(), false, ignore_case) {
+                let settings = &at.checkout.repository.settings;
+                let state = match rules.ignore(&path(), false, settings) {
                     true => FileState::Ignored(stat),
                     false => FileState::Untracked(stat),
                 };
@@ -231,10 +232,10 @@ impl Walk<'_> {
         let path = at.path.join(child.name);
         check_depth(&path)?;
         let is_submodule = child.entry.is_some_and(|entry| entry.mode.is_submodule());
-        let ignore_case = at.checkout.repository.settings.ignore_case;
+        let settings = &at.checkout.repository.settings;
         let rules = at
             .rules
-            .filter(|rules| is_submodule || !rules.ignore(&path, true, ignore_case));
+            .filter(|rules| is_submodule || !rules.ignore(&path, true, settings));
         if at.rules.is_some() {
             let is_ignored = rules.is_none();
             self.report(
@@ -295,7 +296,8 @@ impl Walk<'_> {
                 Ok(Some(checkout)) => return self.checkout(&folder, &checkout, selection),
                 Err(error) if is_submodule => return Err(error),
                 // A broken repository that is no submodule is just a folder.
-                _ => {}
+                Err(error) => log_error("opening a nested repository", &error),
+                Ok(None) => {}
             }
         }
 
@@ -362,7 +364,11 @@ impl Walk<'_> {
 }
 
 /// The names in a folder, if all of it is selected, and its ignore patterns.
-fn list(folder: &Folder, selection: &Selection) -> io::Result<(Vec<Vec<u8>>, Patterns)> {
+fn list(
+    folder: &Folder,
+    at: Position,
+    selection: &Selection,
+) -> io::Result<(Vec<Vec<u8>>, Patterns)> {
     let (names, may_have_patterns) = match selection {
         Selection::Whole => {
             let names = folder.names()?;
@@ -373,8 +379,17 @@ fn list(folder: &Folder, selection: &Selection) -> io::Result<(Vec<Vec<u8>>, Pat
         }
         Selection::Names(selected) => (Vec::new(), !selected.is_empty()),
     };
-    let patterns = may_have_patterns
-        .then(|| Patterns::of_folder(folder))
-        .transpose()?;
-    Ok((names, patterns.unwrap_or_default()))
+    if may_have_patterns && let Some(patterns) = Patterns::of_folder(folder)? {
+        return Ok((names, patterns));
+    }
+    let Checkout {
+        prefix,
+        repository,
+        index,
+        ..
+    } = at.checkout;
+    let file = at.path.join(b".gitignore");
+    let patterns =
+        Patterns::of_skipped_file(repository, index, file.below(prefix).unwrap_or_default());
+    Ok((names, patterns.map_err(io::Error::other)?))
 }

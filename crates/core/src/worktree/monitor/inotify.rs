@@ -14,6 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
+use crate::base::debug_log::{OrLog, log_error};
 use crate::base::error::IoContext;
 use crate::base::path::RepoPath;
 use crate::worktree::selection::Selection;
@@ -47,7 +48,7 @@ const EVENTS: WatchFlags = WatchFlags::MODIFY
 static WATCH_BUDGET: LazyLock<usize> = LazyLock::new(|| {
     let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
     limit
-        .ok()
+        .or_log("reading the limit on inotify watches")
         .and_then(|text| text.trim().parse().ok())
         .unwrap_or(8192)
         / 4
@@ -116,7 +117,10 @@ impl Monitor {
             // The folder has just gone, and its parent has an event for that.
             Err(Errno::NOENT | Errno::NOTDIR) => return true,
             Err(Errno::NOSPC) => return fail("the user's inotify watches are used up".into()),
-            Err(_) => return false,
+            Err(errno) => {
+                log_error("watching a folder", &errno);
+                return false;
+            }
         };
         if rustix::fs::statfs(&place)
             .is_ok_and(|found| !LOCAL_FILE_SYSTEMS.contains(&(found.f_type as u32)))
@@ -151,9 +155,8 @@ impl Monitor {
         // A writer that is as quick as this loop would keep it going for good.
         for _ in 0..1 << 17 {
             let event = match reader.next() {
-                Ok(event) => event,
                 Err(Errno::AGAIN) => return Some(selection),
-                Err(_) => return None,
+                read => read.or_log("reading the file monitor's events")?,
             };
             let kinds = event.events();
             if kinds.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT) {
@@ -187,8 +190,11 @@ impl Monitor {
         for descriptor in folder.remove_subtree(&mut watches.by_folder) {
             watches.by_descriptor.remove(&descriptor);
             WATCHES_IN_USE.fetch_sub(1, Ordering::Relaxed);
-            // This fails if the kernel has already removed the watch.
-            let _ = inotify::remove_watch(self.queue(), descriptor);
+            match inotify::remove_watch(self.queue(), descriptor) {
+                // The kernel removes the watch of a deleted folder by itself.
+                Ok(()) | Err(Errno::INVAL) => {}
+                Err(errno) => log_error("removing a watch", &errno),
+            }
         }
     }
 
@@ -213,7 +219,9 @@ impl Drop for Monitor {
         WATCHES_IN_USE.fetch_sub(self.watched_folders(), Ordering::Relaxed);
         // Closing waits several milliseconds for the kernel, and this may be the JS thread.
         let queue = self.queue.take();
-        drop(std::thread::Builder::new().spawn(move || drop(queue)));
+        std::thread::Builder::new()
+            .spawn(move || drop(queue))
+            .or_log("starting a thread to close the file monitor");
     }
 }
 
@@ -223,6 +231,6 @@ impl Drop for Monitor {
 )]
 fn identity(folder: &Path) -> Option<(u64, u64)> {
     rustix::fs::lstat(folder)
-        .ok()
+        .or_log("looking at the monitored folder")
         .map(|stat| (stat.st_dev as u64, stat.st_ino as u64))
 }
