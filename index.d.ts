@@ -113,8 +113,11 @@ export interface TaskRecorder {
   readonly id: string;
   /** Scans before a tool call that can write. */
   before(call: RecordedCall): Promise<undefined>;
-  /** Scans after it, however it ended. */
-  after(callId: string): Promise<undefined>;
+  /**
+   * Scans after it, however it ended. Pass `hasWritten` if a file tool reports that it has written: should
+   * none of the call's `paths` have changed, the whole tree is scanned, and what is found is `ambiguous`.
+   */
+  after(callId: string, hasWritten?: boolean | undefined | null): Promise<undefined>;
   /** Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error. */
   finish(late?: LateFacts | undefined | null): Promise<TaskRecord>;
   /** Stops the scan that is running, if any. The next scan finds what it would have found. */
@@ -212,8 +215,8 @@ export declare function judgeCompletion(facts: MutationFacts): FileMutationEffec
 
 /**
  * Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad value
- * costs only itself. A file that is not JSON gives `lastGood`, or the defaults, and a warning. `retry` holds
- * where the file does not set its own.
+ * costs only itself. A file that cannot be read gives `lastGood`, or the defaults, and a warning, with
+ * proposals held and `mayCleanUp` off. `retry` holds where the file does not set its own.
  */
 export declare function loadDelegateConfig(
   agentDir: string,
@@ -656,6 +659,11 @@ export type DelegateConfig = {
   workspaces: WorkspaceSettings;
   /** Set by the reader, never by the file. Launches are refused while one applies to them. */
   unreadableRestrictions?: Array<UnreadableRestriction>;
+  /**
+   * Whether the limits on receipts and transcripts were read cleanly. While they were not, nothing
+   * may be deleted for its age or to make room. Set by the reader, never by the file.
+   */
+  mayCleanUp: boolean;
 };
 
 /** One task, as the caller gave it. `docs/delegate.md` describes each field. */
@@ -862,6 +870,8 @@ export type InterruptedRun = {
   message: string;
   /** The receipt of what it had changed. */
   receipt?: Receipt;
+  /** Whether undoing that receipt would take anything back. */
+  canUndo: boolean;
 };
 
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;

@@ -72,7 +72,7 @@ async function receiptAndUndo(pi, [dirtyFile]) {
   ];
   const { text, receipt } = await pi.task({ agent: "coder", prompt: pi.model.script("note", ...steps) });
   quote(text);
-  for (const command of [`/delegate diff ${receipt.id}`, `/delegate undo ${receipt.id} --yes`]) {
+  for (const command of [`/receipts diff ${receipt.id}`, `/receipts undo ${receipt.id} --yes`]) {
     console.log(`> ${command}`);
     quote(await pi.command(command));
   }

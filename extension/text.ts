@@ -36,19 +36,6 @@ export function someOf(items: string[], limit: number): string {
   return items.slice(0, limit).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
-/** One entry for each subcommand. A description is `arguments  what it does`, or only the latter. */
-export function usageLines(command: string, subcommands: Record<string, string>): string[] {
-  return Object.entries(subcommands).map(([name, description]) => {
-    const [purpose, args] = description.split("  ").toReversed();
-    const synopsis = [command, name, args].filter(Boolean).join(" ");
-    // Pi's margins leave 78 of a terminal's usual 80 columns.
-    const line = `${synopsis}  ${purpose}`;
-    return line.length <= 78 ? line : `${synopsis}\n    ${purpose}`;
-  });
-}
-
-export const isHelp = (line: string) => ["help", "--help", "-h"].includes(line.trim());
-
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

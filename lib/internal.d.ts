@@ -4,7 +4,9 @@ import type {
   AgentPlaces,
   AgentSource,
   DelegateConfig,
+  Launch,
   LaunchHost,
+  ModelCandidate,
   ParentTool,
   TaskLimits,
   ToolBudget,
@@ -29,6 +31,12 @@ export declare function exceedsToolBudget(budget: ToolBudget, tool: string, call
 
 /** How each agent would fare if it were launched now, sorted by name. */
 export declare function inspectAgents(host: LaunchHost): Promise<Array<AgentReport>>;
+
+/** Decides on the launch of a project's agent. `canAsk` is whether there is a user to ask. */
+export declare function judgeTrust(launch: Launch, trust: ProjectTrust, canAsk: boolean): TrustVerdict;
+
+/** How a launch is queued, and what may be tried when it fails. */
+export declare function launchSchedule(launch: Launch): LaunchSchedule;
 
 /** The live processes that the shell calls of a Pi session started. Only Linux can tell. */
 export declare function leftoverProcesses(sessionId: string): Promise<Array<LeftoverProcess>>;
@@ -62,6 +70,9 @@ export declare function recallContractVerdict(agentDir: string, key: string): Co
 
 /** Remembers a probe's verdict under `key`, in Pi's agent folder. */
 export declare function rememberContractVerdict(agentDir: string, key: string, verdict: ContractVerdict): void;
+
+/** What the tool with this name can do to files. `claimsReadOnly` counts only for a tool that we do not know. */
+export declare function toolTraits(name: string, claimsReadOnly?: boolean | undefined | null): ToolTraits;
 
 /** The file that the addon was loaded from. */
 export declare function addonPath(): string;
@@ -100,6 +111,16 @@ export type ContractVerdict = {
   asyncCollect?: boolean;
 };
 
+/** How a launch is queued, and what may be tried when it fails. */
+export type LaunchSchedule = {
+  /** The models to try, in order. Empty for an external runner. */
+  models: Array<ModelCandidate>;
+  /** Whether it may start over after an error. Pooled, resumed and isolated tasks may not. */
+  restartable: boolean;
+  /** Whether its changes are meant for the user's files, so that it is ordered among the writers. */
+  isWriter: boolean;
+};
+
 /** A process that outlived the task which started it. */
 export type LeftoverProcess = {
   /** Its process id. */
@@ -107,6 +128,9 @@ export type LeftoverProcess = {
   /** The start of its command line. */
   command: string;
 };
+
+/** What Pi says of a project. */
+export type ProjectTrust = "trusted" | "untrusted" | "undecided" | "unasked";
 
 /** What a task has spent so far, over all its attempts. */
 export type Spending = {
@@ -134,4 +158,30 @@ export type TaskWrites = {
   root: string;
   /** The files that it changed outside its write scope. */
   outOfScope: Array<string>;
+};
+
+/** What a tool can do to files. */
+export type ToolKind = "read" | "search" | "edit" | "write" | "shell" | "script" | "launcher" | "inert" | "unknown";
+
+/** How Pi's side treats the calls of one tool. */
+export type ToolTraits = {
+  /** What the tool can do to files. */
+  kind: ToolKind;
+  /** Whether it is one of Pi's own tools, which work in a folder and never wait for another agent. */
+  isNative: boolean;
+  /** Whether its `path` argument names what it works on. */
+  takesPath: boolean;
+  /** Whether what changes during a call can be the calling agent's doing. */
+  isRecorded: boolean;
+};
+
+/** What must happen before a project's agent is launched. */
+export type TrustAction = "allow" | "ask" | "refuse";
+
+/** The decision on a project's agent. */
+export type TrustVerdict = {
+  /** Whether to launch it, ask the user first, or refuse it. */
+  action: TrustAction;
+  /** The programs, extensions and commands that its file would have run. */
+  code: Array<string>;
 };

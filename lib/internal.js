@@ -36,6 +36,8 @@ export const {
   isInWriteScope,
   judgeAcceptance,
   judgeCompletion,
+  judgeTrust,
+  launchSchedule,
   leftoverProcesses,
   loadDelegateConfig,
   locateAgents,
@@ -57,5 +59,6 @@ export const {
   stagedFiles,
   structuredOutputParameters,
   toolCanWrite,
+  toolTraits,
   verifyModel,
 } = binding;

@@ -1,10 +1,11 @@
 // The entry of the npm scripts. Each does its own set-up, so that it works on a fresh machine.
 // Usage: node scripts/run.js build [options] | test [files] | test:portable | test:root | test:emulated [platforms]
-//   | demo | bench [options] | check | generate
+//   | test:newest [files] | demo | bench [options] | check | generate
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { EMULATORS } from "./emulators.js";
+import { installNewest, PI_TESTS } from "./newest.js";
 import { PEERS } from "./peers.js";
 import {
   installDependencies,
@@ -49,6 +50,14 @@ switch (command) {
     const folders = readdirSync(join(ROOT, "tests")).filter((name) => !SEPARATE_TESTS.includes(name));
     const files = args.length > 0 ? args : [`tests/{${folders.join()}}/**/*.test.js`];
     run(node, [...TEST, ...files], { env });
+    break;
+  }
+  case "test:newest": {
+    installPeers(PEERS);
+    const nodes = { TEST_NODE_22: nodeOfVersion(22, node), TEST_NODE_24: nodeOfVersion(24, node) };
+    run(node, [...TEST, ...(args.length > 0 ? args : [PI_TESTS])], {
+      env: { ...process.env, ...nodes, ...installNewest() },
+    });
     break;
   }
   case "test:portable":

@@ -40,7 +40,7 @@ async function verify(execution: Execution, command: string): Promise<VerifyRun>
   const run = async () => {
     const allowed = await judgeCommand(execution, command);
     // A formatter or a generator may be among the commands, and what it writes is the task's doing.
-    await recording.before({ id: "verify" });
+    await recording.before({ id: "verify", command: allowed });
     return runInParentsShell(execution, allowed, add);
   };
   const exitCode = await run().catch((error) => void add(`\n${messageOf(error)}`));

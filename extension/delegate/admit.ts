@@ -58,7 +58,7 @@ function sessionObstacle({ delegation, batch }: Dispatch, { launch }: Task): str
 }
 
 async function reserveWrites({ delegation, batch, parent }: Dispatch, tasks: Task[]): Promise<void> {
-  const writers = tasks.filter(({ launch }) => launch.canWrite && !launch.readOnly && launch.workspace !== "scratch");
+  const writers = tasks.filter(({ schedule }) => schedule.isWriter);
   if (writers.length === 0) return;
   if (parent.host.config.allowUnsafeSharedWrites) {
     if (!batch.dispatchWarnings.includes(UNSAFE)) batch.dispatchWarnings.push(UNSAFE);

@@ -25,11 +25,8 @@ export async function runAttempts(execution: Execution): Promise<void> {
   const { launch, result } = task;
   const { config } = parent.host;
   const pooled = pooledFor(execution);
-  const usable = launch.modelCandidates.filter(({ excluded }) => !excluded);
-  // With every candidate excluded, trying them is still better than failing untried.
-  let [model, ...fallbacks] = pooled ? [pooled.child.model] : usable.length > 0 ? usable : launch.modelCandidates;
-  const restartable =
-    launch.sessionId === undefined && launch.resumeFrom === undefined && launch.workspace !== "isolated";
+  const { models, restartable } = task.schedule;
+  let [model, ...fallbacks] = pooled ? [pooled.child.model] : models;
 
   for (let retries = 0, attempt = 1; model; attempt++) {
     const name = `${model.provider}/${model.id}`;

@@ -4,6 +4,7 @@ import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@
 import { type DelegateConfig, Proposals, Receipts, WriteLedger } from "../../lib/internal.js";
 import type { Batch } from "./batch.ts";
 import { Pool } from "./pool.ts";
+import { Runtimes } from "./runtimes.ts";
 import { Slots, waitFor } from "./waiting.ts";
 
 const TICKET_RETENTION_MS = 30 * 60_000;
@@ -19,6 +20,7 @@ export class Delegation {
   readonly proposals: Proposals;
   readonly ledger = new WriteLedger();
   readonly pool = new Pool();
+  readonly runtimes = new Runtimes();
   /** The one queue of all calls. Each call sets its size from the configuration. */
   readonly slots = new Slots(1);
   /** The user is asked one question at a time, whichever child it is for. */
@@ -78,6 +80,7 @@ export class Delegation {
     for (const batch of live) batch.abandon("Cancelled, because the Pi session ended.");
     await waitFor(Promise.all(live.map((batch) => batch.settled)), undefined, SHUTDOWN_WAIT_MS);
     await this.pool.closeAll();
+    await this.runtimes.releaseAll();
     this.isClosed = true;
     this.#batches = [];
   }

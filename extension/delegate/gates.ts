@@ -1,19 +1,19 @@
 // Putting a child's tool calls, and their results, before the parent's extensions.
 
-import { isAbsolute, relative, resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import type {
   ExtensionRunner,
   ToolCallEvent,
   ToolCallEventResult,
   ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
-import { parentAllowsTool } from "../../lib/internal.js";
+import * as sdk from "@earendil-works/pi-coding-agent";
+import { parentAllowsTool, toolTraits } from "../../lib/internal.js";
+import { type Input, toolPath } from "../receipts/tool-paths.ts";
 import type { Execution } from "./execution.ts";
-import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "./folders.ts";
+import { isWithin, shellWord } from "./folders.ts";
 import { describeTools, withContext } from "./parent-extensions.ts";
 import { uiOnBehalfOf } from "./questions.ts";
-
-type Input = Record<string, unknown>;
 
 /** Judges a call as the parent's own would be judged. A gate may rewrite its input. It throws if a gate does. */
 export async function judgeCall(execution: Execution, call: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
@@ -42,7 +42,7 @@ export function filterResult(execution: Execution, result: ToolResultEvent) {
 
 async function askGates(execution: Execution, call: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
   if (!execution.parent.runner.hasHandlers("tool_call")) return undefined;
-  const { cwd, restore } = restate(execution, call.toolName, call.input as Input);
+  const { cwd, restore } = await restate(execution, call.toolName, call.input as Input);
   const verdict = await runnerFor(execution, cwd).emitToolCall(call).finally(restore);
   return execution.task.stopped ? { block: true, reason: "The task was stopped." } : verdict;
 }
@@ -57,7 +57,7 @@ function runnerFor(execution: Execution, cwd: string): ExtensionRunner {
 /** The folder to judge a call from, and the function that gives the call its own words back afterwards. */
 interface Restatement {
   cwd: string;
-  restore(): void;
+  restore(): unknown;
 }
 
 /**
@@ -65,9 +65,10 @@ interface Restatement {
  * task could pass a gate on `.git/` by working in `.git`, or a gate on the project's `.env` by
  * writing a workspace's copy, which is applied later.
  */
-function restate(execution: Execution, tool: string, input: Input): Restatement {
+async function restate(execution: Execution, tool: string, input: Input): Promise<Restatement> {
   const { parent, task, cwd } = execution;
-  if (cwd !== parent.cwd && PATH_TOOLS.includes(tool)) return restatePath(execution, input);
+  const { kind, takesPath } = toolTraits(tool);
+  if (cwd !== parent.cwd && takesPath) return restatePath(execution, input, await toolPath(sdk, kind, input, cwd));
   if (isWithin(parent.cwd, task.launch.cwd)) return { cwd, restore() {} };
   if (tool !== "bash") return { cwd: parent.cwd, restore() {} };
   const [given, shown] = [input.command, `cd ${shellWord(cwd)} && ${input.command}`];
@@ -78,16 +79,20 @@ function restate(execution: Execution, tool: string, input: Input): Restatement 
   return { cwd: parent.cwd, restore };
 }
 
-function restatePath({ parent, task, cwd }: Execution, input: Input): Restatement {
-  const source = task.launch.cwd;
+/** @param file What the call's `path` means in the child's folder. */
+function restatePath({ parent, task, cwd, workspace }: Execution, input: Input, file: string): Restatement {
   const given = input.path;
-  const isInOwnFolder = typeof given === "string" && isAbsolute(given) && isWithin(cwd, given);
-  const target = isInOwnFolder ? resolve(source, relative(cwd, given)) : anchorPath(given, source);
-  if (target === undefined) return { cwd: parent.cwd, restore() {} };
+  const [copy, original] = workspace ? [workspace.root, workspace.source] : [cwd, task.launch.cwd];
+  const target = moved(file, copy, original);
   const shown = isWithin(parent.cwd, target) ? relative(parent.cwd, target) || "." : target;
   input.path = shown;
-  const restore = () => {
-    input.path = input.path === shown ? given : relative(source, resolve(parent.cwd, String(input.path))) || ".";
+  const restore = async () => {
+    if (input.path === shown) input.path = given;
+    else input.path = moved(await toolPath(sdk, "write", input, parent.cwd), original, copy);
   };
   return { cwd: parent.cwd, restore };
 }
+
+/** The place in `to` that matches a path in `from`. Any other path stays as it is. */
+const moved = (path: string, from: string, to: string) =>
+  isWithin(from, path) ? resolve(to, relative(from, path)) : path;

@@ -1,11 +1,11 @@
-// Connects a task to the receipts: it keeps the child's file tools in scope, and puts the receipt in the task's result.
+// Connects a task to the receipts: it opens the task's recording, and puts the receipt in the task's result.
 
-import { isInWriteScope, type RecordedCall, type RecordOptions, type TaskRecord } from "../../lib/internal.js";
+import type { RecordOptions, TaskRecord } from "../../lib/internal.js";
 import { Recording } from "../receipts/recording.ts";
-import { describeCall } from "../receipts/tool-calls.ts";
+import type { CallRecorder, WritingCall } from "../receipts/tool-calls.ts";
 import type { Dispatch } from "./dispatch.ts";
 import type { Task } from "./task.ts";
-import { refuseEscape, StrayWrites, type Workspace } from "./workspace.ts";
+import { StrayWrites, type Workspace } from "./workspace.ts";
 
 /** The tool through which a child returns its result. It writes nothing. */
 export const STRUCTURED_OUTPUT = "structured_output";
@@ -51,12 +51,11 @@ export function report(task: Task, record: TaskRecord): void {
   task.notices = record.notices;
 }
 
-export class TaskRecording {
+/** Lasts for the whole task: each attempt's child, an external runner, and the commands that verify it. */
+export class TaskRecording implements CallRecorder {
   /** Whether a tool that can write has run. */
   mayHaveWritten = false;
   readonly #task: Task;
-  readonly #cwd: string;
-  readonly #workspace?: Workspace;
   /** Unset for a task that cannot write, or when the settings turn its receipt off. */
   readonly #recording?: Recording;
   readonly #strayWrites?: StrayWrites;
@@ -65,41 +64,26 @@ export class TaskRecording {
   constructor(dispatch: Dispatch, task: Task, workspace?: Workspace, transcript?: string) {
     task.recorded = true;
     this.#task = task;
-    this.#cwd = workspace?.cwd ?? task.launch.cwd;
-    this.#workspace = workspace;
     if (!isRecorded(dispatch, task)) return;
     const { receipts } = dispatch.delegation;
     const options = recordOptions(dispatch, task, transcript);
-    this.#recording = new Recording(receipts, { ...options, cwd: this.#cwd, sourceCwd: workspace && options.cwd });
+    const cwd = workspace?.cwd ?? options.cwd;
+    this.#recording = new Recording(receipts, { ...options, cwd, sourceCwd: workspace && options.cwd });
     this.#strayWrites = workspace && new StrayWrites(receipts, options, workspace);
   }
 
-  /** Prepares for a child's tool call, or gives the reason that it may not run. */
-  async beforeTool(id: string, tool: string, input: Record<string, unknown>): Promise<string | undefined> {
-    const call = tool === STRUCTURED_OUTPUT ? undefined : describeCall({ id, tool, input }, this.#cwd);
-    if (!call) return undefined;
-    const { writes } = this.#task.launch;
-    const path = call.paths?.[0];
-    const refusal = path && this.#workspace && (await refuseEscape(this.#workspace, path));
-    if (refusal) return refusal;
-    if (path && writes && !(await isInWriteScope(this.#cwd, writes, path))) {
-      return `${input.path} is outside this task's write scope (${writes.join(", ")}). Leave it alone, and say in your answer what it needs.`;
-    }
-    await this.before(call, input.command);
-    return undefined;
-  }
-
-  async before(call: RecordedCall, command?: unknown): Promise<void> {
+  async before(call: WritingCall): Promise<string | undefined> {
     const { signal } = this.#task;
     this.mayHaveWritten = true;
-    await Promise.all([
+    const [refusal] = await Promise.all([
       this.#recording?.before(call, signal),
-      call.paths ? undefined : this.#strayWrites?.before(call, command, signal),
+      call.paths ? undefined : this.#strayWrites?.before(call, signal),
     ]);
+    return refusal;
   }
 
-  async after(id: string): Promise<void> {
-    await Promise.all([this.#recording?.after(id), this.#strayWrites?.after(id)]);
+  async after(id: string, succeeded?: boolean): Promise<void> {
+    await Promise.all([this.#recording?.after(id, succeeded), this.#strayWrites?.after(id)]);
   }
 
   /** Ends the recording, and puts what it found in the task's result. */

@@ -28,7 +28,7 @@ interface LoadedApp {
 
 type Renderers = typeof import("../ui/render.ts");
 
-const DESCRIPTION = "Run, watch, pause, steer and undo subagents";
+const DESCRIPTION = "Run, watch, pause and steer subagents";
 
 /**
  * Set once a TUI session of this process has offered the tool. After /fork, /resume and /reload, Pi draws
@@ -64,14 +64,18 @@ export function registerDelegate(
     // A child of pi-subagents gets no second way to launch children, and must not take its user's notices.
     if (process.env.PI_SUBAGENT_CHILD === "1") return;
     const agentDir = addon.defaultAgentDir();
-    const [{ config }, interrupted] = await Promise.all([
+    const [{ config, warnings }, interrupted] = await Promise.all([
       addon.loadDelegateConfig(agentDir),
       addon.recoverAfterCrash(agentDir, ctx.cwd),
     ]);
-    addon.pruneRuns(agentDir, config.runs.maxAgeDays).catch(() => {});
+    if (warnings.length > 0) sayAfterStart(pi, ctx, warnings.join("\n"), "warning");
+    if (config.mayCleanUp) addon.pruneRuns(agentDir, config.runs.maxAgeDays).catch(() => {});
     const offer = decideOffer(pi, config.tool);
     Object.assign(start, { toolStatus: offer.status, interrupted });
-    for (const { message } of interrupted) {
+    for (const run of interrupted) {
+      const message = run.canUndo
+        ? `${run.message}\nTo take its changes back: /receipts undo ${run.receipt?.id}`
+        : run.message;
       sayAfterStart(pi, ctx, message, "warning");
       if (offer.offered)
         pi.sendMessage(

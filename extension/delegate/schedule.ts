@@ -85,7 +85,7 @@ async function runInTurn(dispatch: Dispatch, task: Task, workspace?: IsolatedWor
     }
     task.queuedFor = "a free slot";
     await checkpoint();
-    const model = launch.modelCandidates.find(({ excluded }) => !excluded) ?? launch.modelCandidates[0];
+    const [model] = task.schedule.models;
     if (model) releases.push(await batch.slotsFor(`${model.provider}/${model.id}`, model.concurrency).take(signal));
     releases.push(await delegation.slots.take(signal));
     releases.push(() => batch.pause.leave(index));

@@ -1,6 +1,12 @@
 // One task's state, from its place in the queue to its result.
 
-import type { DelegateTask, Launch, Notice } from "../../lib/internal.js";
+import {
+  type DelegateTask,
+  type Launch,
+  type LaunchSchedule,
+  launchSchedule,
+  type Notice,
+} from "../../lib/internal.js";
 import { duration, oneLine, tail } from "../text.ts";
 import { Activity, type ToolActivity } from "./activity.ts";
 import { Allowance } from "./allowance.ts";
@@ -22,6 +28,7 @@ export class Task {
   readonly index: number;
   readonly request: DelegateTask;
   readonly launch: Launch;
+  readonly schedule: LaunchSchedule;
   readonly activity = new Activity();
   readonly allowance: Allowance;
   readonly watchdog = new Watchdog();
@@ -58,6 +65,7 @@ export class Task {
     this.index = index;
     this.request = request;
     this.launch = launch;
+    this.schedule = launchSchedule(launch);
     this.allowance = new Allowance(launch);
     this.result = {
       index,

@@ -7,23 +7,17 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { hasTrustRequiringProjectResources, ProjectTrustStore, parseArgs } from "@earendil-works/pi-coding-agent";
-import type { Launch } from "../../lib/internal.js";
+import { judgeTrust, type Launch, type ProjectTrust } from "../../lib/internal.js";
 import { plain } from "../terminal.ts";
 import type { Delegation } from "./delegation.ts";
 import { isWithin } from "./folders.ts";
 
-/**
- * `undecided`: Pi would ask before it loaded anything from there. `unasked`: Pi has nothing there to
- * ask about, so agents load, but their code needs a yes.
- */
-export type Trust = "trusted" | "untrusted" | "undecided" | "unasked";
-
 export interface Project {
   root: string;
-  trust: Trust;
+  trust: ProjectTrust;
 }
 
-export function trustOf({ pi, ctx, agentDir }: Delegation, root: string): Trust {
+export function trustOf({ pi, ctx, agentDir }: Delegation, root: string): ProjectTrust {
   if (!ctx.isProjectTrusted()) return "untrusted";
   const hasResources = hasTrustRequiringProjectResources(root);
   if (parseArgs(process.argv.slice(2)).projectTrustOverride || (hasResources && root === realpathSync.native(ctx.cwd)))
@@ -42,18 +36,14 @@ export async function distrust(
   launch: Launch,
 ): Promise<string | undefined> {
   const { ctx, approvedAgents } = delegation;
-  const { agent, runner, extensions, acceptance } = launch;
+  const { agent } = launch;
   if (agent.source !== "project" || !agent.path) return undefined;
   // A resumed run can bring the agent of another project.
   const trust =
     project && isWithin(project.root, agent.path) ? project.trust : trustOf(delegation, dirname(agent.path));
-  const code = [
-    ...(runner ? [[runner.command, ...runner.args].join(" ")] : []),
-    ...extensions,
-    ...(acceptance?.verify ?? []),
-  ];
-  if (trust === "trusted" || (trust === "unasked" && code.length === 0)) return undefined;
-  if (trust === "untrusted" || !ctx.hasUI)
+  const { action, code } = judgeTrust(launch, trust, ctx.hasUI);
+  if (action === "allow") return undefined;
+  if (action === "refuse")
     return `${agent.path} belongs to a project that is not trusted to run code. Pi's --approve trusts it for one run.`;
 
   const [title, detail] =

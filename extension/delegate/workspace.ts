@@ -7,10 +7,10 @@ import {
   placeInWorkspace,
   type Receipt,
   type Receipts,
-  type RecordedCall,
   type RecordOptions,
 } from "../../lib/internal.js";
 import { Recording } from "../receipts/recording.ts";
+import type { WritingCall } from "../receipts/tool-calls.ts";
 import { someOf } from "../text.ts";
 import type { Task } from "./task.ts";
 
@@ -77,8 +77,8 @@ export class StrayWrites {
     this.#options = { ...options, label: `${options.label}, outside its workspace`, writes: undefined, about };
   }
 
-  async before(call: RecordedCall, command: unknown, signal: AbortSignal): Promise<void> {
-    if (typeof command === "string" && command.includes(this.#source)) {
+  async before(call: WritingCall, signal: AbortSignal): Promise<string | undefined> {
+    if (call.command?.includes(this.#source)) {
       this.#naming ??= new Recording(this.#receipts, this.#options);
       return this.#naming.before(call, signal);
     }
@@ -114,6 +114,6 @@ function describeStrays({ label }: Task, { id, files }: Receipt): string | undef
     LISTED,
   );
   return own.every(({ attribution }) => attribution === "certain")
-    ? `WARNING: ${label} left its workspace and wrote to your files: ${paths}. To take that back: /delegate undo ${id}`
-    : `WARNING: while the shell of ${label} ran in its workspace, your files changed: ${paths}. If that was the task's doing, this takes it back: /delegate undo ${id} --ambiguous`;
+    ? `WARNING: ${label} left its workspace and wrote to your files: ${paths}. To take that back: /receipts undo ${id}`
+    : `WARNING: while the shell of ${label} ran in its workspace, your files changed: ${paths}. If that was the task's doing, this takes it back: /receipts undo ${id} --ambiguous`;
 }

@@ -2,9 +2,9 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Proposal } from "../../lib/internal.js";
+import type { Arguments } from "../arguments.ts";
 import type { Delegation } from "../delegate/delegation.ts";
 import { showOverlay } from "../overlay.ts";
-import { unquote, wordsOf } from "../receipts/ui/arguments.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { diffText } from "../receipts/ui/text.ts";
 import { say } from "../terminal.ts";
@@ -14,9 +14,13 @@ import { listText, summary } from "./text.ts";
 import { ListView, type ProposalRequest, ReviewView } from "./views.ts";
 
 export const PROPOSAL_SUBCOMMANDS = {
-  proposals: "[proposal] [file…]  List the changes that are held, or show one's diff",
-  apply: "<proposal> [file…] [--markers] [--clean] [--yes]  Bring held changes to your files",
-  discard: "<proposal> [--yes]  Throw held changes away",
+  proposals: { operands: ["[proposal]", "[file…]"], purpose: "List the changes that are held, or show one's diff" },
+  apply: {
+    operands: ["<proposal>", "[file…]"],
+    flags: ["markers", "clean", "yes"],
+    purpose: "Bring held changes to your files",
+  },
+  discard: { operands: ["<proposal>"], flags: ["yes"], purpose: "Throw held changes away" },
 };
 type Subcommand = keyof typeof PROPOSAL_SUBCOMMANDS;
 
@@ -27,22 +31,31 @@ export class ProposalCommands {
     this.#delegation = delegation;
   }
 
-  /** Runs a line that starts with `subcommand`. Gives any reply that it has not shown itself. */
-  async dispatch(subcommand: Subcommand, line: string, ctx: ExtensionContext): Promise<string | undefined> {
-    const { name, files, flags } = readArguments(subcommand, wordsOf(line).slice(1));
-    if (!name && subcommand === "proposals")
-      return ctx.mode === "tui" ? void (await this.browse(ctx)) : listText(await this.#list());
+  /** Gives any reply that it has not shown itself. */
+  async dispatch(
+    subcommand: Subcommand,
+    { operands, flags }: Arguments,
+    ctx: ExtensionContext,
+  ): Promise<string | undefined> {
+    const [name, ...named] = operands;
+    if (!name) return ctx.mode === "tui" ? void (await this.browse(ctx)) : this.listing();
+    if (flags.has("markers") && flags.has("clean")) throw new Error("Choose one of --markers and --clean.");
 
-    const proposal = await this.#find(subcommand, name);
-    const yes = flags.has("--yes");
+    const proposal = await this.#find(name);
+    const [files, yes] = [named.length > 0 ? named : undefined, flags.has("yes")];
     if (subcommand === "discard") return discard(this.#delegation, ctx, proposal, yes);
     if (subcommand === "apply") {
-      const onConflict = flags.has("--markers") ? "markers" : flags.has("--clean") ? "skip" : undefined;
+      const onConflict = flags.has("markers") ? "markers" : flags.has("clean") ? "skip" : undefined;
       return apply(this.#delegation, ctx, proposal, { files, onConflict, yes });
     }
     if (ctx.mode === "tui") return void (await this.#review(ctx, proposal, files));
     const [, ...diff] = diffText(await this.#delegation.proposals.diff(proposal.id, files)).split("\n");
     return [`Proposal ${proposal.id} · ${summary(proposal)}`, ...diff].join("\n");
+  }
+
+  /** The held proposals, as text. */
+  async listing(): Promise<string> {
+    return listText(await this.#list());
   }
 
   /** Each held proposal, as its id and a description. */
@@ -101,31 +114,12 @@ export class ProposalCommands {
   }
 
   /** The proposal with this id, or of the one task with this name. */
-  async #find(subcommand: Subcommand, name: string | undefined): Promise<Proposal> {
+  async #find(name: string): Promise<Proposal> {
     const held = await this.#list();
-    if (!name) throw new Error(`Name a proposal.\n${usage(subcommand)}\n${listText(held)}`);
     const [named, ...others] = held.filter(({ about }) => about?.name === name);
     if (named && others.length > 0)
       throw new Error(`Several tasks are called '${name}'. Give an id:\n${listText([named, ...others])}`);
     // A task can have worked in another project than this session's.
     return named ?? this.#delegation.proposals.get(name);
   }
-}
-
-const usage = (subcommand: Subcommand) => `Usage: /delegate ${subcommand} ${PROPOSAL_SUBCOMMANDS[subcommand]}`;
-
-function readArguments(
-  subcommand: Subcommand,
-  words: string[],
-): { name?: string; files?: string[]; flags: Set<string> } {
-  const takes = (argument: string) => PROPOSAL_SUBCOMMANDS[subcommand].includes(`[${argument}]`);
-  const { flags = [], rest = [] } = Object.groupBy(words, (word) => (word.startsWith("-") ? "flags" : "rest"));
-  const [name, ...files] = rest.map(unquote);
-  const unknown = flags.find((flag) => !takes(flag));
-  const problem =
-    (unknown && `${subcommand} has no option ${unknown}.`) ||
-    (files.length > 0 && !takes("file…") && `${subcommand} takes no files.`) ||
-    (flags.includes("--markers") && flags.includes("--clean") && "Choose one of --markers and --clean.");
-  if (problem) throw new Error(`${problem}\n${usage(subcommand)}`);
-  return { name, files: files.length > 0 ? files : undefined, flags: new Set(flags) };
 }

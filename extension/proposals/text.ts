@@ -49,7 +49,7 @@ export function appliedText(id: string, outcome: ApplyOutcome): string {
     conflicts.length > 0 && conflictLines(conflicts),
     remainingFiles.length > 0 && `Still held: ${names(remainingFiles)}`,
     ...(record?.warnings ?? []),
-    record?.receipt && `To take it back: /delegate undo ${record.receipt.id}`,
+    record?.receipt && `To take it back: /receipts undo ${record.receipt.id}`,
   ];
   return lines.filter(Boolean).join("\n");
 }

@@ -1,9 +1,10 @@
-// One agent's side of a receipt: it tells the recorder of the agent's tool calls, in order. Plain
-// JavaScript, so that a process without Pi's loader can record too.
+// One agent's side of a receipt: it tells the recorder of the agent's tool calls, in order.
 
-import type { Receipts, RecordedCall, RecordOptions, TaskRecorder } from "../../lib/internal.js";
+import type { Receipts, RecordOptions, TaskRecorder } from "../../lib/internal.js";
+import type { CallRecorder, WritingCall } from "./tool-calls.ts";
 
-export class Recording {
+/** None of its methods rejects. */
+export class Recording implements CallRecorder {
   /** Why there is no record, once `finish` has given none. */
   failure = "";
   #openCalls = new Set<string>();
@@ -14,11 +15,7 @@ export class Recording {
     this.#recorder = receipts.record(options).catch((error) => this.#giveUp(error));
   }
 
-  /**
-   * Await this before a tool that can write runs. It never rejects.
-   * @param signal Stops the scan. The tool must then not run.
-   */
-  async before(call: RecordedCall, signal?: AbortSignal) {
+  async before(call: WritingCall, signal?: AbortSignal) {
     this.#openCalls.add(call.id);
     await this.#use(async (recorder) => {
       if (signal?.aborted) return;
@@ -26,15 +23,17 @@ export class Recording {
       signal?.addEventListener("abort", cancel);
       await recorder.before(call).finally(() => signal?.removeEventListener("abort", cancel));
     });
+    // Without its scan, what the call replaces would not have been kept.
+    return signal?.aborted ? "The agent was stopped." : undefined;
   }
 
-  /** Await this once a tool has ended. A call that `before` was not told of is ignored. */
-  async after(id: string) {
-    if (this.#openCalls.delete(id)) await this.#use((recorder) => recorder.after(id));
+  /** A call that `before` was not told of is ignored. */
+  async after(id: string, succeeded?: boolean) {
+    if (this.#openCalls.delete(id)) await this.#use((recorder) => recorder.after(id, succeeded));
   }
 
   /**
-   * Ends the recording and gives what it found. It never rejects.
+   * Ends the recording and gives what it found.
    * @param late What is known of the task only at its end.
    */
   async finish(late?: Parameters<TaskRecorder["finish"]>[0]) {

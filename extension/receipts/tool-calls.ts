@@ -1,39 +1,45 @@
 // What a recorder needs to know of a call to one of Pi's tools.
 
-import { homedir } from "node:os";
-import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import { type RecordedCall, toolCanWrite } from "../../lib/internal.js";
-import { onePerProcess } from "../drop-in/one-per-process.ts";
+import type { RecordedCall, ToolTraits } from "../../lib/internal.js";
+import type { Sdk } from "../drop-in/sdk-copies.ts";
+import { type Input, toolPath } from "./tool-paths.ts";
 
-/** The arguments of the calls that were described. Pi gives the same object to each hook of one call. */
-const described = onePerProcess("described-calls", () => new WeakSet());
-
-/**
- * Whether a recording has taken the call already. The first to describe a call records it, so none is recorded twice.
- * @param input The call's arguments.
- */
-export const isDescribed = (input: object) => described.has(input);
-
-/**
- * The call as the recorder takes it, or `undefined` if the tool cannot write.
- * @param cwd The agent's folder.
- */
-export function describeCall(
-  { id, tool, input }: { id: string; tool: string; input: Record<string, unknown> },
-  cwd: string,
-): RecordedCall | undefined {
-  if (!toolCanWrite(tool)) return undefined;
-  described.add(input);
-  const { path } = input;
-  const namesFile = (tool === "edit" || tool === "write") && typeof path === "string";
-  return { id, paths: namesFile ? [resolveToolPath(path, cwd)] : undefined, isEdit: tool === "edit" };
+/** A call as an agent makes it. */
+export interface ToolCall {
+  id: string;
+  tool: string;
+  input: Input;
 }
 
-/** The file that Pi's `edit` and `write` take a `path` argument to mean. Pi does not export its own resolver. */
-function resolveToolPath(path: string, cwd: string) {
-  const name = path.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ").replace(/^@/, "");
-  // On Windows, Pi also takes the spellings of Git Bash, Cygwin and WSL.
-  const native = process.platform === "win32" ? name.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/") : name;
-  return resolve(cwd, native.startsWith("file://") ? fileURLToPath(native) : native.replace(/^~(?=$|[\\/])/, homedir));
+/** A call that can change files. */
+export interface WritingCall extends RecordedCall {
+  /** The text of a shell's command. */
+  command?: string;
+}
+
+/** Takes the calls of one agent that can change files. */
+export interface CallRecorder {
+  /**
+   * Await this before the call runs. It gives a reason if the call must not run.
+   * @param signal Stops the scan, when the user stops the agent.
+   */
+  before(call: WritingCall, signal?: AbortSignal): Promise<string | undefined>;
+  /**
+   * Await this once the call has ended, however it did.
+   * @param succeeded Whether the tool reports that it did its work.
+   */
+  after(id: string, succeeded?: boolean): Promise<void>;
+}
+
+/** @param cwd The agent's folder. */
+export async function describeCall(
+  sdk: Sdk,
+  { id, input }: ToolCall,
+  { kind, takesPath }: ToolTraits,
+  cwd: string,
+): Promise<WritingCall> {
+  if (kind === "shell") return { id, command: typeof input.command === "string" ? input.command : undefined };
+  // A call whose file is unknown may change any.
+  const file = takesPath ? await toolPath(sdk, kind, input, cwd).catch(() => undefined) : undefined;
+  return file === undefined ? { id } : { id, paths: [file], isEdit: kind === "edit" };
 }

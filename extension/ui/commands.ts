@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { inspectAgents } from "../../lib/internal.js";
+import { type Arguments, isHelp, Syntax, wordsOf } from "../arguments.ts";
 import { answerWith } from "../delegate/answer.ts";
 import type { Batch } from "../delegate/batch.ts";
 import type { Delegation } from "../delegate/delegation.ts";
@@ -15,25 +16,21 @@ import type { DelegateTool } from "../delegate/tool.ts";
 import { showOverlay } from "../overlay.ts";
 import { PROPOSAL_SUBCOMMANDS, ProposalCommands } from "../proposals/commands.ts";
 import type { ReceiptService } from "../receipts/service.ts";
-import { SUBCOMMANDS as RECEIPT_SUBCOMMANDS } from "../receipts/ui/arguments.ts";
 import { ReceiptCommands } from "../receipts/ui/commands.ts";
 import { plain, say } from "../terminal.ts";
-import { isHelp, messageOf, oneLine, textOf, usageLines } from "../text.ts";
+import { messageOf, oneLine, textOf } from "../text.ts";
 import { Browser } from "./browser.ts";
 
-const SUBCOMMANDS = {
-  run: "<agent> <prompt>  Start a subagent yourself",
-  agents: "List the agents, with their sources and any problem",
-  pause: "[ticket]  Let running responses finish, then send nothing more",
-  resume: "[ticket]  Go on after a pause",
-  cancel: "[ticket] [task]  Stop a ticket, or one task",
-  steer: "<task> <text>  Tell a running subagent something",
-  diff: RECEIPT_SUBCOMMANDS.diff,
-  undo: RECEIPT_SUBCOMMANDS.undo,
-  redo: RECEIPT_SUBCOMMANDS.redo,
+const SYNTAX = new Syntax("/delegate", {
+  run: { operands: ["<agent>", "<prompt>"], endsInText: true, purpose: "Start a subagent yourself" },
+  agents: { purpose: "List the agents, with their sources and any problem" },
+  pause: { operands: ["[ticket]"], purpose: "Let running responses finish, then send nothing more" },
+  resume: { operands: ["[ticket]"], purpose: "Go on after a pause" },
+  cancel: { operands: ["[ticket]", "[task]"], purpose: "Stop a ticket, or one task" },
+  steer: { operands: ["<task>", "<text>"], endsInText: true, purpose: "Tell a running subagent something" },
   ...PROPOSAL_SUBCOMMANDS,
-  doctor: "Show what is loaded and swapped",
-};
+  doctor: { purpose: "Show what is loaded and swapped" },
+});
 
 export class Commands {
   readonly #delegation: Delegation;
@@ -63,11 +60,8 @@ export class Commands {
   }
 
   async complete(prefix: string): Promise<AutocompleteItem[] | null> {
-    if (/^(diff|undo|redo)\s/.test(prefix)) return this.#receipts.complete(prefix, this.#delegation.ctx);
     const [, name = "", space] = prefix.match(/^(\S*)(\s+)?/) ?? [];
-    const options: [string, string][] = space
-      ? await this.#arguments(name).catch(() => [])
-      : Object.entries(SUBCOMMANDS);
+    const options: [string, string][] = space ? await this.#arguments(name).catch(() => []) : SYNTAX.completions();
     const items = options.map(([word, description]) => ({
       value: space ? `${name} ${word}` : word,
       label: word,
@@ -93,10 +87,13 @@ export class Commands {
   }
 
   async #dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
-    const [name, ...words] = line.split(/\s+/);
+    const [name] = wordsOf(line);
+    if (name === undefined) return this.#holdingQuestions(ctx, () => this.#browse(ctx));
+    if (isHelp(line)) return usage();
+    if (!SYNTAX.has(name)) throw new Error(`Unknown subcommand '${name}'.\n${usage()}`);
+    const args = await this.#parse(name, line);
+    const { operands } = args;
     switch (name) {
-      case "":
-        return this.#holdingQuestions(ctx, () => this.#browse(ctx));
       case "doctor":
         return this.#doctor();
       case "agents": {
@@ -104,22 +101,21 @@ export class Commands {
         return agentList(await inspectAgents(host), host.catalog).join("\n");
       }
       case "run":
-        return this.#run(line, ctx);
+        return this.#run(args, ctx);
       case "pause":
       case "resume":
-        return setPaused(this.#batch(words[0]), name === "pause");
+        return setPaused(this.#batch(operands[0]), name === "pause");
       case "cancel": {
         const [found] =
-          words.length === 1 && !this.#delegation.batches.some(({ id }) => id === words[0])
-            ? this.#tasksNamed(words[0])
+          operands.length === 1 && !this.#delegation.batches.some(({ id }) => id === operands[0])
+            ? this.#tasksNamed(operands[0])
             : [];
         return (
-          found ? cancelTarget(found.batch, found.task.name) : cancelTarget(this.#batch(words[0]), words[1])
+          found ? cancelTarget(found.batch, found.task.name) : cancelTarget(this.#batch(operands[0]), operands[1])
         ).cancel();
       }
       case "steer": {
-        const [, reference, text] = line.match(/^steer\s+(\S+)\s+(.+)$/s) ?? [];
-        if (!text) throw new Error(`Usage: /delegate steer ${SUBCOMMANDS.steer}`);
+        const [reference, text = ""] = operands;
         const [found] = this.#tasksNamed(reference);
         if (!found)
           throw new Error(
@@ -131,17 +127,20 @@ export class Commands {
           );
         return steer(found.batch, found.task.name, text);
       }
-      case "diff":
-      case "undo":
-      case "redo":
-        return this.#holdingQuestions(ctx, () => this.#receipts.dispatch(line, ctx));
       case "proposals":
       case "apply":
       case "discard":
-        return this.#holdingQuestions(ctx, () => this.#proposals.dispatch(name, line, ctx));
-      default:
-        if (isHelp(line)) return usage();
-        throw new Error(`Unknown subcommand '${name}'.\n${usage()}`);
+        return this.#holdingQuestions(ctx, () => this.#proposals.dispatch(name, args, ctx));
+    }
+  }
+
+  /** An error about a proposal also lists those that are held. */
+  async #parse(name: keyof typeof SYNTAX.subcommands, line: string): Promise<Arguments> {
+    try {
+      return SYNTAX.parse(name, line);
+    } catch (error) {
+      if (!Object.hasOwn(PROPOSAL_SUBCOMMANDS, name)) throw error;
+      throw new Error(`${messageOf(error)}\n${await this.#proposals.listing()}`);
     }
   }
 
@@ -166,11 +165,7 @@ export class Commands {
     }
   }
 
-  async #run(line: string, ctx: ExtensionContext): Promise<string | undefined> {
-    // An agent's name may hold spaces, and is then quoted.
-    const [, quoted, bare, prompt] = line.match(/^run\s+(?:"([^"]+)"|(\S+))\s+(.+)$/s) ?? [];
-    const agent = quoted ?? bare;
-    if (!agent || !prompt) throw new Error(`Usage: /delegate run ${SUBCOMMANDS.run}`);
+  async #run({ operands: [agent = "", prompt = ""] }: Arguments, ctx: ExtensionContext): Promise<string | undefined> {
     const ticket = await this.#tool.run(agent, prompt, ctx);
     if (ctx.hasUI) return `Started ${agent} as ticket ${ticket.id}. Its result will appear here.`;
     // Without a UI, Pi exits when the command returns. It keeps `process.stdout` for the model's answer.
@@ -210,7 +205,7 @@ export class Commands {
 }
 
 function usage(): string {
-  return usageLines("/delegate", { "": "Open the browser", ...SUBCOMMANDS }).join("\n");
+  return `${SYNTAX.usage({ purpose: "Open the browser" })}\nTo see or undo what a subagent changed, use /receipts.`;
 }
 
 /** Without a UI a script is reading Pi's exit code, which Pi itself sets only for the model's errors. */

@@ -88,7 +88,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   tui.keys("C-o");
   await tui.shows(/The detail\..*modified a\.txt/s);
 
-  await tui.enter("/delegate diff");
+  await tui.enter("/receipts diff");
   await showsFramed(tui, /Receipt \w{8} · task fix.*│ 1 -a .*│ 1 \+␛\[2J.*fixed /s);
   const colourOf = (text) => tui.screen("-e").split(text)[0].split("\x1b").at(-1);
   assert.notEqual(colourOf("+␛"), colourOf("-a "));
@@ -109,7 +109,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await tui.enter("/subagents");
   await tui.shows(/› ✓ more inline \d.*│ +✓ fix inline undone /s);
   await tui.closeOverlay();
-  await tui.enter("/delegate diff fix");
+  await tui.enter("/receipts diff fix");
   await tui.shows(/Receipt \w{8} · undone · task fix.*│ 1 \+␛.*fixed /s);
 });
 

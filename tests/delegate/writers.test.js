@@ -116,7 +116,7 @@ test("isolated tasks start from the dirty state, run together, and are applied w
   assert.deepEqual([gitState(), worktrees(pi.cwd), statSync(join(pi.cwd, "u")).mode & 0o777], [before, "1", 0o600]);
   assert.doesNotMatch(text, /WARNING/);
 
-  for (const { receipt } of details.results.slice(0, 2)) await pi.command(`/delegate undo ${receipt.id} --yes`);
+  for (const { receipt } of details.results.slice(0, 2)) await pi.command(`/receipts undo ${receipt.id} --yes`);
   assert.equal(workTree(pi.cwd), tree);
 });
 
@@ -139,7 +139,7 @@ test("a proposal that conflicts, or whose batch is cancelled, is kept whole for 
     sh(pi.cwd, `git diff --name-only ${integration.baselineRef} ${integration.proposalRef}`),
     "a.txt\nb.txt\n",
   );
-  assert.match(await pi.command(`/delegate undo ${receipt.id} --yes`), /never reached your files/);
+  assert.match(await pi.command(`/receipts undo ${receipt.id} --yes`), /never reached your files/);
   sh(pi.cwd, `git checkout -q .; git apply ${integration.patchPath}; git checkout -q .`);
 
   const held = gate("never");

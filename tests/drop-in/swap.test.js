@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { addonPath, addonVersion } from "../../lib/internal.js";
 import { BUN, OLD_PI, OLD_SUBAGENTS, OURS, SUBAGENTS } from "../support/home.js";
-import { picture, repository, sh } from "../support/repo.js";
+import { picture, read, repository, sh } from "../support/repo.js";
 import { launch, startWithSubagents } from "../support/subagents.js";
 
 // pi-subagents' own code misses a committed edit, so `b.txt` in the evidence shows that ours ran.
@@ -43,7 +43,8 @@ for (const [name, setup] of Object.entries(SETUPS)) {
 
     const doctor = await pi.command("/delegate doctor");
     assert.ok(doctor.includes(`pi-native-subagents ${addonVersion()}\nAddon: ${addonPath()}`), doctor);
-    assert.ok(doctor.includes(`pi-subagents: 0.88.1 at ${SUBAGENTS}`), doctor);
+    const { version } = JSON.parse(read(SUBAGENTS, "package.json"));
+    assert.ok(doctor.includes(`pi-subagents: ${version} at ${SUBAGENTS}`), doctor);
     const { foreground, background } = pi.launches;
     const calls = `${foreground + background} native calls (${background} in background runners)`;
     assert.ok(doctor.includes(`snapshotTrackedMutations: swapped (known release); ${calls}\n`), doctor);

@@ -24,14 +24,14 @@ test("an undo that is killed midway is rolled back by the next Pi, and can then 
   const before = workTree(pi.cwd);
   const { receipt } = await pi.task({ prompt: pi.model.script("a", bash(CHANGE_ALL), "done") });
   const after = workTree(pi.cwd);
-  pi.command(`/delegate undo ${receipt.id} --yes`).catch(() => {});
+  pi.command(`/receipts undo ${receipt.id} --yes`).catch(() => {});
   await killMidway(pi, "d0/f0");
   assert.ok(![before, after].includes(workTree(pi.cwd)));
 
   const next = await pi.again();
   assert.match(next.notices().join(), new RegExp(`Pi stopped during the undo of receipt ${receipt.id}.*rolled back`));
   assert.equal(workTree(pi.cwd), after);
-  await next.command(`/delegate undo ${receipt.id} --yes`);
+  await next.command(`/receipts undo ${receipt.id} --yes`);
   assert.equal(workTree(pi.cwd), before);
 });
 
@@ -41,7 +41,7 @@ test("after a killed undo and a `git clean`, the files come back from the store"
   const { receipt } = await pi.task({ prompt: pi.model.script("a", bash("sed -i 1ix d*/*"), "done") });
   sh(pi.cwd, "echo later >> d0/f0");
   const after = workTree(pi.cwd);
-  pi.command(`/delegate undo ${receipt.id} --yes`).catch(() => {});
+  pi.command(`/receipts undo ${receipt.id} --yes`).catch(() => {});
   await killMidway(pi, "d0/f0");
   assert.match(sh(pi.cwd, "git clean -fdx"), /Removing \.pi-native-subagents-/);
   assert.match((await pi.again()).notices().join(), /rolled back: the files are as they were/);

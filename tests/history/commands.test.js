@@ -37,7 +37,7 @@ test("the history outlasts a restart, needs no delegate tool, and works in print
   assert.match(await pi.command("/receipts a.txt"), / · partly undone\n/);
   await assert.rejects(printMode(pi, "/receipts undo nobody --yes"), { code: 1, stderr: /'nobody' not found/ });
   assert.match(await pi.command(`/receipts undo ${older} --force`), /^undo has no option --force\.\nUsage/);
-  assert.match(await pi.command(`/receipts rewind ${older} a.txt`), /^rewind takes no files/);
+  assert.match(await pi.command(`/receipts rewind ${older} a.txt`), /^rewind has no use for a\.txt/);
   assert.match(await pi.command(`/receipts undo ${older} "" --yes`), /has no file/);
 });
 
@@ -51,7 +51,7 @@ test("a task's name serves as its id, also while it runs", async (t) => {
   assert.match(await pi.command("/receipts undo fix --yes"), /still running/);
   held.open();
   await ticket.delivered();
-  await pi.command("/delegate undo fix --yes");
+  await pi.command("/receipts undo fix --yes");
   assert.equal(read(pi.cwd, "a.txt"), "a\n");
   assert.match(await pi.command("/receipts fix"), / · undone\n/);
   await pi.command("/receipts redo fix --yes");

@@ -154,6 +154,6 @@ test("help fits the screen, a failed command fails `pi -p`, and the doctor count
     );
     assert.doesNotMatch(help, /^.{79}/m);
   }
-  await assert.rejects(printMode(pi, "/delegate undo nobody --yes"), { code: 1, stderr: /'nobody' not found/ });
+  await assert.rejects(printMode(pi, "/receipts undo nobody --yes"), { code: 1, stderr: /'nobody' not found/ });
   assert.doesNotMatch(await pi.command("/delegate doctor"), /0 native calls/);
 });

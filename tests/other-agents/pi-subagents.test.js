@@ -69,7 +69,7 @@ for (const [name, setup] of Object.entries(SETUPS)) {
     assert.equal(first.about.prompt.split("\n")[0], "Play [[append]]");
     assert.deepEqual(ids(...(await receiptsOf(pi))), ids(first, second));
 
-    await pi.command(`/delegate undo ${first.id} --yes`);
+    await pi.command(`/receipts undo ${first.id} --yes`);
     assert.deepEqual([read(pi.cwd, "a.txt"), read(pi.cwd, "later")], ["mine\n", "later\n"]);
   });
 }
@@ -253,7 +253,7 @@ test("a background child that is stopped or killed in a shell call gets a receip
     // The result of the call that stops a child has the receipt, if the runner has stored it by then.
     const told = toldIn(lastRequest(pi).join("\n"));
     assert.equal(told.filter((id) => id === receipt.id).length, 1, name);
-    await pi.command(`/delegate undo ${receipt.id} --yes --ambiguous`);
+    await pi.command(`/receipts undo ${receipt.id} --yes --ambiguous`);
     assert.equal(read(pi.cwd, name), "mine\n");
   }
 });

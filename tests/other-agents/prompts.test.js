@@ -34,7 +34,7 @@ test("a prompt gets a receipt for what it changed, which the model does not see"
   await prompt(pi, []);
   assert.ok(!lastRequest(pi).join().includes(receipt.id));
 
-  await pi.command(`/delegate undo ${receipt.id} --yes`);
+  await pi.command(`/receipts undo ${receipt.id} --yes`);
   assert.deepEqual([read(pi.cwd, "a.txt"), read(pi.cwd, "b.txt")], ["mine\n", "by hand\n"]);
 
   // A message that steers the running agent is a prompt of its own.
@@ -67,10 +67,12 @@ test("what the user edits while a gate holds a call stays theirs, and a script's
     import { writeFileSync } from "node:fs";
     export default (pi) => pi.on("tool_call", ({ input }, { cwd }) => {
       if (input.command === "touch approved") writeFileSync(cwd + "/b.txt", "by hand");
+      if (input.command === "touch scripted") writeFileSync(cwd + "/a.txt", "by hand");
+      if (input.path === "draft") input.path = "written";
     });`;
   const gateFile = join(write(scratch(), { "gate.js": extension }), "gate.js");
   const pi = await startPi(t, { args: ["--extension", gateFile, "--tools", "bash,write,codemode"] });
-  const code = 'await tools.bash({ command: "touch scripted" }); await tools.write({ path: "written", content: "" });';
+  const code = 'await tools.bash({ command: "touch scripted" }); await tools.write({ path: "draft", content: "" });';
   await prompt(pi, [bash("true"), bash("touch approved"), tool("codemode", { code })]);
   assert.deepEqual((await receiptsOf(pi)).map(ownFiles), [["approved", "scripted", "written"]]);
 });

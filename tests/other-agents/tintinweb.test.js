@@ -85,7 +85,7 @@ for (const [order, packages] of Object.entries({ first: [TINTINWEB, OURS], secon
     assert.deepEqual([apart.applied, toldIn(isolated.text)], [false, ids(apart)]);
     assert.equal((await receiptsOf(pi)).length, 5);
 
-    await pi.command(`/delegate undo ${one.id} --yes`);
+    await pi.command(`/receipts undo ${one.id} --yes`);
     assert.deepEqual(
       ["one", "two"].map((file) => existsSync(join(pi.cwd, file))),
       [false, true],

@@ -52,7 +52,7 @@ test("an undo on a full disk changes nothing", async (t) => {
   const inside = async (command) => (await pi.send("bash", { command })).output;
   const { receipt } = await pi.task({ prompt: pi.model.script("a", bash("echo x >> a; : > big"), "done") });
   await inside("cat /dev/zero > filler; truncate -s -20000 filler");
-  assert.match(await pi.command(`/delegate undo ${receipt.id} --yes`), /No space left/);
+  assert.match(await pi.command(`/receipts undo ${receipt.id} --yes`), /No space left/);
   assert.equal(await inside("cat a big; ls -A"), "a\nx\n.git\na\nbig\nfiller\n");
 });
 
@@ -65,6 +65,6 @@ test("without birth times, undo restores edits and deletions, and keeps a file t
   const inside = async (command) => (await pi.send("bash", { command })).output;
   const work = bash("echo x >> a.txt; rm b.txt; mv ../outside moved");
   const { receipt } = await pi.task({ prompt: pi.model.script("a", work, "done") });
-  await pi.command(`/delegate undo ${receipt.id} --yes`);
+  await pi.command(`/receipts undo ${receipt.id} --yes`);
   assert.equal(await inside("stat -c %W a.txt; cat a.txt b.txt moved"), "0\na\nb\nmine\n");
 });

@@ -41,9 +41,10 @@ test("a killed task gets its receipt once, and what was edited after its death i
   await sleep(400);
   sh(cwd, "echo later >> b.txt");
   assert.deepEqual(await recoverAfterCrash(agentDir, scratch()), []);
-  const [{ receipt, message }, ...others] = await recoverAfterCrash(agentDir, cwd);
+  const [{ receipt, message, canUndo }, ...others] = await recoverAfterCrash(agentDir, cwd);
   assert.deepEqual([listed(receipt), others], [["a.txt certain", "b.txt ambiguous"], []]);
-  assert.match(message, new RegExp(`^first was interrupted.*LOST WORK.*/delegate undo ${receipt.id}$`, "s"));
+  assert.match(message, new RegExp(`^first was interrupted.*LOST WORK.*${receipt.id}`, "s"));
+  assert.ok(canUndo);
   assert.deepEqual(await recoverAfterCrash(agentDir, cwd), []);
 });
 

@@ -40,7 +40,7 @@ test("a receipt has what changed on disk, by any means, against the bytes that t
     result.text,
   );
   assert.doesNotMatch(result.text, /LOST/);
-  assert.match(await pi.command("/delegate diff"), /^-a\n\+A\n mine$/m);
+  assert.match(await pi.command("/receipts diff"), /^-a\n\+A\n mine$/m);
 
   sh(pi.cwd, "rm noise.log; git gc -q --prune=now");
   const after = workTree(pi.cwd);
@@ -51,14 +51,14 @@ test("a receipt has what changed on disk, by any means, against the bytes that t
   const git = () => sh(pi.cwd, "git rev-parse HEAD; sha1sum .git/index");
   const gitBefore = git();
   later.answers.push(false, true);
-  assert.equal(await later.command(`/delegate undo ${id}`), "Nothing was changed.");
+  assert.equal(await later.command(`/receipts undo ${id}`), "Nothing was changed.");
   assert.match(
     (await later.event(({ method }) => method === "confirm")).message,
     /restore a\n.*delete src\/new\/file/s,
   );
-  assert.match(await later.command(`/delegate undo ${id}`), /^Undid .*6 files.*The task committed/s);
+  assert.match(await later.command(`/receipts undo ${id}`), /^Undid .*6 files.*The task committed/s);
   assert.deepEqual([workTree(pi.cwd), git()], [before, gitBefore]);
-  await later.command(`/delegate redo ${id} --yes`);
+  await later.command(`/receipts redo ${id} --yes`);
   assert.equal(workTree(pi.cwd), after);
   assert.equal(sh(pi.agentDir, "find native-subagents/receipts -perm /077"), "");
 });
@@ -92,7 +92,7 @@ test("changes between calls are external, and an undo keeps them and later edits
   assert.deepEqual(result.touchedFiles, [join(pi.cwd, "src/long.txt")]);
 
   sh(pi.cwd, change(30, "later"));
-  assert.match(await pi.command(`/delegate undo ${result.receipt.id} --yes`), /merge src\/long\.txt/);
+  assert.match(await pi.command(`/receipts undo ${result.receipt.id} --yes`), /merge src\/long\.txt/);
   assert.deepEqual(
     [read(pi.cwd, "src/long.txt"), read(pi.cwd, "b.txt")],
     [lines(30).replace("line 10", "during 10").replace("line 30", "later 30"), "b\nx\n"],
@@ -106,7 +106,7 @@ test("an undo changes nothing on a conflict, through a symlink, or while a task 
   });
   const refused = async (reason, asker = pi) => {
     const before = workTree(pi.cwd);
-    assert.match(await asker.command(`/delegate undo ${receipt.id} --yes`), reason);
+    assert.match(await asker.command(`/receipts undo ${receipt.id} --yes`), reason);
     assert.equal(workTree(pi.cwd), before);
   };
   sh(pi.cwd, "echo later > b.txt");
@@ -124,8 +124,8 @@ test("an undo changes nothing on a conflict, through a symlink, or while a task 
   await refused(/A task is writing/, await pi.again());
   held.open();
   await ticket.delivered();
-  assert.match(await pi.command(`/delegate undo ${receipt.id} --yes`), /^Undid/);
-  assert.match(await pi.command("/delegate undo ../../x --yes"), /not found/);
+  assert.match(await pi.command(`/receipts undo ${receipt.id} --yes`), /^Undid/);
+  assert.match(await pi.command("/receipts undo ../../x --yes"), /not found/);
 });
 
 test("disjoint scopes run together; file tools outside are blocked, and shell writes are listed", async (t) => {
@@ -199,10 +199,10 @@ test("overlapping calls are ambiguous, and undoing them takes its own yes", asyn
   assert.deepEqual(details.results.map(summary), [[], ["modified b.txt +1 -0 ambiguous", "added own +1 -0 certain"]]);
   assert.doesNotMatch(text, /WARNING/);
   const { id } = details.results[1].receipt;
-  assert.match(await pi.command(`/delegate undo ${id} --yes`), /1 file.*skip b\.txt.*--ambiguous/s);
+  assert.match(await pi.command(`/receipts undo ${id} --yes`), /1 file.*skip b\.txt.*--ambiguous/s);
   assert.equal(read(pi.cwd, "b.txt"), "b\nx\n");
   pi.answers.push(true);
-  await pi.command(`/delegate undo ${id}`);
+  await pi.command(`/receipts undo ${id}`);
   assert.equal(sh(pi.cwd, "git status --porcelain"), "");
 });
 
@@ -232,7 +232,7 @@ for (const [name, overlapping] of [
       ],
     );
     const [, command] = text.match(
-      /LOST WORK: task culprit \(inline\) reverted or overwrote the work of task victim \(inline\) in a\.txt\. .*: (\/delegate .*)/,
+      /LOST WORK: task culprit \(inline\) reverted or overwrote the work of task victim \(inline\) in a\.txt\. .*: (\/receipts .*)/,
     );
     assert.match(text, /LOST WORK: .*uncommitted changes made by hand in b\.txt/);
     assert.doesNotMatch(pi.notices().join(), /LOST WORK/);
@@ -256,13 +256,13 @@ test("past a limit a file is listed but not restorable, and old receipts expire"
   );
   assert.match(text, /src\/long\.txt \[not restorable: .*maxFileBytes/);
   assert.match(
-    await pi.command(`/delegate undo ${receipt.id} --yes`),
+    await pi.command(`/receipts undo ${receipt.id} --yes`),
     /restore a\.txt\n.*skip src\/long\.txt \(not restorable/s,
   );
 
   sh(dirname(receipt.patchPath), "touch -d '15 days ago' *");
   await pi.task({ prompt: "nothing" });
-  assert.match(await pi.command(`/delegate diff ${receipt.id}`), /not found/);
+  assert.match(await pi.command(`/receipts diff ${receipt.id}`), /not found/);
   assert.equal(sh(pi.agentDir, "ls native-subagents/receipts/blobs"), "");
 });
 
@@ -274,7 +274,7 @@ test("outside git a receipt covers the file tools, and says so", async (t) => {
   });
   assert.deepEqual(summary(result), ["added dir/new +1 -0 certain", "modified old +1 -1 certain"]);
   assert.match(result.text, /Outside git, a receipt covers only the file tools/);
-  await pi.command(`/delegate undo ${result.receipt.id} --yes`);
+  await pi.command(`/receipts undo ${result.receipt.id} --yes`);
   assert.deepEqual([readdirSync(cwd), read(cwd, "old")], [["old", "unseen"], "old\n"]);
 });
 
@@ -306,4 +306,28 @@ test("old run folders are pruned, and `receipts.record` turns a delegate task's 
   await pi.again();
   await until(() => !existsSync(dirname(old.sessionFile)));
   assert.ok(existsSync(recent.sessionFile));
+});
+
+test("while delegate.json cannot be read, no transcript is deleted, proposals are held, and the user is told", async (t) => {
+  const first = await startPi(t);
+  const old = await first.task({ prompt: does(first, "old", bash("true")) });
+  await first.stop();
+  sh(dirname(old.sessionFile), "touch -d '40 days ago' . *");
+  const settings = '{ "runs": { "maxAgeDays": 365 }, "workspaces": { "review": true }';
+  first.configure(settings);
+
+  const pi = await first.again();
+  await until(() => /delegate\.json: .*proposals are held, nothing old is deleted/.test(pi.notices().join()));
+  const isolated = (name) => pi.task({ workspace: "isolated", prompt: does(pi, name, bash("echo x >> a.txt")) });
+  const held = await isolated("held");
+  assert.deepEqual(
+    [held.integration.status, read(pi.cwd, "a.txt"), existsSync(old.sessionFile)],
+    ["held", "a\n", true],
+  );
+
+  pi.configure("{}");
+  await isolated("applied");
+  assert.equal(read(pi.cwd, "a.txt"), "a\nx\n");
+  await pi.again();
+  await until(() => !existsSync(old.sessionFile));
 });

@@ -12,12 +12,16 @@ import { scratch, write } from "./repo.js";
 const cli = (folder) => join(folder, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 
 export const OURS = ROOT;
-export const PI = cli(ROOT);
+/** `npm run test:newest` names other installations of Pi and pi-subagents. */
+const { TEST_PI = ROOT, TEST_SUBAGENTS = join(PEERS, "subagents-0.88") } = process.env;
+export const PI = cli(TEST_PI);
+/** The command of each release of Pi that the whole package must work on. */
+export const RELEASES = { "the current Pi": PI, "Pi 1.10": cli(join(PEERS, "pi-1.10")) };
 /** The arguments that load some of the example extensions which Pi ships. */
 export const examples = (...names) =>
   names.flatMap((name) => ["--extension", join(PI, "../../../examples/extensions", name)]);
 export const OLD_PI = cli(join(PEERS, "pi-0.85"));
-export const SUBAGENTS = join(PEERS, "subagents-0.88/node_modules/pi-subagents");
+export const SUBAGENTS = join(TEST_SUBAGENTS, "node_modules/pi-subagents");
 export const OLD_SUBAGENTS = join(PEERS, "subagents-0.67/node_modules/pi-subagents");
 export const BUN = join(
   PEERS,

@@ -7,7 +7,7 @@ export async function assertWorks(pi, folder) {
   const doctor = await pi.command("/delegate doctor");
   assert.ok(doctor.includes(`Addon: ${folder}/`), doctor);
   const { receipt } = await pi.task({ prompt: pi.model.script("edit", bash("echo x >> a.txt"), "done") });
-  await pi.command(`/delegate undo ${receipt.id} --yes`);
+  await pi.command(`/receipts undo ${receipt.id} --yes`);
   assert.deepEqual([receipt.files[0].path, read(pi.cwd, "a.txt")], ["a.txt", "a\n"]);
   const { text } = await pi.delegate({
     workflowScript: `return runs.run("a", { prompt: "${pi.model.script("say", "FROM A SCRIPT")}" })`,

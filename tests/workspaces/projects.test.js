@@ -94,7 +94,7 @@ test("a shell's write to the user's files is named, and can be undone", async (t
   const pi = await startPi(t);
   const stray = await pi.play(ISOLATED, bash(`echo own >> a.txt; echo stray >> ${pi.cwd}/b.txt`), "done");
   await pi.command(
-    `${stray.text.match(/left its workspace and wrote to your files: b\.txt\. .*(\/delegate undo \w+)/)[1]} --yes`,
+    `${stray.text.match(/left its workspace and wrote to your files: b\.txt\. .*(\/receipts undo \w+)/)[1]} --yes`,
   );
   assert.deepEqual([read(pi.cwd, "a.txt"), read(pi.cwd, "b.txt")], ["a\nown\n", "b\n"]);
 
@@ -105,7 +105,7 @@ test("a shell's write to the user's files is named, and can be undone", async (t
   write(pi.cwd, { "b.txt": "saved\n" });
   waiting.open();
   const [, undo] = (await running).text.match(
-    /your files changed: b\.txt\. If that .*(\/delegate undo \w+) --ambiguous/,
+    /your files changed: b\.txt\. If that .*(\/receipts undo \w+) --ambiguous/,
   );
   await pi.command(`${undo} --yes`);
   assert.equal(read(pi.cwd, "b.txt"), "saved\n");

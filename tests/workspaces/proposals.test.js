@@ -7,7 +7,7 @@ import { startPi } from "../support/pi.js";
 import { read, sh, workTree, write } from "../support/repo.js";
 
 const workspaces = ({ agentDir }) => readdirSync(join(agentDir, "native-subagents/workspaces"));
-const undoCommand = (report) => `${report.match(/\/delegate undo \w+/)[0]} --yes`;
+const undoCommand = (report) => `${report.match(/\/receipts undo \w+/)[0]} --yes`;
 
 test("a held proposal outlasts a restart, shows its diff, applies in parts, and each part can be undone", async (t) => {
   const first = await startPi(t);
@@ -95,7 +95,7 @@ test("a task that stashes the user's uncommitted work raises the alarm, and its 
   const pi = await startPi(t);
   sh(pi.cwd, "echo mine >> a.txt; echo notes > notes");
   const { text } = await pi.play({ workspace: "isolated" }, bash("git stash -uq; echo x >> b.txt"), "done");
-  await pi.command(`${text.match(/LOST WORK: .*(\/delegate undo .*)/)[1]} --yes`);
+  await pi.command(`${text.match(/LOST WORK: .*(\/receipts undo .*)/)[1]} --yes`);
   assert.equal(sh(pi.cwd, "cat a.txt notes b.txt"), "a\nmine\nnotes\nb\nx\n");
 });
 
@@ -105,7 +105,7 @@ test("a file that is too large for other receipts comes back when its apply is u
   const before = workTree(pi.cwd);
   const { receipt } = await pi.play({ workspace: "isolated" }, bash("echo header > rows.csv"), "done");
   assert.equal(read(pi.cwd, "rows.csv"), "header\n");
-  assert.match(await pi.command(`/delegate diff ${receipt.id}`), /rows\.csv/);
-  await pi.command(`/delegate undo ${receipt.id} --yes`);
+  assert.match(await pi.command(`/receipts diff ${receipt.id}`), /rows\.csv/);
+  await pi.command(`/receipts undo ${receipt.id} --yes`);
   assert.equal(workTree(pi.cwd), before);
 });

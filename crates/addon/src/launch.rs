@@ -12,15 +12,17 @@ use subagents_core::launch::config::{self, DelegateConfig, LoadedConfig, RetryLi
 use subagents_core::launch::inspect::{self, AgentReport};
 use subagents_core::launch::preflight::{self, PreflightResult};
 use subagents_core::launch::profile::{
-    self, CapabilityCeiling, Launch, ModelId, Refusal, ThinkingLevel, tools,
+    self, CapabilityCeiling, Launch, LaunchSchedule, ModelId, ProjectTrust, Refusal, ThinkingLevel,
+    TrustVerdict,
+    tools::{self, ToolTraits},
 };
 use subagents_core::launch::resolver::{self, LaunchHost, ParentTool, Resolution, ToolAuthority};
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
 /// Reads `delegate.json` from Pi's agent folder. A missing file gives the defaults; a bad value
-/// costs only itself. A file that is not JSON gives `lastGood`, or the defaults, and a warning. `retry` holds
-/// where the file does not set its own.
+/// costs only itself. A file that cannot be read gives `lastGood`, or the defaults, and a warning, with
+/// proposals held and `mayCleanUp` off. `retry` holds where the file does not set its own.
 #[napi]
 pub fn load_delegate_config(
     env: &Env,
@@ -251,4 +253,26 @@ pub fn exclude_model(
 #[napi]
 pub fn tool_can_write(name: String) -> bool {
     tools::can_write(&name)
+}
+
+/// What the tool with this name can do to files. `claimsReadOnly` counts only for a tool that we do not know.
+#[napi]
+pub fn tool_traits(name: String, claims_read_only: Option<bool>) -> Result<Json<ToolTraits>> {
+    catch_panic(|| Ok(ToolTraits::of(&name, claims_read_only == Some(true)).into()))
+}
+
+/// How a launch is queued, and what may be tried when it fails.
+#[napi]
+pub fn launch_schedule(launch: Json<Launch>) -> Result<Json<LaunchSchedule>> {
+    catch_panic(|| Ok(LaunchSchedule::of(launch.read()?).into()))
+}
+
+/// Decides on the launch of a project's agent. `canAsk` is whether there is a user to ask.
+#[napi]
+pub fn judge_trust(
+    launch: Json<Launch>,
+    trust: Json<ProjectTrust>,
+    can_ask: bool,
+) -> Result<Json<TrustVerdict>> {
+    catch_panic(|| Ok(profile::judge_trust(launch.read()?, trust.read()?, can_ask).into()))
 }

@@ -136,11 +136,21 @@ impl TaskRecorder {
         })
     }
 
-    /// Scans after it, however it ended.
+    /// Scans after it, however it ended. Pass `hasWritten` if a file tool reports that it has written: should
+    /// none of the call's `paths` have changed, the whole tree is scanned, and what is found is `ambiguous`.
     #[napi]
-    pub fn after(&self, env: &Env, call_id: String) -> Result<Promise<()>> {
+    pub fn after(
+        &self,
+        env: &Env,
+        call_id: String,
+        has_written: Option<bool>,
+    ) -> Result<Promise<()>> {
         self.recorder.lend(env, move |recorder| {
-            recorder.after(&call_id);
+            if has_written == Some(true) {
+                recorder.after_writing(&call_id);
+            } else {
+                recorder.after(&call_id);
+            }
             Ok(())
         })
     }

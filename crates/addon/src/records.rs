@@ -13,6 +13,7 @@ use subagents_core::launch::config;
 use subagents_core::launch::inspect;
 use subagents_core::launch::outcome;
 use subagents_core::launch::preflight;
+use subagents_core::launch::profile;
 use subagents_core::launch::resolver;
 use subagents_core::launch::run;
 use subagents_core::{evidence, probe, receipt, workspace, worktree};
@@ -42,6 +43,10 @@ pub fn record_declarations() -> String {
     all.visit::<call::DelegateCall>();
     all.visit::<call::WorkflowLaunch>();
     all.visit::<config::LoadedConfig>();
+    all.visit::<profile::LaunchSchedule>();
+    all.visit::<profile::ProjectTrust>();
+    all.visit::<profile::TrustVerdict>();
+    all.visit::<profile::tools::ToolTraits>();
     all.visit::<resolver::LaunchHost>();
     all.visit::<preflight::PreflightResult>();
     all.visit::<resolver::Resolution>();

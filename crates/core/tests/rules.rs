@@ -12,7 +12,8 @@ use subagents_core::coordination::scope::WriteScope;
 use subagents_core::launch::agents::parse_agent_file;
 use subagents_core::launch::config::{self, DelegateConfig, RecordedWork, RetryLimits};
 use subagents_core::launch::outcome::{FailedAttempt, after_failure, structured_output_parameters};
-use subagents_core::launch::profile::{AgentSource, tools::expand_tools};
+use subagents_core::launch::profile::AgentSource;
+use subagents_core::launch::profile::tools::{ToolTraits, can_write, expand_tools};
 use support::{Repo, seeded};
 
 fn scope(glob: &str) -> subagents_core::Result<WriteScope> {
@@ -243,13 +244,66 @@ fn a_bad_setting_costs_only_itself() {
         (r#""maxConcurrent": 1.5"#, "a whole number above zero"),
         (r#""stallTimeoutMs": -1"#, "stallTimeoutMs"),
         (r#""fastModels": ["[", "openai-codex/*"]"#, "fastModels"),
-        (r#""receipts": {"maxAgeDays": 0}"#, "must be above zero"),
         (r#""receipts": {"record": "nothing"}"#, "receipts.record"),
     ] {
         let (config, warnings) = settings(&format!(r#"{{{bad}, "abortGraceMs": 1}}"#));
         assert_eq!(config, rest, "{bad}");
         assert!(warnings.concat().contains(cause), "{bad}: {warnings:?}");
     }
+}
+
+#[test]
+fn a_mistake_deletes_nothing_and_applies_nothing_unreviewed() {
+    for (text, may_clean_up, review) in [
+        (r#"{"receipts": {"maxAgeDays": 365}}"#, true, false),
+        (r#"{"maxConcurent": 1, "mayCleanUp": false}"#, true, false),
+        (r#"{"workspaces": {"maxIgnoredBytes": "x"}}"#, true, false),
+        (r#"{"receipts": {"maxAgeDays": "1y"}}"#, false, false),
+        (r#"{"receipts": {"maxAgeDays": 0}}"#, false, false),
+        (r#"{"receipts": {"maxTotalBytes": "9 GB"}}"#, false, false),
+        (r#"{"receipts": {"maxAge": 365}}"#, false, false),
+        (r#"{"reciepts": {"maxAgeDays": 365}}"#, false, false),
+        (r#"{"max_age_days": 365, "mayCleanUp": true}"#, false, false),
+        (r#"{"runs": 365}"#, false, false),
+        (
+            r#"{"runs": {"maxAgeDays": 9, "maxAgeDays": 1}}"#,
+            false,
+            false,
+        ),
+        (r#"{"workspaces": {"review": "please"}}"#, true, true),
+        (r#"{"workspaces": {"reveiw": true}}"#, true, true),
+        (r#"{"workspace": {"review": true}}"#, true, true),
+        (r#"{"review": true}"#, true, true),
+        (r#"{"receipts": {"maxAgeDays": 365}"#, false, true),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("delegate.json"), text).unwrap();
+        for last_good in [None, Some(config::DelegateConfig::default())] {
+            let loaded = config::load(folder.path(), last_good, RetryLimits::default());
+            let (config, warnings) = (loaded.config, loaded.warnings.concat());
+            let said = ["nothing old is deleted", "proposals are held"];
+            assert_eq!(
+                [!config.may_clean_up, config.workspaces.review],
+                [!may_clean_up, review],
+                "{text}"
+            );
+            assert_eq!(
+                said.map(|words| warnings.contains(words)),
+                [!may_clean_up, review],
+                "{text}: {warnings}"
+            );
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_missing_settings_is_not_the_same_as_no_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    let load = || config::load(folder.path(), None, RetryLimits::default()).config;
+    assert!(load().may_clean_up);
+    std::os::unix::fs::symlink("dotfiles/gone", folder.path().join("delegate.json")).unwrap();
+    assert!(!load().may_clean_up);
 }
 
 #[test]
@@ -278,6 +332,29 @@ fn a_repeated_key_loses_no_restriction() {
         assert!(
             settings(ambiguous).0.unreadable_restrictions.is_some(),
             "{ambiguous}"
+        );
+    }
+}
+
+#[test]
+fn a_tool_is_recorded_unless_it_is_known_to_change_nothing_itself() {
+    for (tool, claims_read_only, lets_write, is_recorded) in [
+        ("bash", false, true, true),
+        ("write", true, true, true),
+        ("codemode", false, true, true),
+        ("mcp_deploy", false, true, true),
+        ("mcp_lookup", true, true, false),
+        ("delegate", false, true, false),
+        ("grep", false, false, false),
+        ("structured_output", false, false, false),
+        ("AskUserQuestion", false, false, false),
+        ("ask_user", false, false, false),
+    ] {
+        let traits = ToolTraits::of(tool, claims_read_only);
+        assert_eq!(
+            (can_write(tool), traits.is_recorded),
+            (lets_write, is_recorded),
+            "{tool}"
         );
     }
 }

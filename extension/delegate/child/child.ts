@@ -9,6 +9,7 @@ import type {
   ToolResultEventResult,
 } from "@earendil-works/pi-coding-agent";
 import type { ModelCandidate } from "../../../lib/internal.js";
+import type { CallRecorder } from "../../receipts/tool-calls.ts";
 import { waitFor } from "../waiting.ts";
 
 /** How long a child's extensions get to shut down. */
@@ -18,9 +19,13 @@ const SHUTDOWN_WAIT_MS = 2000;
 export interface ToolHooks {
   /** Runs before the tool. It may block the call, and a throw blocks it too. */
   beforeTool(call: ToolCallEvent): Promise<ToolCallEventResult | undefined>;
+  /** Takes the calls that can write, from the session watcher. */
+  recording: CallRecorder;
+  /** Runs when a call has passed every check, and its scan is over. */
+  toolRuns(id: string, tool: string): void;
   filterResult(result: ToolResultEvent): Promise<ToolResultEventResult | undefined>;
   /** Runs at the end of every call, blocked ones included. */
-  afterTool(id: string): Promise<void>;
+  afterTool(id: string): void;
   /** The UI that the parent's tools get, which names the task. */
   ui: ExtensionUIContext;
 }
@@ -44,8 +49,10 @@ export class Child {
   readonly session: AgentSession;
   readonly model: ModelCandidate;
   readonly #link: ChildLink;
+  readonly #releaseRuntime: () => Promise<void>;
 
-  constructor(session: AgentSession, model: ModelCandidate, link: ChildLink) {
+  constructor(session: AgentSession, model: ModelCandidate, link: ChildLink, releaseRuntime: () => Promise<void>) {
+    this.#releaseRuntime = releaseRuntime;
     this.session = session;
     this.model = model;
     this.#link = link;
@@ -60,5 +67,6 @@ export class Child {
     const farewell = this.session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
     await waitFor(farewell, undefined, SHUTDOWN_WAIT_MS).catch(() => {});
     this.session.dispose();
+    await this.#releaseRuntime();
   }
 }

@@ -7,37 +7,38 @@ import { uiOnBehalfOf } from "../questions.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { after } from "../waiting.ts";
 import type { ToolHooks } from "./child.ts";
+import { refuseWrite } from "./file-tools.ts";
 
-/** The task's limits come first, then the parent's gates, and last the write scope and the receipt. */
+/** The task's limits come first, then the parent's gates, and last the write scope. The scan follows all of them. */
 export function toolHooks(execution: Execution): ToolHooks & { close(): void } {
   const { task, recording } = execution;
   const timeoutMs = task.launch.rules?.toolTimeoutMs;
   const timers = new Map<string, NodeJS.Timeout>();
   return {
     async beforeTool(call) {
-      const { toolCallId, toolName } = call;
+      const { toolName } = call;
       if (toolName === STRUCTURED_OUTPUT) return undefined;
       const spent = task.allowance.refuseCall(toolName);
       const verdict = spent ? { block: true, reason: spent } : await judgeCall(execution, call);
       if (verdict?.block) return verdict;
       // A gate may have rewritten the input, so the scope is checked only now.
-      const reason = await recording.beforeTool(toolCallId, toolName, call.input as Record<string, unknown>);
-      if (reason !== undefined) return { block: true, reason };
-      if (timeoutMs !== undefined) {
-        const message = `A call to ${toolName} ran for more than ${duration(timeoutMs)} (toolTimeoutMs).`;
-        timers.set(
-          toolCallId,
-          after(timeoutMs, () => task.stop("deadline_exceeded", message)),
-        );
-      }
-      return undefined;
+      const reason = await refuseWrite(execution, call);
+      return reason === undefined ? undefined : { block: true, reason };
+    },
+    recording,
+    toolRuns(id, tool) {
+      if (timeoutMs === undefined || tool === STRUCTURED_OUTPUT) return;
+      const message = `A call to ${tool} ran for more than ${duration(timeoutMs)} (toolTimeoutMs).`;
+      timers.set(
+        id,
+        after(timeoutMs, () => task.stop("deadline_exceeded", message)),
+      );
     },
     filterResult: async (result) =>
       result.toolName === STRUCTURED_OUTPUT ? undefined : filterResult(execution, result),
     afterTool(id) {
       clearTimeout(timers.get(id));
       timers.delete(id);
-      return recording.after(id);
     },
     ui: uiOnBehalfOf(execution),
     close: () => timers.forEach(clearTimeout),

@@ -1,6 +1,7 @@
 // Building a child's session from its launch.
 
 import { dirname } from "node:path";
+import * as sdk from "@earendil-works/pi-coding-agent";
 import {
   type AgentSession,
   createAgentSession,
@@ -11,13 +12,16 @@ import {
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { type ModelCandidate, structuredOutputParameters } from "../../../lib/internal.js";
+import { watch } from "../../receipts/sources/watch.ts";
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { withBindings } from "./bindings.ts";
 import { Child, type ChildLink } from "./child.ts";
-import { extensionPaths, modelRuntimeFor } from "./extensions.ts";
+import { extensionPaths } from "./extensions.ts";
+import { confinedFileTools } from "./file-tools.ts";
 import { knowledgeFor } from "./knowledge.ts";
 import { checkShellReach, lentTools } from "./parent-tools.ts";
+import { delegateSource } from "./source.ts";
 
 export async function openChild(execution: Execution, model: ModelCandidate): Promise<Child> {
   const { task, delegation, cwd } = execution;
@@ -63,27 +67,34 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
 
   const piModel = parent.models.find(model.provider, model.id);
   if (!piModel) throw new Error(`Model '${model.provider}/${model.id}' is no longer available.`);
-  const lent = lentTools(execution, new Set(extensions.flatMap(({ tools }) => [...tools.keys()])), link);
+  const own = new Set(extensions.flatMap(({ tools }) => [...tools.keys()]));
+  const lent = lentTools(execution, own, link);
+  const isPis = (name: string) =>
+    launch.tools.includes(name) && !own.has(name) && lent.every((tool) => tool.name !== name);
+  const fileTools = confinedFileTools(cwd).filter(({ name }) => isPis(name));
   const resultTools = launch.outputSchema
     ? [resultTool(structuredOutputParameters(launch.outputSchema, launch.acceptance), link)]
     : [];
   const transcript = run?.sessionFile ?? launch.resumeFrom;
+  const { runtimes } = delegation;
+  const modelRuntime = await runtimes.forChild(parent.models, paths.length > 0);
   const { session } = await createAgentSession({
     cwd,
     agentDir,
-    modelRuntime: await modelRuntimeFor(parent.models, paths.length > 0),
+    modelRuntime,
     model: piModel,
     thinkingLevel: model.thinking,
     tools: [...launch.tools, ...resultTools.map(({ name }) => name)],
-    customTools: [...lent, ...resultTools],
+    customTools: [...lent, ...fileTools, ...resultTools],
     resourceLoader,
     settingsManager,
     sessionManager: transcript
       ? SessionManager.open(transcript, dirname(transcript), cwd)
       : SessionManager.inMemory(cwd),
   });
-  const child = new Child(session, model, link);
+  const child = new Child(session, model, link, () => runtimes.release(modelRuntime));
   try {
+    watch(sdk, session, delegateSource(link));
     await session.bindExtensions({});
     checkTools(execution, session);
     await checkShellReach(execution, session, lent);

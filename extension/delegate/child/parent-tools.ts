@@ -1,13 +1,15 @@
 // Lending a child the tools that the parent's extensions provide: its MCP tools, say, or a sandboxed `bash`.
 
 import type { AgentSession, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import * as sdk from "@earendil-works/pi-coding-agent";
+import { toolTraits } from "../../../lib/internal.js";
+import { type Input, toolPath } from "../../receipts/tool-paths.ts";
 import { messageOf, oneLine, textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
-import { anchorPath, isWithin, PATH_TOOLS, shellWord } from "../folders.ts";
+import { isWithin, shellWord } from "../folders.ts";
 import { overlay } from "../parent-extensions.ts";
 import type { ChildLink } from "./child.ts";
 
-const FOLDER_TOOLS = [...PATH_TOOLS, "bash", "powershell"];
 const PROBE_TIMEOUT_SECONDS = 60;
 
 /** The parent's definitions of the launch's tools. `own` names those that the child's extensions have. */
@@ -15,7 +17,7 @@ export function lentTools(execution: Execution, own: Set<string>, link: ChildLin
   return (
     execution.task.launch.tools
       // Where the parent's extension stands in for one of Pi's tools, the child's own may not undo that.
-      .filter((name) => FOLDER_TOOLS.includes(name) || !own.has(name))
+      .filter((name) => toolTraits(name).isNative || !own.has(name))
       .flatMap((name) => lentTool(execution, name, link) ?? [])
   );
 }
@@ -31,8 +33,10 @@ export function lentTool(execution: Execution, name: string, link: ChildLink = {
 }
 
 function lend({ parent, task, cwd, delegation }: Execution, tool: ToolDefinition, link: ChildLink): ToolDefinition {
-  const replacesPis = FOLDER_TOOLS.includes(tool.name);
-  const relocate = replacesPis && cwd !== parent.cwd ? relocation(tool, cwd) : (input: unknown) => input;
+  const { isNative: replacesPis, takesPath, isRecorded } = toolTraits(tool.name);
+  // A replacement may read a relative path in its own way, so under a write scope it is given the file that was checked.
+  const isScoped = takesPath && isRecorded && task.launch.writes !== undefined;
+  const relocate = isScoped || (replacesPis && cwd !== parent.cwd) ? relocation(tool, cwd) : (input: unknown) => input;
   // A sandbox may take its bounds from the context's folder, which a task must not be able to move.
   const contextCwd = replacesPis && !isWithin(parent.cwd, task.launch.cwd) ? parent.cwd : cwd;
   const { hasUI, mode, isProjectTrusted } = delegation.ctx;
@@ -41,10 +45,10 @@ function lend({ parent, task, cwd, delegation }: Execution, tool: ToolDefinition
     exposure: "direct",
     defaultActive: true,
     prepareLoadout: undefined,
-    execute(id, input, signal, onUpdate, ctx) {
+    async execute(id, input, signal, onUpdate, ctx) {
       const asking = link.hooks && { ui: link.hooks.ui, hasUI, mode };
       const context = overlay(ctx, { cwd: contextCwd, isProjectTrusted, ...asking });
-      return tool.execute(id, relocate(input) as never, signal, onUpdate, context);
+      return tool.execute(id, (await relocate(input)) as never, signal, onUpdate, context);
     },
   };
 }
@@ -57,11 +61,9 @@ function relocation({ name, parameters }: ToolDefinition, cwd: string): (input: 
       const { command } = input as { command: string };
       return { ...(input as object), command: `cd ${shellWord(cwd)} || exit\n${command}` };
     };
-  if (PATH_TOOLS.includes(name) && "path" in properties)
-    return (input) => {
-      const { path } = input as { path?: string };
-      return { ...(input as object), path: anchorPath(path, cwd) ?? path };
-    };
+  const { kind, takesPath } = toolTraits(name);
+  if (takesPath && "path" in properties)
+    return async (input) => ({ ...(input as Input), path: await toolPath(sdk, kind, input as Input, cwd) });
   throw new Error(`An extension replaces the parent's ${name} tool with one that cannot be told to work in ${cwd}.`);
 }
 

@@ -28,7 +28,7 @@ and are refused while another call writes there. To run them in parallel:
 - review: true holds an isolated task's changes for the user even on success.
 - workspace "scratch": a copy that is thrown away. Neither goes with sessionId or resumeFrom, and neither is a sandbox.
 Each writer's result has a receipt of what changed on disk, and a patch file that a read-only reviewer can read.
-Only the user can undo one, with /delegate undo <receipt>.
+Only the user can undo one, with /receipts undo <receipt>.
 
 ## Tickets
 async: true returns a ticket, and the result arrives by itself. ticketAction, with ticket:

@@ -6,10 +6,10 @@ import type { Identity, Launcher } from "./launcher.ts";
 import { LAUNCHERS } from "./launchers.ts";
 import { childSubject, currentOrigin, type Origin } from "./origin.ts";
 import { state } from "./process-state.ts";
-import { mayWrite, type Stretch } from "./session-watcher.ts";
+import { type Source, type Stretch, traitsOf } from "./session-watcher.ts";
 import { Work } from "./work.ts";
 
-export class ChildSession {
+export class ChildSession implements Source {
   isMain = false;
   inbox = new Inbox();
   readonly #session: AgentSession;
@@ -43,7 +43,7 @@ export class ChildSession {
 
     // A child that could write and never tried gets a receipt too, which shows up a false claim of an edit.
     const owesReceipt =
-      launcher && !this.#hasRun && session.getActiveToolNames().some((tool) => mayWrite(session, tool));
+      launcher && !this.#hasRun && session.getActiveToolNames().some((tool) => traitsOf(session, tool).isRecorded);
     this.#hasRun = true;
     let standingAside: Promise<(() => Promise<void>)[]> | undefined;
     return {

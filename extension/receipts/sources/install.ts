@@ -1,4 +1,4 @@
-// Starts to record the agents that are not `delegate`'s own.
+// Starts to record the main agent, and the children of other extensions.
 //
 // pi-subagents' background runner loads this folder too, before it has Pi. So it imports only types from Pi's packages.
 
@@ -59,14 +59,6 @@ export function installSources(
   // Pi holds the next prompt or command until this returns, so an undo never meets the prompt's open recorder.
   pi.on("agent_settled", async (_event, ctx) => void (await watcher(ctx)?.end()));
   pi.on("ui_prompt_start", async (_event, ctx) => void (await harmless(() => watcher(ctx)?.dialogOpened())));
-
-  // The calls that one tool makes to another reach extensions, but not the agent's own hooks.
-  pi.on("tool_execution_start", async ({ parentToolCallId, toolCallId: id, toolName: tool, args }, ctx) => {
-    if (parentToolCallId) await harmless(() => watcher(ctx)?.before({ id, tool, input: Object(args) }, ctx.signal));
-  });
-  pi.on("tool_execution_end", async ({ parentToolCallId, toolCallId }, ctx) => {
-    if (parentToolCallId) await harmless(() => watcher(ctx)?.after(toolCallId));
-  });
 }
 
 /** Records every child in one of pi-subagents' background runners. */

@@ -8,13 +8,13 @@ import { NoticeNotes } from "./notice-notes.ts";
 import { type Origin, otherProjects } from "./origin.ts";
 import { harmless, state } from "./process-state.ts";
 import { RECEIPTS_ENTRY, receiptsEntry, toldReceipts } from "./session-entries.ts";
-import { type Stretch, textOf } from "./session-watcher.ts";
+import { type Source, type Stretch, textOf } from "./session-watcher.ts";
 import { receipts, Work } from "./work.ts";
 
 /** How many of a project's newest receipts are searched for those of children in other processes. */
 const SEARCHED_RECEIPTS = 200;
 
-export class Conversation {
+export class Conversation implements Source {
   isMain = true;
   inbox = new Inbox({
     runnersReports: (isWanted) => this.#runnersReports(isWanted),

@@ -2,21 +2,23 @@
 
 import { createRequire } from "node:module";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { Sdk } from "../../drop-in/sdk-copies.ts";
 import { harmless, noteProblem, state } from "./process-state.ts";
 
 const load = createRequire(import.meta.url);
 const WRAPPED_METHODS = ["bindExtensions", "prompt", "sendCustomMessage"] as const;
 
 /** Wraps one copy of the SDK. The wrappers pass arguments, results and errors through unchanged. */
-export function watchSessions({
-  AgentSession: { prototype },
-  VERSION,
-}: typeof import("@earendil-works/pi-coding-agent")) {
+export function watchSessions(sdk: Sdk) {
+  const { prototype } = sdk.AgentSession;
   if (state.wrapped.has(prototype)) return;
   state.wrapped.add(prototype);
   const missing = WRAPPED_METHODS.filter((method) => typeof prototype[method] !== "function");
   if (missing.length > 0)
-    return noteProblem(`The agents of Pi ${VERSION} are not recorded`, `AgentSession has no ${missing.join(" or ")}`);
+    return noteProblem(
+      `The agents of Pi ${sdk.VERSION} are not recorded`,
+      `AgentSession has no ${missing.join(" or ")}`,
+    );
 
   const { bindExtensions, prompt, sendCustomMessage } = prototype;
   prototype.bindExtensions = function (...args) {
@@ -25,7 +27,7 @@ export function watchSessions({
     return bindExtensions.apply(this, args);
   };
   prototype.prompt = async function (...args) {
-    const watcher = watcherOf(this);
+    const watcher = watcherOf(sdk, this);
     harmless(() => watcher?.prompted(args[0]));
     try {
       return await prompt.apply(this, args);
@@ -35,7 +37,7 @@ export function watchSessions({
     }
   };
   prototype.sendCustomMessage = function (message, options) {
-    if (options?.triggerTurn) watcherOf(this);
+    if (options?.triggerTurn) watcherOf(sdk, this);
     return sendCustomMessage.call(this, message, options);
   };
 }
@@ -47,15 +49,12 @@ export function markHosted(sessionManager: object) {
 }
 
 /** Starts to watch a session when it is first given work. Until then Pi loads none of the recording code. */
-function watcherOf(session: AgentSession) {
-  const { sessionManager } = session;
-  const known = state.watchers.get(sessionManager);
+function watcherOf(sdk: Sdk, session: AgentSession) {
+  const known = state.watchers.get(session.sessionManager);
   if (known?.session === session) return known;
   try {
     const { watch }: typeof import("./watch.ts") = load("./watch.ts");
-    const watcher = watch(session);
-    state.watchers.set(sessionManager, watcher);
-    return watcher;
+    return watch(sdk, session);
   } catch (error) {
     noteProblem("A session cannot be watched", error);
     return undefined;

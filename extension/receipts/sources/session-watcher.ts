@@ -1,50 +1,51 @@
 // Follows one session's agent: where each stretch of its work begins and ends, and the tool calls in between.
 
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import { type RecordedCall, toolCanWrite } from "../../../lib/internal.js";
-import { describeCall, isDescribed } from "../tool-calls.ts";
+import { type ToolTraits, toolTraits } from "../../../lib/internal.js";
+import type { Sdk } from "../../drop-in/sdk-copies.ts";
+import { type CallRecorder, describeCall, type ToolCall, type WritingCall } from "../tool-calls.ts";
 import type { Inbox } from "./inbox.ts";
 import { launcherOf } from "./launchers.ts";
 import { leaveOrigin, type Origin } from "./origin.ts";
 import { harmless, state } from "./process-state.ts";
-import type { Work } from "./work.ts";
-
-interface ToolCall {
-  id: string;
-  tool: string;
-  input: Record<string, unknown>;
-}
 
 /** A stretch of work that has begun. */
 export interface Stretch {
-  work: Work;
+  work: CallRecorder;
   /** Awaited before each call that can write. */
   beforeWriting?: () => Promise<void>;
   /** `cost` is in dollars. */
   finish: (cost: number) => Promise<void>;
 }
 
-/** What differs between the main agent and a child. */
-interface Source {
+/** What differs between the main agent, a child of `delegate`, and another extension's child. */
+export interface Source {
   /** The receipts of the agent's own children. */
   inbox: Inbox;
   isMain: boolean;
   begin: (prompt: string) => Stretch;
   /** Where the agent's own children come from. */
   origin: () => Origin;
+  /** Told of each call, of any tool, once nothing more stands in its way. */
+  callRuns?: (call: ToolCall) => void;
 }
 
-/** Pi's tools that write by themselves, and so are never waiting for a child in this process. */
-const PI_WRITERS = new Set(["bash", "powershell", "edit", "write"]);
-/** Tools that write nothing themselves, although they are not marked as read-only. */
-const READERS = new Set(["delegate", "structured_output", "tool_search"]);
-/** The usual names of tools that put a question to the user, who may well edit files before answering. */
-const QUESTION = /^(ask_?user(_?question)?|question(naire)?)$/i;
+type Agent = AgentSession["agent"];
+type BeforeToolCall = NonNullable<Agent["beforeToolCall"]>;
+type AfterToolCall = NonNullable<Agent["afterToolCall"]>;
+type CallContext = Parameters<BeforeToolCall>[0];
+
+/** The session's private hooks, which alone come after the gates of a call that one tool makes to another. */
+interface SessionHooks {
+  _beforeToolCall?(context: CallContext, callerId?: string): ReturnType<BeforeToolCall>;
+  _afterToolCall?(context: Parameters<AfterToolCall>[0], callerId?: string): ReturnType<AfterToolCall>;
+}
 
 /** An open call that can write. */
 interface OpenCall {
-  call: RecordedCall;
-  tool: string;
+  call: WritingCall;
+  /** Whether it may be waiting for a child in this process, as none of Pi's own tools is. */
+  mayWait: boolean;
   /** When it began, by `performance.now()`. */
   since: number;
   /** How many children or dialogs it is waiting for. It is credited only while there are none. */
@@ -56,6 +57,9 @@ type Resume = () => Promise<void>;
 export class SessionWatcher {
   readonly session: AgentSession;
   readonly source: Source;
+  readonly #sdk: Sdk;
+  /** If not, a script counts as one call that can change anything. */
+  readonly #seesNestedCalls: boolean;
   #stretch: Stretch | undefined;
   #cost = 0;
   #ending: Promise<unknown> = Promise.resolve();
@@ -63,14 +67,20 @@ export class SessionWatcher {
   /** Set while the extensions' gates decide on a call. */
   #gate: { standingAside?: Promise<Resume> } | undefined;
 
-  constructor(session: AgentSession, source: Source) {
+  /** @param sdk The copy of Pi that `session` was built from. */
+  constructor(sdk: Sdk, session: AgentSession, source: Source) {
+    this.#sdk = sdk;
     this.session = session;
     this.source = source;
     const { agent, dispose } = session;
     const { beforeToolCall, afterToolCall } = agent;
     // The agent awaits its listeners, and the session does not. Only the session knows when retries are over.
     agent.subscribe((event) => harmless(() => this.#onEvent(event)));
-    session.subscribe((event) => void (event.type === "agent_settled" && this.end()));
+    session.subscribe((event) => {
+      if (event.type === "agent_settled") this.end();
+      // A nested call that is stopped before it runs ends here.
+      if (event.type === "tool_execution_end" && event.parentToolCallId) harmless(() => this.#after(event.toolCallId));
+    });
     session.dispose = () => {
       this.end();
       dispose.call(session);
@@ -78,9 +88,7 @@ export class SessionWatcher {
     // The scan comes after the extensions' gates, so what the user edits while one asks for approval stays theirs.
     agent.beforeToolCall = async (context, signal) => {
       const verdict = await this.#throughGates(() => beforeToolCall?.(context, signal));
-      const call = { id: context.toolCall.id, tool: context.toolCall.name, input: Object(context.args) };
-      if (!verdict?.block) await harmless(() => this.#beforeOwnCall(call, signal));
-      return verdict;
+      return verdict?.block ? verdict : ((await this.#admit(context, { isNested: false, signal })) ?? verdict);
     };
     agent.afterToolCall = async (context, signal) => {
       const changes = await afterToolCall?.(context, signal);
@@ -89,12 +97,32 @@ export class SessionWatcher {
         source.inbox.takeForResult({ id, name, launcher: launcherOf(session, name) }, context.result),
       );
       // Ahead of the `tool_execution_end` event, on which a launcher may write its own logs into the project.
-      await harmless(() => this.after(id));
+      await harmless(() => this.#after(id, !context.isError));
       if (!text) return changes;
       const { content, structuredContent } = changes?.content ? changes : { ...context.result, ...changes };
       // Pi drops the structured content of a result whose content is replaced without it.
       return { ...changes, content: [...(content ?? []), { type: "text", text }], structuredContent };
     };
+    this.#seesNestedCalls = this.#watchNestedCalls();
+  }
+
+  /** Follows the calls that tools make, as a script's are, which bypass the agent's hooks. Tells whether it can. */
+  #watchNestedCalls() {
+    const { session } = this;
+    const hooks = session as unknown as SessionHooks;
+    const { _beforeToolCall: before, _afterToolCall: after } = hooks;
+    if (!before || !after) return false;
+    hooks._beforeToolCall = async (context, callerId) => {
+      const verdict = await before.call(session, context, callerId);
+      if (callerId === undefined || verdict?.block) return verdict;
+      return (await this.#admit(context, { isNested: true, signal: session.agent.signal })) ?? verdict;
+    };
+    hooks._afterToolCall = async (context, callerId) => {
+      const changes = await after.call(session, context, callerId);
+      if (callerId !== undefined) await harmless(() => this.#after(context.toolCall.id, !context.isError));
+      return changes;
+    };
+    return true;
   }
 
   async #throughGates<Verdict>(askGates: () => Verdict) {
@@ -123,9 +151,9 @@ export class SessionWatcher {
     if (this.source.isMain && text.startsWith("/")) leaveOrigin(this.session.sessionId, this.source.origin());
   }
 
-  async #onEvent(event: Parameters<Parameters<AgentSession["agent"]["subscribe"]>[0]>[0]) {
+  async #onEvent(event: Parameters<Parameters<Agent["subscribe"]>[0]>[0]) {
     // A call that is stopped before it runs ends here.
-    if (event.type === "tool_execution_end") await this.after(event.toolCallId);
+    if (event.type === "tool_execution_end") await this.#after(event.toolCallId);
     if (event.type !== "message_end") return;
     const { message } = event;
     if (message.role === "assistant") this.#cost += message.usage.cost.total;
@@ -141,30 +169,35 @@ export class SessionWatcher {
     return this.#stretch;
   }
 
-  /** A call that the model made itself, rather than through another tool. */
-  async #beforeOwnCall(call: ToolCall, signal?: AbortSignal) {
-    if (!PI_WRITERS.has(call.tool)) this.source.inbox.callBegan(call.id);
-    // In the main session we hear of each call that a script makes, which says more than the script as a whole.
-    if (call.tool !== "codemode" || !this.source.isMain) await this.before(call, signal);
+  /** Every call that has passed the gates comes through here. It goes ahead unless its recorder gives a reason. */
+  async #admit({ toolCall, args }: CallContext, { isNested, signal }: { isNested: boolean; signal?: AbortSignal }) {
+    const call = { id: toolCall.id, tool: toolCall.name, input: Object(args) };
+    const reason = await harmless(() => this.#before(call, isNested, signal));
+    if (reason !== undefined) return { block: true, reason };
+    this.source.callRuns?.(call);
+    return undefined;
   }
 
-  async before(toolCall: ToolCall, signal?: AbortSignal) {
-    const { session } = this;
-    const { id, tool, input } = toolCall;
-    if (launcherOf(session, tool)) return leaveOrigin(session.sessionId, this.source.origin());
-    // The children of `delegate` come through here too, after their own recording has taken the call.
-    if (isDescribed(input) || !mayWrite(session, tool)) return;
-    const call = describeCall(toolCall, session.sessionManager.getCwd());
-    if (!call) return;
+  async #before(toolCall: ToolCall, isNested: boolean, signal?: AbortSignal) {
+    const { session, source } = this;
+    const { id, tool } = toolCall;
+    const traits = traitsOf(session, tool);
+    const mayWait = !(traits.isNative && traits.isRecorded);
+    if (mayWait && !isNested) source.inbox.callBegan(id);
+    if (launcherOf(session, tool)) leaveOrigin(session.sessionId, source.origin());
+    // Each call that a script makes says more than the script as a whole.
+    if (!traits.isRecorded || (traits.kind === "script" && this.#seesNestedCalls)) return undefined;
+
+    const call = await describeCall(this.#sdk, toolCall, traits, session.sessionManager.getCwd());
     const stretch = this.#stretch ?? this.#begin("");
-    this.#calls.set(id, { call, tool, since: performance.now(), waits: 0 });
+    this.#calls.set(id, { call, mayWait, since: performance.now(), waits: 0 });
     await stretch.beforeWriting?.();
-    await stretch.work.before(call, signal);
+    return stretch.work.before(call, signal);
   }
 
-  async after(id: string) {
+  async #after(id: string, succeeded?: boolean) {
     this.source.inbox.callEnded(id);
-    if (this.#calls.delete(id)) await this.#stretch?.work.after(id);
+    if (this.#calls.delete(id)) await this.#stretch?.work.after(id, succeeded);
   }
 
   /**
@@ -172,7 +205,7 @@ export class SessionWatcher {
    * otherwise make all of the child's changes ambiguous. Gives the function to call when the child has ended.
    */
   standAside(time: number) {
-    return this.#suspend([...this.#calls.values()].filter(({ tool, since }) => !PI_WRITERS.has(tool) && since <= time));
+    return this.#suspend([...this.#calls.values()].filter(({ mayWait, since }) => mayWait && since <= time));
   }
 
   async #suspend(waiting: OpenCall[]): Promise<Resume> {
@@ -198,9 +231,11 @@ export class SessionWatcher {
   }
 }
 
-export function mayWrite(session: AgentSession, tool: string) {
-  if (READERS.has(tool) || QUESTION.test(tool) || launcherOf(session, tool) || !toolCanWrite(tool)) return false;
-  return session.getToolDefinition(tool)?.annotations?.readOnlyHint !== true;
+/** The traits of one of a session's tools. */
+export function traitsOf(session: AgentSession, tool: string): ToolTraits {
+  const isMarkedReadOnly = session.getToolDefinition(tool)?.annotations?.readOnlyHint === true;
+  // The tools of a launcher that we know write nothing themselves.
+  return toolTraits(tool, isMarkedReadOnly || launcherOf(session, tool) !== undefined);
 }
 
 export function textOf({ content }: { content: string | { type: string; text?: string }[] }) {

@@ -1,13 +1,8 @@
 // One stretch of an agent's work, which gets one receipt. Nothing is opened until a tool that can write is called.
 
-import {
-  defaultAgentDir,
-  loadDelegateConfig,
-  Receipts,
-  type RecordedCall,
-  type RecordOptions,
-} from "../../../lib/internal.js";
+import { defaultAgentDir, loadDelegateConfig, Receipts, type RecordOptions } from "../../../lib/internal.js";
 import { Recording } from "../recording.ts";
+import type { CallRecorder, WritingCall } from "../tool-calls.ts";
 import { noteProblem, state } from "./process-state.ts";
 
 export type Subject = RecordOptions & { about: RecordOptions["about"] & { source: "prompt" | "subagent" } };
@@ -18,7 +13,7 @@ const SETTING = { prompt: "prompts", subagent: "subagents" } as const;
 let store: Receipts | undefined;
 export const receipts = () => (store ??= new Receipts(defaultAgentDir()));
 
-export class Work {
+export class Work implements CallRecorder {
   readonly #describe: () => Subject;
   #opened: Promise<{ recording: Recording; subject: Subject } | undefined> | undefined;
 
@@ -42,13 +37,12 @@ export class Work {
     return { subject, recording: new Recording(receipts(), { ...subject, limits: config.receipts }) };
   }
 
-  /** @param signal Stops the scan, when the user stops the agent. */
-  async before(call: RecordedCall, signal?: AbortSignal) {
-    await (await this.open())?.recording.before(call, signal);
+  async before(call: WritingCall, signal?: AbortSignal) {
+    return (await this.open())?.recording.before(call, signal);
   }
 
-  async after(id: string) {
-    await (await this.#opened)?.recording.after(id);
+  async after(id: string, succeeded?: boolean) {
+    await (await this.#opened)?.recording.after(id, succeeded);
   }
 
   /**

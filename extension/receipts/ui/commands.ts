@@ -1,18 +1,19 @@
-// `/receipts` and its subcommands. `/delegate` shares `diff`, `undo` and `redo`.
+// `/receipts` and its subcommands.
 
 import { Writable } from "node:stream";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import type { HistoryEntry } from "../../../lib/internal.js";
+import { isHelp, unquote, wordsOf } from "../../arguments.ts";
 import { plain, say } from "../../terminal.ts";
-import { isHelp, messageOf, usageLines } from "../../text.ts";
+import { messageOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
-import { isSubcommand, readArguments, SUBCOMMANDS, unquote, wordsOf } from "./arguments.ts";
 import { complete } from "./complete.ts";
 import { briefly, lookupIn } from "./entries.ts";
 import { restore } from "./restore.ts";
 import { offerRewind, rewind, unrewind } from "./rewind.ts";
 import { browse, review } from "./screens.ts";
+import { type SubcommandName, SYNTAX } from "./syntax.ts";
 import { diffText, historyText } from "./text.ts";
 
 const LISTED_AS_TEXT = 50;
@@ -51,27 +52,34 @@ export class ReceiptCommands {
   async #dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
     const service = this.#service;
     const { history } = service;
-    const [subcommand, ...words] = wordsOf(line);
-    if (isHelp(line)) return usage();
-    if (!isSubcommand(subcommand)) {
+    const [subcommand] = wordsOf(line);
+    if (isHelp(line)) return SYNTAX.usage({ operands: ["[text or path]"], purpose: "Browse the history" });
+    if (!SYNTAX.has(subcommand)) {
       const filter = wordsOf(line).map(unquote).join(" ");
       if (ctx.mode === "tui") return void (await browse(service, ctx, filter));
       return historyText(await history.list({ cwd: ctx.cwd, filter, most: LISTED_AS_TEXT }), filter);
     }
 
-    const args = readArguments(subcommand, words);
-    if (typeof args === "string") {
-      const { entries } = await history.list({ cwd: ctx.cwd, most: LISTED_IN_ERRORS });
-      throw new Error(`${args}\nUsage: /receipts ${subcommand} ${SUBCOMMANDS[subcommand]}${listed(entries)}`);
-    }
-    if (subcommand === "unrewind") return unrewind(service, ctx, args);
-    const lookup = lookupIn(ctx, args.name, args.files);
+    const { operands, flags } = await this.#parse(subcommand, line, ctx);
+    const [name, ...files] = operands;
+    const [yes, ambiguous] = [flags.has("yes"), flags.has("ambiguous")];
+    if (subcommand === "unrewind") return unrewind(service, ctx, { name, yes });
+    const lookup = lookupIn(ctx, name, files);
     if (subcommand === "diff" && ctx.mode !== "tui") return diffText(await history.diff(lookup));
     const entry = await history.find(lookup);
     if (subcommand === "diff") return void (await review(service, ctx, entry));
-    if (subcommand === "rewind") return rewind(service, ctx, entry, args);
-    const { yes, ambiguous } = args;
+    if (subcommand === "rewind") return rewind(service, ctx, entry, { yes, ambiguous });
     return restore(service, ctx, entry, { direction: subcommand, paths: entry.matchedFiles, yes, ambiguous });
+  }
+
+  /** An error also lists the newest receipts, since the user may not know what to name. */
+  async #parse(subcommand: SubcommandName, line: string, { cwd }: ExtensionContext) {
+    try {
+      return SYNTAX.parse(subcommand, line);
+    } catch (error) {
+      const { entries } = await this.#service.history.list({ cwd, most: LISTED_IN_ERRORS });
+      throw new Error(messageOf(error) + listed(entries));
+    }
   }
 
   complete(prefix: string, ctx: ExtensionContext): Promise<AutocompleteItem[] | null> {
@@ -97,10 +105,6 @@ export class ReceiptCommands {
 
 const listed = (entries: HistoryEntry[]) =>
   entries.map((entry) => `\n  ${entry.receipt.id}  ${briefly(entry)}`).join("");
-
-function usage(): string {
-  return usageLines("/receipts", { "": "[text or path]  Browse the history", ...SUBCOMMANDS }).join("\n");
-}
 
 /** In print mode Pi points `process.stdout.write` at stderr. The stream's own method still reaches the real one. */
 function printLine(text: string): Promise<unknown> {

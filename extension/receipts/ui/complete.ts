@@ -3,13 +3,14 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import type { HistoryEntry, ReceiptHistory, ReceiptState } from "../../../lib/internal.js";
+import { quote, unquote, wordsOf } from "../../arguments.ts";
 import { plain } from "../../terminal.ts";
-import { FLAGS, isSubcommand, quote, SUBCOMMANDS, type Subcommand, takes, unquote, wordsOf } from "./arguments.ts";
 import { briefly, lookupIn, ownFiles } from "./entries.ts";
+import { FLAGS, type SubcommandName, SYNTAX } from "./syntax.ts";
 
 const SEARCHED_RECEIPTS = 50;
 const MAX_OFFERED = 50;
-const USEFUL_STATES: Partial<Record<Subcommand, ReceiptState[]>> = {
+const USEFUL_STATES: Partial<Record<SubcommandName, ReceiptState[]>> = {
   undo: ["applied", "partly-undone"],
   redo: ["undone", "partly-undone"],
   rewind: ["applied", "partly-undone", "undone"],
@@ -48,12 +49,12 @@ async function optionsAfter(
   ctx: ExtensionContext,
 ): Promise<Option[]> {
   const recent = async () => (await history.list({ cwd: ctx.cwd, most: SEARCHED_RECEIPTS })).entries;
-  if (subcommand === undefined)
-    return [...Object.entries(SUBCOMMANDS), ...(typed ? (await recent()).flatMap(filesOf) : [])];
-  if (!isSubcommand(subcommand)) return [];
-  if (typed.startsWith("-")) return Object.entries(FLAGS).filter(([flag]) => takes(subcommand, flag));
+  if (subcommand === undefined) return [...SYNTAX.completions(), ...(typed ? (await recent()).flatMap(filesOf) : [])];
+  if (!SYNTAX.has(subcommand)) return [];
+  if (typed.startsWith("-"))
+    return (SYNTAX.subcommands[subcommand].flags ?? []).map((flag) => [`--${flag}`, FLAGS[flag] ?? ""]);
   const name = words.find((word) => !word.startsWith("-"));
-  if (name) return takes(subcommand, "file…") ? filesOf(await history.find(lookupIn(ctx, unquote(name)))) : [];
+  if (name) return SYNTAX.takesSeveral(subcommand) ? filesOf(await history.find(lookupIn(ctx, unquote(name)))) : [];
 
   const entries = (await recent()).filter(({ state }) => USEFUL_STATES[subcommand]?.includes(state) ?? true);
   const ids = entries.map((entry): Option => [entry.receipt.id, briefly(entry)]);

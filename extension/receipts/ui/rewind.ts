@@ -5,7 +5,6 @@ import type { HistoryEntry, Receipt, RewindPlan, RewindRequest } from "../../../
 import { plain } from "../../terminal.ts";
 import { count, oneLine, someOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
-import type { Arguments } from "./arguments.ts";
 import { inline, joinFacts, promptOf } from "./entries.ts";
 import {
   AMBIGUOUS_HINT,
@@ -33,7 +32,7 @@ export async function rewind(
   service: ReceiptService,
   ctx: ExtensionContext,
   entry: HistoryEntry,
-  { yes, ambiguous }: Partial<Arguments> = {},
+  { yes, ambiguous }: { yes?: boolean; ambiguous?: boolean } = {},
 ): Promise<string> {
   refuseIfRunning(entry);
   const { sessionManager, cwd } = ctx;
@@ -59,7 +58,7 @@ export async function rewind(
 export async function unrewind(
   service: ReceiptService,
   ctx: ExtensionContext,
-  { name, yes }: Arguments,
+  { name, yes }: { name?: string; yes: boolean },
 ): Promise<string> {
   const { history } = service;
   let plan = await history.unrewind({ cwd: ctx.cwd, id: name, preview: true });

@@ -19,16 +19,28 @@ pub struct InterruptedRun {
     pub message: String,
     /// The receipt of what it had changed.
     pub receipt: Option<Receipt>,
+    /// Whether undoing that receipt would take anything back.
+    pub can_undo: bool,
+}
+
+impl InterruptedRun {
+    fn new(origin: Option<RunOrigin>, message: String, receipt: Option<Receipt>) -> Self {
+        let can_undo = receipt.as_ref().is_some_and(|receipt| {
+            receipt.applied && receipt.own_files().any(|file| file.restorable)
+        });
+        Self {
+            origin,
+            message,
+            receipt,
+            can_undo,
+        }
+    }
 }
 
 /// Rolls back half-made undos, makes the receipts of killed tasks, and deletes abandoned workspaces.
 /// Gives what was interrupted in the project that holds `cwd`, each once.
 pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
-    let notice = |message| InterruptedRun {
-        origin: None,
-        message,
-        receipt: None,
-    };
+    let notice = |message| InterruptedRun::new(None, message, None);
     let mut found: Vec<_> = transaction::recover(agent_dir)
         .into_iter()
         .map(notice)
@@ -42,11 +54,8 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
                     |record: &mut TaskRecord| run_id(record) == Some(&descriptor.source_run_id);
                 let record = records.extract_if(.., is_its).last();
                 let message = describe(&descriptor, record.as_ref());
-                InterruptedRun {
-                    origin: Some(descriptor.origin),
-                    message,
-                    receipt: record.and_then(|record| record.receipt),
-                }
+                let receipt = record.and_then(|record| record.receipt);
+                InterruptedRun::new(Some(descriptor.origin), message, receipt)
             }
         });
     }
@@ -60,11 +69,7 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
                     record.receipt.as_ref()?.label,
                     describe_receipt(&record)
                 );
-                Some(InterruptedRun {
-                    origin: None,
-                    message,
-                    receipt: record.receipt,
-                })
+                Some(InterruptedRun::new(None, message, record.receipt))
             }),
     );
     found.extend(workspace::recover(agent_dir, cwd).into_iter().map(notice));
@@ -76,16 +81,9 @@ fn run_id(record: &TaskRecord) -> Option<&String> {
 }
 
 fn describe_receipt(record: &TaskRecord) -> String {
-    let undoable = record
-        .receipt
-        .as_ref()
-        .filter(|receipt| receipt.applied && receipt.own_files().any(|file| file.restorable));
-    let undo =
-        undoable.map(|receipt| format!("To take its changes back: /delegate undo {}", receipt.id));
     let lines: Vec<&str> = [&record.summary]
         .into_iter()
         .chain(&record.warnings)
-        .chain(&undo)
         .map(String::as_str)
         .collect();
     lines.join("\n")

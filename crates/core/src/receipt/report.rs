@@ -207,7 +207,7 @@ fn plain_undo(losses: &[&Loss], changes: &[NetChange], receipt: &Receipt) -> Opt
         (is_simple && same(net.before, loss.rescued?) && same(net.after, loss.now)).then_some(net)
     };
     let nets: Vec<&NetChange> = losses.iter().map(net_of).collect::<Option<_>>()?;
-    let mut words = vec!["/delegate undo".to_owned(), receipt.id.clone()];
+    let mut words = vec!["/receipts undo".to_owned(), receipt.id.clone()];
     if nets.len() < receipt.own_files().count() {
         words.extend(
             (nets.len() <= LISTED).then(|| nets.iter().map(|net| word(&net.path.to_string())))?,
@@ -244,5 +244,5 @@ fn store_rescue(task: &StoredTask, losses: &[&Loss], contents: &Contents) -> Str
     stored.receipt.label = format!("the work that {} lost", task.options.label);
     stored.is_rescue = true;
     contents.check(Records::at(&contents.blobs.folder).save(&stored, &patch));
-    format!("/delegate undo {id}")
+    format!("/receipts undo {id}")
 }

@@ -35,6 +35,43 @@ const OPTIONAL_KEYS: [&str; 7] = [
     "completionGuard",
 ];
 
+/// The keys that say when stored work is deleted. Nothing is while one of them cannot be read.
+const RETENTION: Topic = Topic {
+    sections: &["receipts", "runs"],
+    keys: &["maxAgeDays", "maxTotalBytes"],
+};
+/// The key that holds proposals for review. They are held while it cannot be read.
+const REVIEW: Topic = Topic {
+    sections: &["workspaces"],
+    keys: &["review"],
+};
+
+/// Settings whose defaults would do something that cannot be taken back.
+struct Topic {
+    sections: &'static [&'static str],
+    keys: &'static [&'static str],
+}
+
+impl Topic {
+    /// Whether the value at `path` is one of the keys, or a whole section that holds them.
+    fn covers(&self, path: &ValuePath) -> bool {
+        match path.as_slice() {
+            [section] => is_among(section, self.sections),
+            [section, key, ..] => is_among(section, self.sections) && is_among(key, self.keys),
+            [] => false,
+        }
+    }
+
+    /// Whether an unknown key may be one of the keys, misspelled or out of place.
+    fn may_be_meant_by(&self, path: &ValuePath, values: &Value) -> bool {
+        let value = path.iter().fold(values, |value, step| &value[step]);
+        let inner_keys = value.as_object().into_iter().flat_map(|inner| inner.keys());
+        let mut keys = path.last().into_iter().chain(inner_keys);
+        path.first().is_some_and(|key| is_among(key, self.sections))
+            || keys.any(|key| is_among(key, self.keys))
+    }
+}
+
 /// The configuration in force, and what is wrong with its file.
 #[apply(record)]
 pub struct LoadedConfig {
@@ -44,8 +81,8 @@ pub struct LoadedConfig {
     pub warnings: Vec<String>,
 }
 
-/// Reads `delegate.json`. A missing file gives the defaults, and one that is not JSON gives
-/// `last_good` and a warning. `retry` holds where the file does not set its own.
+/// Reads `delegate.json`. A missing file gives the defaults. One that cannot be read gives `last_good`
+/// and a warning, with proposals held and clean-up off. `retry` holds where the file does not set its own.
 pub fn load(
     agent_dir: &Path,
     last_good: Option<DelegateConfig>,
@@ -53,16 +90,12 @@ pub fn load(
 ) -> LoadedConfig {
     let path = agent_dir.join("delegate.json");
     let text = match typed_file::read(&path) {
-        Err(error) if error.code == Code::NotFound => Ok(String::new()),
+        // A link that leads nowhere stands for settings that are out of reach, not for none.
+        Err(error) if error.code == Code::NotFound && !path.is_symlink() => Ok(String::new()),
         bytes => bytes.and_then(|bytes| typed_file::decode(&bytes)),
     };
     let parsed = text.clone().and_then(|text| parse(&text, &retry));
     let (mut config, problems) = parsed.unwrap_or_else(|error| {
-        let kept = if last_good.is_some() {
-            "last good"
-        } else {
-            "default"
-        };
         let mut config = last_good.unwrap_or(DelegateConfig {
             retry,
             ..DelegateConfig::default()
@@ -74,10 +107,13 @@ pub fn load(
                 cause: error.to_string(),
             }]
         });
-        (
-            config,
-            vec![format!("{error}. The {kept} settings stay in force")],
-        )
+        config.workspaces.review = true;
+        config.may_clean_up = false;
+        let problem = format!(
+            "{error}. Until the file can be read, proposals are held, nothing old is deleted, \
+             and the other settings keep their last good values or their defaults"
+        );
+        (config, vec![problem])
     });
     let in_file = |problem: &str| format!("{}: {problem}.", path.display());
     for restriction in config.unreadable_restrictions.iter_mut().flatten() {
@@ -93,7 +129,7 @@ pub fn load(
 pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<String>)> {
     let (mut values, mut bad) = jsonc::parse_object(text)?;
     if let Some(members) = values.as_object_mut() {
-        members.shift_remove("unreadableRestrictions");
+        members.retain(|key, _| !is_among(key, &["unreadableRestrictions", "mayCleanUp"]));
     }
     bad.extend(lenient::read::<DelegateConfig>(&mut values)?.1);
     // A key that is spelled another way hides the keys below it, so this goes level by level.
@@ -114,11 +150,28 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
     }
     values["retry"] = retry;
     let (mut config, _) = lenient::read::<DelegateConfig>(&mut values)?;
-    let out_of_range = reset_out_of_range(&mut config);
-    // Whoever wrote the key meant to look before changes land, so doubt must not apply them.
-    let is_review = |value: &mut BadValue| value.path == ["workspaces", "review"];
-    let doubts = Vec::from_iter(bad.extract_if(.., is_review));
-    config.workspaces.review |= !doubts.is_empty();
+    bad.extend(reset_out_of_range(&mut config));
+
+    let mut warnings = Vec::new();
+    let problems = bad.iter().map(|value| (value, false));
+    for (BadValue { path, cause }, is_unknown) in
+        problems.chain(unknown.iter().map(|key| (key, true)))
+    {
+        let concerns = |topic: &Topic| {
+            topic.covers(path) || (is_unknown && topic.may_be_meant_by(path, &values))
+        };
+        let (holds, keeps) = (concerns(&REVIEW), concerns(&RETENTION));
+        config.workspaces.review |= holds;
+        config.may_clean_up &= !keeps;
+        let consequence = match (holds, keeps) {
+            (true, true) => "proposals are held and nothing old is deleted",
+            (true, false) => "proposals are held",
+            (false, true) => "nothing old is deleted",
+            (false, false) => "it is ignored",
+        };
+        warnings.push(format!("{cause}, so {consequence}"));
+    }
+    warnings.extend(drop_bad_fast_models(&mut config));
 
     let misspelled = unknown
         .iter()
@@ -131,22 +184,7 @@ pub fn parse(text: &str, retry: &RetryLimits) -> Result<(DelegateConfig, Vec<Str
     let lost = bad.iter().chain(&unknown).filter_map(as_restriction);
     let unreadable = Vec::from_iter(lost.chain(misspelled));
     config.unreadable_restrictions = Some(unreadable).filter(|found| !found.is_empty());
-    let causes = bad
-        .into_iter()
-        .chain(unknown)
-        .map(|value| value.cause)
-        .chain(out_of_range);
-    Ok((
-        config,
-        causes
-            .map(|cause| format!("{cause}, so it is ignored"))
-            .chain(
-                doubts
-                    .iter()
-                    .map(|value| format!("{}, so proposals are held", value.cause)),
-            )
-            .collect(),
-    ))
+    Ok((config, warnings))
 }
 
 /// `telemetry` is pi-delegate's, and is accepted so that a file written for that loads in silence.
@@ -202,22 +240,39 @@ fn respell_keys(values: &mut Value) -> bool {
     respelled
 }
 
-/// Resets the values that have the right type but cannot be used, and gives the cause of each.
-fn reset_out_of_range(config: &mut DelegateConfig) -> Vec<String> {
-    let (defaults, mut causes) = (DelegateConfig::default(), Vec::new());
-    config.fast_models.retain(|glob| {
-        let checked = fast_allowlist(std::slice::from_ref(glob));
-        checked.map_err(|error| causes.push(error.message)).is_ok()
-    });
+/// Resets the ages that have the right type but cannot be used.
+fn reset_out_of_range(config: &mut DelegateConfig) -> Vec<BadValue> {
+    let (defaults, mut bad) = (DelegateConfig::default(), Vec::new());
+    let mut reject = |section: &str, rule: &str| {
+        bad.push(BadValue {
+            path: vec![section.into(), "maxAgeDays".into()],
+            cause: format!("{section}.maxAgeDays must {rule}"),
+        })
+    };
     if config.receipts.max_age_days <= 0.0 {
         config.receipts.max_age_days = defaults.receipts.max_age_days;
-        causes.push("receipts.maxAgeDays must be above zero".into());
+        reject("receipts", "be above zero");
     }
     if config.runs.max_age_days < 0.0 {
         config.runs.max_age_days = defaults.runs.max_age_days;
-        causes.push("runs.maxAgeDays must not be negative".into());
+        reject("runs", "not be negative");
     }
-    causes
+    bad
+}
+
+/// Takes the malformed globs out of `fastModels`, and gives a warning for each.
+fn drop_bad_fast_models(config: &mut DelegateConfig) -> Vec<String> {
+    let mut warnings = Vec::new();
+    config.fast_models.retain(|glob| {
+        fast_allowlist(std::slice::from_ref(glob))
+            .map_err(|error| warnings.push(format!("{}, so it is ignored", error.message)))
+            .is_ok()
+    });
+    warnings
+}
+
+fn is_among(key: &str, keys: &[&str]) -> bool {
+    keys.iter().any(|known| fold(known) == fold(key))
 }
 
 /// Whether an unknown key at the top is one of the ceiling's keys, or holds one.
@@ -230,7 +285,6 @@ fn was_meant_as_ceiling(path: &ValuePath, values: &Value) -> bool {
 
 /// The restriction that was lost with a bad value, if it was one or could have held one.
 fn as_restriction(BadValue { path, cause }: &BadValue) -> Option<UnreadableRestriction> {
-    let is_among = |key: &str, keys: &[&str]| keys.iter().any(|known| fold(known) == fold(key));
     let in_overrides = match path.first()? {
         key if is_among(key, &RESTRICTIONS) => &[],
         key if is_among(key, &["agentOverrides"]) => &path[1..],

@@ -61,6 +61,9 @@ pub struct DelegateConfig {
     pub workspaces: WorkspaceSettings,
     /// Set by the reader, never by the file. Launches are refused while one applies to them.
     pub unreadable_restrictions: Option<Vec<UnreadableRestriction>>,
+    /// Whether the limits on receipts and transcripts were read cleanly. While they were not, nothing
+    /// may be deleted for its age or to make room. Set by the reader, never by the file.
+    pub may_clean_up: bool,
 }
 
 /// A value of `delegate.json` that would hold children back, but cannot be read.
@@ -248,6 +251,7 @@ impl Default for DelegateConfig {
             runs: RunLimits::default(),
             workspaces: WorkspaceSettings::default(),
             unreadable_restrictions: None,
+            may_clean_up: true,
         }
     }
 }

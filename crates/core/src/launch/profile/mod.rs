@@ -9,8 +9,10 @@ mod models;
 pub(crate) mod names;
 mod refusal;
 mod rules;
+mod schedule;
 mod settings;
 pub mod tools;
+mod trust;
 
 pub use acceptance::{AcceptanceLevel, AcceptancePlan, AcceptanceRequest};
 pub use ceiling::{CapabilityCeiling, check_capabilities, check_thinking};
@@ -22,4 +24,6 @@ pub(crate) use refusal::refuse;
 pub use refusal::{Refusal, RefusalCode, Ruling};
 pub(crate) use rules::dollars;
 pub use rules::{AgentRules, TaskLimits, ToolBudget};
+pub use schedule::LaunchSchedule;
 pub use settings::{AgentOverride, AgentSource, ContextMode, ExternalRunner, WorkspaceKind};
+pub use trust::{ProjectTrust, TrustAction, TrustVerdict, judge_trust};

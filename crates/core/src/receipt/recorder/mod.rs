@@ -45,6 +45,7 @@ struct OpenCall {
     named: Vec<(PathBuf, Option<Stat>)>,
     /// For each place that it can change, the files that it names there, or `None` for a shell.
     targets: BTreeMap<usize, Option<Vec<RepoPath>>>,
+    opened_at: Moment,
 }
 
 /// Cancels a recorder's scan from another thread.
@@ -209,6 +210,7 @@ impl Recorder {
             OpenCall {
                 named: named.collect(),
                 targets,
+                opened_at: self.context.now(),
             },
         );
         self.context
@@ -333,6 +335,43 @@ impl Recorder {
             .file
             .iter_mut()
             .for_each(|file| file.set_beating(is_busy));
+    }
+
+    /// Call this in place of [`Self::after`] when a file tool reports that it has written.
+    ///
+    /// If none of the files that the call named has changed, the tool read its path in another way than
+    /// the caller did. The call then counts as one that can have changed anything since the last whole scan.
+    pub fn after_writing(&mut self, id: &str) {
+        let missed = self.open.get(id).filter(|call| {
+            let is_unchanged = |(file, before): &(PathBuf, _)| stat_of(file) == *before;
+            !call.named.is_empty() && call.named.iter().all(is_unchanged)
+        });
+        let opened_at = missed.map(|call| call.opened_at);
+        self.after(id);
+        let Some(opened_at) = opened_at else { return };
+
+        let call = Call {
+            task: self.task.id.clone(),
+            id: id.into(),
+            targets: None,
+            is_edit: false,
+            opened_at,
+            is_blurred: true,
+        };
+        let mut targets = BTreeMap::new();
+        for (number, tracker) in self.trackers.iter().enumerate() {
+            if let Some(tracker) = tracker {
+                tracker.append(&self.context, vec![Entry::CallOpened(call.clone())]);
+                targets.insert(number, None);
+            }
+        }
+        let widened = OpenCall {
+            named: Vec::new(),
+            targets,
+            opened_at,
+        };
+        self.open.insert(id.into(), widened);
+        self.after(id);
     }
 
     fn ended(&self) -> Entry {
