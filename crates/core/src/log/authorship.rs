@@ -37,6 +37,7 @@ impl LogState {
             .cloned();
         Event {
             scan: self.scans,
+            order: Some(self.clock),
             change,
             by,
             origin,
@@ -55,6 +56,7 @@ impl LogState {
         let (by, _) = self.authorship(&change.path, scanned_at, names_it);
         FolderEvent {
             scan: self.scans,
+            order: Some(self.clock),
             change,
             by,
         }

@@ -15,6 +15,9 @@ use crate::base::path::RepoPath;
 pub struct Event {
     /// Events of one scan share this number.
     pub scan: u64,
+    /// When that scan was made, in microseconds since 1970. It rises from scan to scan even if the clock
+    /// is set back, so it orders changes after their log is gone. Unset in a log that release 0.2.0 wrote.
+    pub order: Option<i64>,
     pub change: ObservedChange,
     pub by: Authorship,
     pub origin: Option<Origin>,
@@ -25,6 +28,7 @@ pub struct Event {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FolderEvent {
     pub scan: u64,
+    pub order: Option<i64>,
     pub change: FolderChange,
     pub by: Authorship,
 }

@@ -69,6 +69,15 @@ impl ObservedVersion {
         Self::new(stat, None, Location::Nowhere(why))
     }
 
+    /// The version, if its content can be had from the store or from git.
+    pub fn kept(self) -> Option<FileVersion> {
+        let Self { kind, mode, .. } = self;
+        let id = self
+            .id
+            .filter(|_| !matches!(self.location, Location::Nowhere(_)))?;
+        Some(FileVersion { kind, mode, id })
+    }
+
     pub fn is_symlink(&self) -> bool {
         self.kind == FileKind::Symlink
     }

@@ -34,6 +34,9 @@ pub struct LogState {
     pub(super) writers: BTreeMap<RepoPath, Writer>,
     /// How many scans there have been.
     pub(super) scans: u64,
+    /// The [`Event::order`] of the last scan.
+    #[serde(default)]
+    pub(super) clock: i64,
     /// Whether an entry was lost since the last whole scan.
     pub(super) has_gap: bool,
 }
@@ -160,6 +163,7 @@ impl LogState {
 
     fn apply_scan(&mut self, scan: ScanEntry) {
         self.scans += 1;
+        self.clock = self.clock.saturating_add(1).max(scan.started.0 / 1000);
         for change in scan.changes {
             let event = self.attribute_file(change);
             self.note_writer(&event);

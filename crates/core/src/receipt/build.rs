@@ -105,8 +105,8 @@ pub fn build_receipt(
                     path: net.path.clone(),
                     ambiguous: net.attribution == Attribution::Ambiguous,
                     suspects: net.suspects(),
-                    before: net.before.and_then(stored_version),
-                    after: net.after.and_then(stored_version),
+                    before: net.before.and_then(ObservedVersion::kept),
+                    after: net.after.and_then(ObservedVersion::kept),
                     moved_from: moved_from.cloned(),
                     is_foreign: net.origin == Some(Origin::Unknown),
                     earlier: net.earlier.iter().filter_map(stored_change).collect(),
@@ -184,8 +184,12 @@ fn diff(
         Diff::Omitted("it is a binary file of more than 4 MiB")
     } else {
         let (before, after) = (
-            net.before.and_then(stored_version).zip(Some(&before[..])),
-            net.after.and_then(stored_version).zip(Some(&after[..])),
+            net.before
+                .and_then(ObservedVersion::kept)
+                .zip(Some(&before[..])),
+            net.after
+                .and_then(ObservedVersion::kept)
+                .zip(Some(&after[..])),
         );
         Diff::Shown(
             patch::file_patch(
@@ -218,13 +222,5 @@ fn filtered(root: &Path, changes: &[NetChange]) -> BTreeSet<RepoPath> {
 fn stored_change(sides: &[Option<ObservedVersion>; 2]) -> Option<[Option<FileVersion>; 2]> {
     let is_kept = |version: &ObservedVersion| version.location == Location::Store;
     let are_kept = sides.iter().flatten().all(is_kept);
-    are_kept.then(|| sides.map(|side| side.and_then(stored_version)))
-}
-
-fn stored_version(version: ObservedVersion) -> Option<FileVersion> {
-    Some(FileVersion {
-        kind: version.kind,
-        mode: version.mode,
-        id: version.id?,
-    })
+    are_kept.then(|| sides.map(|side| side.and_then(ObservedVersion::kept)))
 }

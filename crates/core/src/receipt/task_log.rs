@@ -25,6 +25,12 @@ pub struct TaskLog {
     pub newly_committed: BTreeSet<RepoPath>,
     /// Why it may have made changes that are not among the events.
     pub unknown: Option<String>,
+    /// The ignored files and folders that moved with their folder: each new path, by the old one.
+    pub carried: BTreeMap<RepoPath, RepoPath>,
+    /// What is gone since the task began, and was not kept. A new file may be its only copy.
+    pub vanished: BTreeSet<RepoPath>,
+    /// The files of the stash entries that are gone since the task began.
+    pub unstashed: BTreeSet<RepoPath>,
     layouts: Vec<(Place, Layout)>,
 }
 

@@ -2,7 +2,6 @@
 
 mod generated;
 mod hunks;
-mod renames;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,7 +38,25 @@ pub fn of(stored: &StoredReceipt, entry: HistoryEntry, blobs: &Blobs) -> Receipt
     let edits: BTreeMap<String, &Edit> = edits
         .filter(|(path, _)| !omitted.contains(path.as_str()))
         .collect();
-    let renames = renames::find(&edits, blobs);
+    let diffs = edits
+        .values()
+        .map(|edit| {
+            (
+                edit.path.clone(),
+                crate::change::Diff {
+                    before: edit.before,
+                    after: edit.after,
+                },
+            )
+        })
+        .collect();
+    let known = edits
+        .values()
+        .filter_map(|edit| Some((edit.moved_from.as_ref()?, &edit.path)));
+    let renames: BTreeMap<String, String> = crate::change::moves::pair(&diffs, known, blobs)
+        .iter()
+        .map(|(new, old)| (new.to_string(), old.to_string()))
+        .collect();
     let sources: BTreeSet<&String> = renames.values().collect();
     let asked: Option<BTreeSet<&String>> = entry.matched_files.as_ref().map(BTreeSet::from_iter);
     let is_shown = |file: &&ReceiptFile| {
