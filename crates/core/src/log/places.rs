@@ -6,6 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::base::env;
@@ -64,6 +65,12 @@ impl Place {
         }
     }
 
+    /// Whether git can say what the tree holds. It cannot once `.git` has been deleted.
+    pub fn has_repository(&self) -> bool {
+        let git = self.root.join(".git");
+        self.uses_git && (git.join("HEAD").exists() || git.is_file())
+    }
+
     /// The name on the receipt of a path of the log, if it lies in the task's part.
     pub fn receipt_path(&self, path: &RepoPath) -> Option<RepoPath> {
         Some(self.prefix.join(path.below(&self.territory)?))
@@ -102,6 +109,7 @@ impl Places {
     }
 
     /// The number of the place that holds the file at this real path, and its path there.
+    /// No place holds the files inside a `.git` folder.
     pub fn locate(&self, file: &Path) -> Option<(usize, RepoPath)> {
         // The plain folder comes first, and the repositories in it do not hold each other.
         self.all
@@ -110,7 +118,8 @@ impl Places {
             .rev()
             .find_map(|(number, place)| {
                 let path = RepoPath::between(&place.root, file)?;
-                place.receipt_path(&path).map(|_| (number, path))
+                let is_gits = path.bytes().split_str("/").any(|name| name == b".git");
+                (!is_gits && place.receipt_path(&path).is_some()).then_some((number, path))
             })
     }
 }

@@ -17,7 +17,7 @@ use crate::worktree::{CleanFiles, FolderState};
 #[serde(rename_all = "camelCase")]
 pub struct LoggedTree {
     pub layout: Layout,
-    /// The paths of which HEAD does not say all. Outside git, the paths that file tools have named.
+    /// The paths of which HEAD does not say all, and those that file tools have named.
     pub files: BTreeMap<RepoPath, PathState>,
     pub folders: BTreeMap<RepoPath, FolderState>,
     /// When the last scan of the whole tree began.
@@ -107,6 +107,15 @@ impl LoggedTree {
                 .get(folder)
                 .is_some_and(|found| found.is_ignored)
         })
+    }
+
+    /// Whether git ignored `path` when it was last seen.
+    pub fn ignores(&self, path: &RepoPath) -> bool {
+        match self.files.get(path) {
+            Some(PathState::File(file)) => file.is_private,
+            Some(PathState::Ignored(_)) => true,
+            _ => self.is_in_ignored_folder(path),
+        }
     }
 
     /// How much of the store the contents of these files take up.

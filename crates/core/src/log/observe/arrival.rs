@@ -13,7 +13,7 @@ use super::Observer;
 use super::candidates::Candidate;
 use super::heads::Heads;
 use crate::base::path::RepoPath;
-use crate::disk::{Stat, birth_time};
+use crate::disk::{Moment, Stat, birth_time};
 use crate::log::PathState;
 use crate::log::observed::{Arrival, ObservedChange};
 
@@ -118,14 +118,33 @@ impl Observer<'_> {
         if departures.ignored.iter().any(was_ignored) {
             return Some(Arrival::Unknown);
         }
-        match born {
-            // A move from another file system makes a new inode, and keeps only the modification time.
-            Some(born) if is_added && stat.modified < born && !id.is_some_and(is_copy) => {
-                Some(Arrival::Born(stat.modified))
-            }
-            Some(born) => Some(Arrival::Born(born)),
-            None => is_added.then_some(Arrival::Unknown),
-        }
+        let Some(born) = born else {
+            return is_added.then_some(Arrival::Unknown);
+        };
+        let lowers_birth = cfg!(target_vendor = "apple");
+        Some(Arrival::Born(match is_added {
+            true => age_of_new_file(&stat, born, lowers_birth, || id.is_some_and(is_copy)),
+            false => born,
+        }))
+    }
+}
+
+/// The moment that a new file and its content are no older than.
+///
+/// A file whose modification time was set back is either a copy, as by `cp -p`, or was moved from
+/// another file system. Only content that exists elsewhere shows it to be a copy. Where the file system
+/// `lowers_birth`, as APFS does, setting the time back takes the birth time along.
+fn age_of_new_file(
+    stat: &Stat,
+    born: Moment,
+    lowers_birth: bool,
+    is_copy: impl FnOnce() -> bool,
+) -> Moment {
+    let was_lowered = lowers_birth && stat.modified == born && stat.size > 0;
+    match stat.modified < born || was_lowered {
+        true if !is_copy() => stat.modified,
+        true if was_lowered => stat.changed,
+        _ => born,
     }
 }
 
@@ -135,4 +154,33 @@ fn earlier_inode(candidate: &Candidate) -> Option<u32> {
     logged
         .or(candidate.indexed().map(|indexed| indexed.inode))
         .filter(|inode| *inode != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_with_an_old_time_is_new_and_a_moved_file_is_not() {
+        let (old, now) = (Moment(1), Moment(9));
+        let stat = Stat {
+            kind: crate::disk::FileKind::File,
+            mode: 0o644,
+            size: 4,
+            inode: 1,
+            links: 1,
+            modified: old,
+            changed: now,
+        };
+        for (case, born, lowers_birth, is_copy, age) in [
+            ("cp -p on ext4", now, false, true, now),
+            ("cp -p on APFS", old, true, true, now),
+            ("mv from another disk to ext4", now, false, false, old),
+            ("mv of an only copy on APFS", old, true, false, old),
+            ("mv within ext4", old, false, true, old),
+        ] {
+            let found = age_of_new_file(&stat, born, lowers_birth, || is_copy);
+            assert_eq!(found, age, "{case}");
+        }
+    }
 }

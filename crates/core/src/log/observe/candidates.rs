@@ -7,6 +7,7 @@ use itertools::{EitherOrBoth, Itertools};
 
 use super::Observer;
 use super::heads::{HeadReader, Heads};
+use crate::base::debug_log::OrLog;
 use crate::base::path::RepoPath;
 use crate::disk::{Folder, NAMES_USUALLY_FOLD, Spellings, Stat};
 use crate::git::trees::Differences;
@@ -25,8 +26,9 @@ pub enum Before {
 
 pub struct Candidate {
     pub path: RepoPath,
-    /// What the scanner and the log hold of it.
+    /// What the scanner found at the path.
     pub seen: Option<FileState>,
+    /// What the log holds of the path.
     pub known: Option<PathState>,
     pub before: Before,
     /// The blobs that HEAD held, and holds, at this path.
@@ -34,12 +36,13 @@ pub struct Candidate {
     pub committed_now: Option<ObjectId>,
     /// What the log would take to be there now if it held nothing of this path.
     pub implied_now: Option<ObservedVersion>,
-    /// `None` if there is no file.
+    /// The file's stat data now, or `None` if there is no file.
     pub stat: Option<Stat>,
     pub is_ignored: bool,
-    /// Whether its content is recorded. An ignored file's is if it was before, or `keepIgnored` names it.
+    /// Whether its content is recorded. An ignored file's is if `keepIgnored` or a file tool names
+    /// it, or if it was recorded before.
     pub is_followed: bool,
-    /// Set by reading it.
+    /// What reading the file gave. `None` if it is absent or not followed.
     pub version: Option<ObservedVersion>,
 }
 
@@ -125,9 +128,8 @@ impl Observer<'_> {
                             .is_some()
                     })
                 {
-                    trouble = Some(format!(
-                        "cannot read what was committed in '{prefix}/': {error}"
-                    ));
+                    let git = prefix.join(b".git");
+                    trouble = Some(format!("the earlier commit in {git} is gone: {error}"));
                 }
             }
             paths.extend(moved.keys());
@@ -178,8 +180,8 @@ impl Observer<'_> {
         file.is_settled
             && match file.version.location {
                 Location::Store => true,
-                // A blob that has left HEAD is one `git gc` away from being gone.
-                Location::Git => file.version.id == committed,
+                // A blob that has left HEAD is one `git gc` away from being gone, so it is stored if it can be.
+                Location::Git => file.version.id == committed || self.is_too_large(&file.stat),
                 // There may be room by now.
                 Location::Nowhere(_) => !self.is_idle,
             }
@@ -189,7 +191,7 @@ impl Observer<'_> {
         self.keep_ignored.verdict(path.bytes(), false, false) == Some(true)
     }
 
-    /// `None` if the path cannot be looked at, so that what the log holds of it stands.
+    /// The candidate at `path`. Gives `None` if the path cannot be looked at, so that what the log holds of it stands.
     fn candidate(
         &self,
         path: &RepoPath,
@@ -236,18 +238,23 @@ impl Observer<'_> {
         if seen.is_none() {
             candidate.stat = root
                 .stat_below(path)
-                .ok()?
+                .or_log("looking at a logged path")?
                 .filter(|stat| stat.kind.has_content())
                 .filter(|_| spellings.is_none_or(|spellings| spellings.is_exact(root, path)));
-            let committed = reader.committed(layout, path).unwrap_or_default();
+            let committed = reader.committed(layout, path);
+            let committed = committed.or_log("looking a path up in HEAD").flatten();
             (candidate.committed_now, candidate.implied_now) = (
                 committed.map(|(id, _)| id),
                 committed.and_then(|(_, version)| version),
             );
-            candidate.is_ignored =
-                committed.is_none() && self.state.is_some_and(|state| state.ignores(path));
+            candidate.is_ignored = match self.state {
+                Some(state) => committed.is_none() && state.ignores(path),
+                None => self.tree.ignores(path),
+            };
         }
         candidate.is_followed = !candidate.is_ignored
+            || self.paths.is_some()
+            || known == Some(PathState::Absent)
             || matches!(candidate.before, Before::File(_))
             || (seen.is_some() && self.keeps(path));
         Some(candidate)

@@ -56,7 +56,11 @@ impl Observer<'_> {
             let stat = crate::disk::stat_of(&path.under(self.root))?;
             return (stat.kind == crate::disk::FileKind::Folder).then_some(FolderState {
                 mode: stat.mode,
-                is_ignored: false,
+                is_ignored: self
+                    .tree
+                    .folders
+                    .get(path)
+                    .is_some_and(|then| then.is_ignored),
             });
         };
         state.folders.get(path).copied()

@@ -10,6 +10,7 @@ mod read;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use gix_hash::{Kind, ObjectId};
 use rayon::prelude::*;
 
@@ -18,18 +19,22 @@ pub use heads::Heads;
 use super::contents::Contents;
 use super::observed::{Location, Missing, ObservedChange, ObservedVersion, same};
 use super::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, ScanEntry};
+use crate::base::debug_log::OrLog;
 use crate::base::error::IoContext;
 use crate::base::path::{self, RepoPath};
-use crate::disk::{Folder, Moment};
+use crate::disk::{Folder, Moment, Stat, blob_id};
 use crate::worktree::{Patterns, TreeState};
 use crate::{Cancel, Result};
 use candidates::{Before, Candidate};
+
+const GIT_IS_GONE: &str =
+    ".git is gone, so only files with uncommitted changes and the file tools are seen";
 
 /// One comparison of the disk with the logged tree.
 pub struct Observer<'a> {
     pub root: &'a Path,
     pub tree: &'a LoggedTree,
-    /// What the scanner found. `None` outside git.
+    /// What the scanner found. `None` outside git, and once `.git` is gone.
     pub state: Option<&'a TreeState>,
     /// The only paths that were scanned. `None` for the whole tree.
     pub paths: Option<&'a [RepoPath]>,
@@ -60,7 +65,7 @@ impl Observer<'_> {
         };
 
         let (mut candidates, trouble) = self.candidates(&root, &heads, layout.as_ref());
-        self.read(&root, &mut candidates);
+        self.read(&root, &heads, &mut candidates);
         self.cancel.check()?;
         let mut changes = Vec::new();
         for candidate in &candidates {
@@ -76,12 +81,13 @@ impl Observer<'_> {
                     .map(|change| (change, candidate)),
             );
         }
-        self.find_arrivals(&mut changes, &candidates, &heads);
-        self.mark_copies_of_secrets(&mut changes);
         changes
             .par_iter_mut()
             .with_min_len(4)
             .for_each(|(change, candidate)| self.copy_from_git(change, candidate, &heads));
+        changes.retain(|(change, _)| !same(change.before, change.after));
+        self.find_arrivals(&mut changes, &candidates, &heads);
+        self.mark_copies_of_secrets(&mut changes);
         scan.changes = changes.into_iter().map(|(change, _)| change).collect();
         (scan.delta.folders, scan.folder_changes) = self.compare_folders();
 
@@ -100,7 +106,10 @@ impl Observer<'_> {
         let unreadable = self
             .state
             .and_then(|state| state.unreadable.values().next());
-        scan.blind_spot = trouble.or(unreadable.map(|found| found.reason.clone()));
+        let has_lost_git = self.state.is_none() && !self.tree.layout.checkouts.is_empty();
+        scan.blind_spot = trouble
+            .or(has_lost_git.then(|| GIT_IS_GONE.into()))
+            .or(unreadable.map(|found| found.reason.clone()));
         scan.delta.layout = layout;
         Ok(scan)
     }
@@ -110,16 +119,26 @@ impl Observer<'_> {
             .map_or(Kind::Sha1, |state| state.holder(path).repository.hash)
     }
 
+    fn is_too_large(&self, stat: &Stat) -> bool {
+        stat.size > self.contents.limits.max_file_bytes
+    }
+
     /// What the log is to hold of a path from now on. `None` where HEAD says all.
     fn next_state(&self, candidate: &Candidate) -> Option<PathState> {
         let is_listed = candidate.seen.is_some() || self.paths.is_some() || self.state.is_none();
         let Some(stat) = candidate.stat else {
-            let must_be_said =
-                (is_listed && !candidate.is_ignored) || candidate.implied_now.is_some();
+            // A file tool's path stays in the log, so that its file is followed even if git ignores it.
+            let was_named = !self.is_idle
+                && candidate.known == Some(PathState::Absent)
+                && candidate.committed_before.is_none();
+            let must_be_said = (is_listed && !candidate.is_ignored)
+                || self.paths.is_some()
+                || was_named
+                || candidate.implied_now.is_some();
             return must_be_said.then_some(PathState::Absent);
         };
         let Some(version) = candidate.version else {
-            return candidate.seen.map(|_| PathState::Ignored(stat));
+            return is_listed.then_some(PathState::Ignored(stat));
         };
         (is_listed || !same(candidate.implied_now, Some(version))).then_some(PathState::File(
             KnownFile {
@@ -148,11 +167,13 @@ impl Observer<'_> {
             Before::File(version) => Some(version),
             Before::Hidden => {
                 let stat = candidate.stat?;
-                // Outside git, a file is first seen before the call that names it.
+                // An ignored file, or any outside git, is first read before the call that names it.
                 let has_only_come_into_view = self.state.is_none()
+                    || (self.paths.is_some() && candidate.is_ignored)
                     || candidate.known_stat() == Some(stat)
                     || root
                         .has_held_since(path, self.tree.scanned_at)
+                        .or_log("reading a file's times")
                         .unwrap_or(false);
                 if has_only_come_into_view {
                     return None;
@@ -202,29 +223,40 @@ impl Observer<'_> {
         }
     }
 
-    /// Copies into the store the committed content that a change involves, so that `git gc` cannot take it.
+    /// Copies into the store the committed content that a change involves, so that `git gc` cannot
+    /// take it. Content that is too large, or does not fit, stays in git.
     fn copy_from_git(&self, change: &mut ObservedChange, candidate: &Candidate, heads: &Heads) {
         let sides = [&mut change.before, &mut change.after]
             .into_iter()
             .flatten();
         for version in sides.filter(|version| version.location == Location::Git) {
-            // The sizes differ if a conversion that is no longer configured made the file.
-            let indexed = candidate
-                .indexed()
-                .filter(|indexed| Some(indexed.id) == version.id && indexed.size != 0);
-            let is_whole =
-                |bytes: &[u8]| indexed.is_none_or(|indexed| indexed.size == bytes.len() as u32);
-            let read = version.id.map(|id| {
-                (
-                    id,
-                    heads.read(&change.path, id, self.contents.limits.max_file_bytes),
-                )
-            });
-            version.location = match read {
-                Some((id, Ok(Some(bytes)))) if is_whole(&bytes) => self.contents.keep(id, &bytes),
-                Some((_, Ok(None))) => Location::Nowhere(Missing::TooLarge),
-                _ => Location::Nowhere(Missing::Unreadable),
+            let Some(mut id) = version.id else { continue };
+            let read = heads.read(&change.path, id, self.contents.limits.max_file_bytes);
+            let mut bytes = match read.or_log("reading committed content") {
+                Some(Some(bytes)) => bytes,
+                Some(None) => continue,
+                None => {
+                    version.location = Location::Nowhere(Missing::Unreadable);
+                    continue;
+                }
             };
+            // The index has another size than the blob if a conversion that is no longer configured
+            // made the file. Of those, only the one to CRLF can be repeated.
+            let indexed = candidate.indexed().filter(|indexed| indexed.id == id);
+            let size = indexed.map_or(0, |indexed| indexed.size as usize);
+            let is_converted = ![0, bytes.len()].contains(&size);
+            if is_converted {
+                bytes = bytes.replace("\r\n", "\n").replace("\n", "\r\n");
+                if bytes.len() != size {
+                    version.location = Location::Nowhere(Missing::Unreadable);
+                    continue;
+                }
+                id = blob_id(id.kind(), &bytes);
+            }
+            let location = self.contents.keep(id, &bytes);
+            if location == Location::Store || is_converted {
+                (version.id, version.location) = (Some(id), location);
+            }
         }
     }
 }

@@ -1,13 +1,11 @@
 //! The end of a recording: the last scan, and what the log alone cannot say of the task.
 
-use std::path::Path;
-
 use super::Recorder;
 use super::tracker::{Extent, Tracker};
 use crate::Cancel;
 use crate::base::path::{self, RepoPath};
 use crate::disk::stat_of;
-use crate::log::{Entry, PathState};
+use crate::log::Entry;
 use crate::receipt::report::{Observations, store_and_report};
 use crate::receipt::task_log::TaskLog;
 use crate::receipt::{LateFacts, TaskRecord, cleanup};
@@ -28,7 +26,7 @@ impl Recorder {
         let uncovered = self
             .written
             .iter()
-            .filter(|file| !self.covers(file) && stat_of(file).is_some())
+            .filter(|file| self.task.places.locate(file).is_none() && stat_of(file).is_some())
             .cloned()
             .collect();
         let seen = Observations {
@@ -51,7 +49,7 @@ impl Recorder {
         if has_more_room { attempt() } else { record }
     }
 
-    /// Makes the last scan, which trusts no monitor. Gives the task's task_log, and why that scan failed if it did.
+    /// Makes the last scan, which trusts no monitor. Gives the task's share of the logs, and why that scan failed if it did.
     fn stop(&self) -> (TaskLog, Option<String>) {
         *self.context.cancel.lock() = Cancel::default();
         let (mut task_log, mut failure) = (TaskLog::new(&self.task.id), None);
@@ -74,18 +72,6 @@ impl Recorder {
             );
         }
         (task_log, failure)
-    }
-
-    /// Whether a change to the file at this real path is on the receipt.
-    fn covers(&self, file: &Path) -> bool {
-        self.task.places.locate(file).is_some_and(|(number, path)| {
-            self.trackers[number].as_ref().is_some_and(|tracker| {
-                tracker.inspect(|log| match log.tree.files.get(&path) {
-                    Some(state) => !matches!(state, PathState::Ignored(_)),
-                    None => !log.tree.is_in_ignored_folder(&path),
-                })
-            })
-        })
     }
 
     /// Why a shell's changes cannot all be seen, even where every scan works.

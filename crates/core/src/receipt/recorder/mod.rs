@@ -117,8 +117,6 @@ impl Recorder {
         let context = Context {
             task: task.id.clone(),
             keep_ignored: Patterns::parse(limits.keep_ignored.join("\n").as_bytes()),
-            // Pi's main agent is recorded wherever it is started, so it may not fill the store.
-            baseline_bytes: limits.max_total_bytes / if task.options.is_prompt() { 32 } else { 4 },
             contents: Contents::new(agent_dir, limits),
             file,
             cancel: Arc::default(),

@@ -32,8 +32,6 @@ pub struct Context {
     pub task: String,
     pub contents: Contents,
     pub keep_ignored: Patterns,
-    /// The most that may be stored of files that were dirty before any task ran.
-    pub baseline_bytes: u64,
     /// Unset if the store cannot be written.
     pub file: Option<TaskFile>,
     /// Cancels the scan that is running. Each step replaces it.
@@ -152,8 +150,8 @@ impl Tracker {
         let (root, cancel) = (&self.place.root, context.cancel.lock().clone());
         let started = context.now();
         let (state, paths) = match extent {
-            Extent::Whole(_) if !self.place.uses_git => (None, None),
-            Extent::Paths(paths) if !self.place.uses_git => (None, Some(paths)),
+            Extent::Whole(_) if !self.place.has_repository() => (None, None),
+            Extent::Paths(paths) if !self.place.has_repository() => (None, Some(paths)),
             Extent::Paths(paths) => (
                 Some(Arc::new(worktree::scan_paths(root, paths, &cancel)?)),
                 Some(paths),
@@ -186,7 +184,7 @@ impl Tracker {
         }
         let (tree, is_idle) = (&log.state.tree, log.state.is_idle() && paths.is_none());
         let allowance = if is_idle {
-            context.baseline_bytes.saturating_sub(tree.stored_bytes())
+            (context.contents.limits.max_total_bytes / 4).saturating_sub(tree.stored_bytes())
         } else {
             context.contents.limits.max_total_bytes / 2
         };
