@@ -191,5 +191,5 @@ test("the model can steer a ticket, and the user can run an agent without the mo
   await pi.call("read", { path: "a.txt" });
   assert.match(JSON.stringify(pi.model.parentRequests.at(-1).body), /FOUND IT/);
   assert.match(await pi.command("/delegate run nobody go"), /Unknown agent 'nobody'/);
-  assert.match(await pi.command("/delegate run scout"), /^Usage/);
+  assert.match(await pi.command("/delegate run scout"), /^run needs <prompt>\.\nUsage/);
 });

@@ -146,14 +146,15 @@ test("empty screens say where to go, and a background result has a title and a m
 
 test("help fits the screen, a failed command fails `pi -p`, and the doctor counts only calls that were made", async (t) => {
   const pi = await start(t, { packages: [SUBAGENTS, OURS] });
-  for (const command of ["/receipts", "/delegate"]) {
+  for (const [command, entry] of [
+    ["/receipts", "undo <receipt> .*\n {4}Take a task's changes back"],
+    ["/delegate", "apply <proposal> .*\n {4}Bring held changes to your files"],
+  ]) {
     const help = await pi.command(`${command} help`);
-    assert.match(
-      help,
-      new RegExp(`^${command} .*^${command} undo <receipt> .*\n {4}Take a task's changes back$`, "ms"),
-    );
+    assert.match(help, new RegExp(`^${command} .*^${command} ${entry}$`, "ms"));
     assert.doesNotMatch(help, /^.{79}/m);
   }
+  assert.match(await pi.command("/delegate undo fix"), /^Unknown subcommand 'undo'.*use \/receipts\.$/s);
   await assert.rejects(printMode(pi, "/receipts undo nobody --yes"), { code: 1, stderr: /'nobody' not found/ });
   assert.doesNotMatch(await pi.command("/delegate doctor"), /0 native calls/);
 });
