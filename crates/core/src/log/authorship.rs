@@ -7,11 +7,14 @@
 //! | Several tasks' shells | Those whose scope holds the path, or else all | No |
 //! | None | Nobody: the change is external | |
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
-use super::entry::Call;
+use super::entry::{Call, TaskId};
 use super::event::{Authorship, Event, FolderEvent, Origin};
 use super::state::LogState;
+use super::unkept::UnkeptChange;
 use crate::base::path::RepoPath;
 use crate::disk::Moment;
 use crate::log::observed::{Arrival, FolderChange, ObservedChange};
@@ -62,7 +65,30 @@ impl LogState {
         }
     }
 
-    /// Also gives the time at which the last of the authors' calls opened.
+    /// Adds each change to the tasks that can have made it. What one of them made concerns no other.
+    pub(super) fn attribute_unkept(&mut self, changes: &[UnkeptChange], scanned_at: Moment) {
+        let mut shares: BTreeMap<TaskId, Vec<&UnkeptChange>> = BTreeMap::new();
+        for change in changes {
+            let path = change.path();
+            let (by, _) = self.authorship(path, scanned_at, |targets| targets.contains(path));
+            let has_made_it = |task: &TaskId| self.tasks[task].unkept.made.contains(path);
+            let is_made = by.able.iter().any(has_made_it);
+            // An apply is the only file tool that deletes, and it keeps what it deletes.
+            let counts = by.by_shell || !matches!(change, UnkeptChange::Gone(_));
+            for task in by
+                .authors
+                .into_iter()
+                .filter(|task| counts && (!is_made || has_made_it(task)))
+            {
+                shares.entry(task).or_default().push(change);
+            }
+        }
+        for (task, changes) in shares {
+            self.update(&task, |task| task.unkept.add(changes));
+        }
+    }
+
+    /// Who can have changed `path`, and the time at which the last of the authors' calls opened.
     fn authorship(
         &self,
         path: &RepoPath,

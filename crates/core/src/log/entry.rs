@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::tree::TreeDelta;
+use super::unkept::UnkeptChange;
 use crate::base::path::RepoPath;
 use crate::disk::Moment;
 use crate::log::observed::{FolderChange, ObservedChange};
@@ -67,17 +68,18 @@ pub struct TaskInfo {
 pub struct Call {
     pub task: TaskId,
     pub id: String,
-    /// The only files that it can change, sorted. `None` for a shell.
+    /// The only files that the call can change, sorted. `None` for a shell.
     pub targets: Option<Vec<RepoPath>>,
-    /// Whether it edits text that the agent has seen, rather than replacing it.
+    /// Whether the call edits text that the agent has seen, rather than replacing it.
     pub is_edit: bool,
-    /// Whatever it creates is born no earlier than this.
+    /// Whatever the call creates is born no earlier than this.
     pub opened_at: Moment,
     /// Whether a scan was missed at its start or its end. The next one may then find changes that were
     /// made outside the call.
     pub is_blurred: bool,
 }
 
+/// What one scan found.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,9 +88,11 @@ pub struct ScanEntry {
     /// The paths that were looked at. `None` for the whole tree.
     pub paths: Option<Vec<RepoPath>>,
     pub delta: TreeDelta,
-    /// Empty while no task is running, since nobody will ask.
+    /// The files that changed. Empty while no task is running, since nobody will ask.
     pub changes: Vec<ObservedChange>,
     pub folder_changes: Vec<FolderChange>,
+    #[serde(default)]
+    pub unkept_changes: Vec<UnkeptChange>,
     /// The repositories whose HEAD has moved.
     pub moved_heads: Vec<RepoPath>,
     /// The files whose uncommitted content is now committed.

@@ -14,9 +14,10 @@ pub mod observed;
 pub mod places;
 mod state;
 mod tree;
+mod unkept;
 
 pub use entry::{Call, Entry, ScanEntry, TaskId, TaskInfo};
 pub use event::{Event, FolderEvent, Origin};
 pub use file::{ChangeLog, LogFile};
 pub use state::{LogState, Task};
-pub use tree::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState};
+pub use tree::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, StashEntry};

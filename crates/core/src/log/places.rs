@@ -13,7 +13,7 @@ use crate::base::env;
 use crate::base::path::{RepoPath, real_path};
 use crate::git::Repository;
 use crate::worktree::scan_paths;
-use crate::{Cancel, Result};
+use crate::{Cancel, OrLog, Result};
 
 /// How far a plain folder is searched for repositories.
 const MAX_SEARCH_DEPTH: usize = 3;
@@ -43,6 +43,8 @@ pub struct Places {
     pub all: Vec<Place>,
     /// Why a shell's changes in the task's folder cannot be seen.
     pub blind_spot: Option<String>,
+    /// The limit that keeps a repository from being scanned, as a sentence.
+    pub passed_limit: Option<String>,
 }
 
 impl Place {
@@ -88,6 +90,7 @@ impl Places {
                 all: vec![Place::of_repository(&root, &root)],
                 root,
                 blind_spot,
+                passed_limit: None,
             });
         }
         let repositories = if is_home(&cwd) {
@@ -95,10 +98,14 @@ impl Places {
         } else {
             repositories_in(&cwd)
         };
+        let is_past_limit = repositories.len() > MAX_REPOSITORIES;
         let inner = repositories
             .iter()
+            .filter(|_| !is_past_limit)
             .map(|repository| Place::of_repository(repository, &cwd));
         Ok(Self {
+            passed_limit: is_past_limit
+                .then(|| format!("the folder holds more than {MAX_REPOSITORIES} repositories")),
             all: [Place::without_git(&cwd)]
                 .into_iter()
                 .chain(inner)
@@ -126,9 +133,9 @@ impl Places {
 
 /// The root of the outermost repository that holds the one at `repository` and does not ignore it.
 pub fn log_root(repository: &Path) -> PathBuf {
-    let outer = repository
-        .parent()
-        .and_then(|parent| Repository::find(parent, &Cancel::default()).ok()?);
+    let outer = repository.parent().and_then(|parent| {
+        Repository::find(parent, &Cancel::default()).or_log("looking for an outer repository")?
+    });
     match outer.filter(|outer| {
         repository.starts_with(&outer.root)
             && !is_home(&outer.root)
@@ -145,7 +152,9 @@ fn ignores(root: &Path, folder: &Path) -> bool {
         .filter(|path| !path.bytes().is_empty())
         .is_some_and(|path| {
             let inside = [path.join(b".gitignore")];
-            scan_paths(root, &inside, &Cancel::default()).map_or(true, |state| {
+            let state = scan_paths(root, &inside, &Cancel::default())
+                .or_log("asking whether a folder is ignored");
+            state.is_none_or(|state| {
                 state.ignores(&path)
                     || state
                         .folders
@@ -160,7 +169,7 @@ fn is_home(folder: &Path) -> bool {
     folder.parent().is_none() || env::home().is_some_and(|home| real_path(home) == folder)
 }
 
-/// The repositories near the top of `folder`. Finds none if there are too many to scan at each call.
+/// The repositories near the top of `folder`. The search stops once there are too many to scan at each call.
 fn repositories_in(folder: &Path) -> Vec<PathBuf> {
     let (mut found, mut level, mut budget) =
         (Vec::new(), vec![folder.to_owned()], MAX_SEARCHED_FOLDERS);
@@ -184,7 +193,7 @@ fn repositories_in(folder: &Path) -> Vec<PathBuf> {
         let (repositories, plain): (Vec<_>, _) = folders.into_iter().partition(is_repository);
         found.extend(repositories);
         if found.len() > MAX_REPOSITORIES {
-            return Vec::new();
+            break;
         }
         level = plain;
     }

@@ -10,7 +10,8 @@ use serde_with::skip_serializing_none;
 
 use super::entry::{Call, Entry, ScanEntry, TaskId, TaskInfo};
 use super::event::{Event, FolderEvent, Writer};
-use super::tree::LoggedTree;
+use super::tree::{LoggedTree, StashEntry};
+use super::unkept::Unkept;
 use crate::base::path::RepoPath;
 use crate::coordination::scope::WriteScope;
 use crate::disk::Moment;
@@ -41,6 +42,7 @@ pub struct LogState {
     pub(super) has_gap: bool,
 }
 
+/// A task whose receipt is not stored yet.
 #[skip_serializing_none]
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,6 +58,11 @@ pub struct Task {
     pub newly_committed: BTreeSet<RepoPath>,
     /// Why it may have made changes that are not in the log.
     pub unknown: Option<String>,
+    #[serde(default)]
+    pub unkept: Unkept,
+    /// The stash entries that there have been while the task ran, except those that it can have made.
+    #[serde(default)]
+    pub stashes: BTreeSet<StashEntry>,
     #[serde(skip)]
     scope: OnceLock<Option<WriteScope>>,
 }
@@ -109,6 +116,8 @@ impl LogState {
                     has_committed: false,
                     newly_committed: BTreeSet::new(),
                     unknown: None,
+                    unkept: Unkept::default(),
+                    stashes: BTreeSet::new(),
                     scope: OnceLock::new(),
                 });
             }
@@ -157,7 +166,7 @@ impl LogState {
         }
     }
 
-    fn update(&mut self, task: &str, change: impl FnOnce(&mut Task)) {
+    pub(super) fn update(&mut self, task: &str, change: impl FnOnce(&mut Task)) {
         self.tasks.get_mut(task).map(change);
     }
 
@@ -172,6 +181,17 @@ impl LogState {
         for change in scan.folder_changes {
             let event = self.attribute_folder(change, scan.started);
             self.folder_events.push(event);
+        }
+        self.attribute_unkept(&scan.unkept_changes, scan.started);
+        let layout = scan.delta.layout.as_ref().unwrap_or(&self.tree.layout);
+        for (id, task) in self.tasks.iter_mut().filter(|(_, task)| task.is_running()) {
+            let mut calls = self.calls.iter().chain(&self.unscanned_calls);
+            if task.first_scan.is_none() {
+                task.stashes.clone_from(&layout.stashes);
+            } else if !calls.any(|call| call.task == *id && call.targets.is_none()) {
+                task.stashes
+                    .extend(&layout.stashes - &self.tree.layout.stashes);
+            }
         }
         for call in self
             .calls

@@ -13,6 +13,7 @@ use crate::log::observed::{Location, ObservedVersion};
 use crate::store::blobs::cost;
 use crate::worktree::{CleanFiles, FolderState};
 
+/// A work tree at its last scan.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LoggedTree {
@@ -20,6 +21,9 @@ pub struct LoggedTree {
     /// The paths of which HEAD does not say all, and those that file tools have named.
     pub files: BTreeMap<RepoPath, PathState>,
     pub folders: BTreeMap<RepoPath, FolderState>,
+    /// The ignored folders that a tool makes again. Once one is gone, the disk cannot show that.
+    #[serde(default)]
+    pub rebuilt_folders: BTreeSet<RepoPath>,
     /// When the last scan of the whole tree began.
     pub scanned_at: Moment,
 }
@@ -27,12 +31,25 @@ pub struct LoggedTree {
 /// The repositories of a tree, and the parts of it that cannot be seen.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
-    /// Empty outside git.
+    /// The repositories, by their paths in the tree. Empty outside git.
     pub checkouts: BTreeMap<RepoPath, LoggedCheckout>,
     pub sparse: BTreeSet<RepoPath>,
     pub unreadable: BTreeSet<RepoPath>,
+    #[serde(default)]
+    pub stashes: BTreeSet<StashEntry>,
 }
 
+/// One entry of a repository's stash.
+#[serde_as]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StashEntry {
+    /// Where the repository is in the tree.
+    pub repository: RepoPath,
+    #[serde_as(as = "DisplayFromStr")]
+    pub commit: ObjectId,
+}
+
+/// One repository of a tree, and its HEAD.
 #[serde_as]
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,6 +63,7 @@ pub struct LoggedCheckout {
     pub clean_files: CleanFiles,
 }
 
+/// What the log holds of one path.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum PathState {
@@ -55,6 +73,7 @@ pub enum PathState {
     Ignored(Stat),
 }
 
+/// A file whose content the log follows.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KnownFile {
@@ -62,9 +81,9 @@ pub struct KnownFile {
     pub stat: Stat,
     /// Whether the same stat data proves the same content.
     pub is_settled: bool,
-    /// Whether it is as HEAD has it.
+    /// Whether the file is as HEAD has it.
     pub is_clean: bool,
-    /// Whether git ignores it.
+    /// Whether git ignores the file.
     pub is_private: bool,
 }
 
@@ -75,6 +94,9 @@ pub struct TreeDelta {
     pub layout: Option<Layout>,
     pub files: Vec<(RepoPath, Option<PathState>)>,
     pub folders: Vec<(RepoPath, Option<FolderState>)>,
+    /// Those of `folders` that are among the [`LoggedTree::rebuilt_folders`].
+    #[serde(default)]
+    pub rebuilt_folders: Vec<RepoPath>,
 }
 
 impl LoggedCheckout {
@@ -96,6 +118,10 @@ impl LoggedTree {
         if let Some(layout) = delta.layout {
             self.layout = layout;
         }
+        for (path, _) in &delta.folders {
+            self.rebuilt_folders.remove(path);
+        }
+        self.rebuilt_folders.extend(delta.rebuilt_folders);
         update(&mut self.files, delta.files);
         update(&mut self.folders, delta.folders);
     }

@@ -106,7 +106,7 @@ impl Receipts {
     pub fn report(&self, id: &str) -> Result<Report> {
         let stored = self.records.load(id)?;
         Ok(stored.report.unwrap_or_else(|| Report {
-            summary: summary::summarise(&stored.receipt, true, &[], None),
+            summary: summary::summarise(&stored.receipt, true, &[], None, None),
             warnings: Vec::new(),
         }))
     }

@@ -22,7 +22,7 @@ use crate::store::{blobs, files};
 pub struct Observations {
     /// The real paths that file tools wrote.
     pub written: BTreeSet<PathBuf>,
-    /// Those of them that the receipt cannot cover: ignored, or outside the project.
+    /// Those of them that the receipt cannot cover: outside the project, or in `.git`.
     pub uncovered: BTreeSet<PathBuf>,
     /// Why the last scan could not be made.
     pub failure: Option<String>,
@@ -125,6 +125,7 @@ pub fn store_and_report(
             is_stored,
             &names(&uncovered),
             unseen.map(String::as_str),
+            task.places.passed_limit.as_deref(),
         )
     };
     if task.options.is_prompt() && own.is_empty() && stored.folders.is_empty() {

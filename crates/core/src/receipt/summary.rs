@@ -8,12 +8,13 @@ use crate::base::path::{some_of, word};
 pub const LISTED: usize = 12;
 
 /// `uncovered` are the files that a file tool changed and the receipt does not cover. `unseen` says
-/// why the task may have made other changes.
+/// why the task may have made other changes, and `passed_limit` why a repository was not scanned.
 pub fn summarise(
     receipt: &Receipt,
     is_stored: bool,
     uncovered: &[String],
     unseen: Option<&str>,
+    passed_limit: Option<&str>,
 ) -> String {
     let (external, own): (Vec<&ReceiptFile>, Vec<&ReceiptFile>) = receipt
         .files
@@ -59,7 +60,7 @@ pub fn summarise(
         }),
         (!uncovered.is_empty()).then(|| {
             format!(
-                "Also wrote, ignored by git or outside the project: {}",
+                "Also wrote, outside the project or in .git: {}",
                 some_of(uncovered, 5)
             )
         }),
@@ -70,8 +71,11 @@ pub fn summarise(
             )
         }),
         (receipt.coverage == Coverage::FileTools).then(|| {
-            "Outside git, a receipt covers only the file tools (edit and write), not the shell."
-                .into()
+            const COVERS: &str = "covers only the file tools (edit and write), not the shell";
+            match passed_limit {
+                Some(limit) => format!("This receipt {COVERS}, because {limit}."),
+                None => format!("Outside git, a receipt {COVERS}."),
+            }
         }),
         unseen
             .filter(|_| receipt.coverage == Coverage::Repository)

@@ -72,12 +72,15 @@ pub struct Indexed {
     pub size: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FolderState {
     pub mode: u32,
     /// Inside an ignored folder, only tracked files are looked at.
     pub is_ignored: bool,
+    /// The inode of an ignored folder, by which it is known again after a move. Zero for any other.
+    #[serde(default)]
+    pub inode: u64,
 }
 
 /// A file or folder that could not be looked at.

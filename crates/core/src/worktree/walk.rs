@@ -111,7 +111,7 @@ impl Walk<'_> {
                 let must_reset = !selection.is_whole();
                 folders.extend(
                     self.child(folder, &listing, at, child, must_reset)?
-                        .map(|mode| (child, mode)),
+                        .map(|found| (child, found)),
                 );
             }
             Ok(folders)
@@ -122,7 +122,7 @@ impl Walk<'_> {
             let chunks = children.par_chunks(FILES_PER_JOB).map(visit);
             chunks.collect::<Result<Vec<_>>>()?.concat()
         };
-        let enter = |&(child, mode): &(&Child, u32)| self.subfolder(folder, at, child, mode);
+        let enter = |&(child, found): &(&Child, _)| self.subfolder(folder, at, child, found);
         if selection.is_whole() {
             folders.par_iter().with_max_len(1).try_for_each(enter)
         } else {
@@ -130,7 +130,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Looks at one entry of a folder. Gives its permissions if it is to be entered as a folder.
+    /// Looks at one entry of a folder. Gives its permissions and inode if it is to be entered as a folder.
     #[inline(always)]
     fn child(
         &self,
@@ -139,14 +139,14 @@ impl Walk<'_> {
         at: Position,
         child: &Child,
         must_reset: bool,
-    ) -> Result<Option<u32>> {
+    ) -> Result<Option<(u32, u64)>> {
         let path = || at.path.join(child.name);
         if must_reset && child.selection.is_whole() {
             self.report(path(), Finding::Visited);
         }
         if self.coverage == Coverage::Tracked && child.entry.is_none() && !child.inside.is_empty() {
             // Opening it tells whether it is a folder, and its permissions are not wanted.
-            return Ok(Some(0));
+            return Ok(Some((0, 0)));
         }
         let stat = match folder.stat(child.name) {
             Ok(_) if listing.lacks(child.name) => None,
@@ -162,7 +162,7 @@ impl Walk<'_> {
         };
         let as_folder = stat.filter(|stat| stat.kind == FileKind::Folder);
         if as_folder.is_some() && !child.selection.is_whole() {
-            return Ok(as_folder.map(|stat| stat.mode));
+            return Ok(as_folder.map(|stat| (stat.mode, stat.inode)));
         }
         if !child.selection.is_whole() {
             self.report(path(), Finding::Visited);
@@ -190,7 +190,7 @@ impl Walk<'_> {
         if as_folder.is_none() && !child.inside.is_empty() {
             self.missing_folder(at.checkout, path(), child.inside);
         }
-        Ok(as_folder.map(|stat| stat.mode))
+        Ok(as_folder.map(|stat| (stat.mode, stat.inode)))
     }
 
     #[inline(always)]
@@ -228,7 +228,13 @@ impl Walk<'_> {
             .for_each(|entry| self.tracked_file(checkout, entry, None));
     }
 
-    fn subfolder(&self, parent: &Folder, at: Position, child: &Child, mode: u32) -> Result<()> {
+    fn subfolder(
+        &self,
+        parent: &Folder,
+        at: Position,
+        child: &Child,
+        (mode, inode): (u32, u64),
+    ) -> Result<()> {
         let path = at.path.join(child.name);
         check_depth(&path)?;
         let is_submodule = child.entry.is_some_and(|entry| entry.mode.is_submodule());
@@ -238,9 +244,14 @@ impl Walk<'_> {
             .filter(|rules| is_submodule || !rules.ignore(&path, true, settings));
         if at.rules.is_some() {
             let is_ignored = rules.is_none();
+            let inode = if is_ignored { inode } else { 0 };
             self.report(
                 path.clone(),
-                Finding::Folder(FolderState { mode, is_ignored }),
+                Finding::Folder(FolderState {
+                    mode,
+                    is_ignored,
+                    inode,
+                }),
             );
         }
         // Forgets what was known here, where the walk cannot go on from the last state.

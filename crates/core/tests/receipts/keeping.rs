@@ -154,3 +154,25 @@ fn git_init_during_a_task_loses_no_edit_and_adds_no_file() {
     scene.undo(&record);
     assert_eq!(scene.repo.work_tree(), before);
 }
+
+#[test]
+fn the_summary_names_the_limit_that_stopped_a_scan() {
+    for (repo, dirt, limit) in [
+        (
+            Repo::new(),
+            "git update-index --add --cacheinfo 100644,$(git rev-parse :a),$(printf 'd/%.0s' $(seq 260))f",
+            "folders nest more than 256 deep",
+        ),
+        (
+            Repo::without_git(),
+            "git init -q --template= r; for n in $(seq 32); do cp -r r r$n; done",
+            "more than 32 repositories",
+        ),
+    ] {
+        let summary = Scene::new(repo, dirt).task("echo x > a").summary;
+        assert!(
+            summary.contains(limit) && !summary.contains("Outside git"),
+            "{summary}"
+        );
+    }
+}

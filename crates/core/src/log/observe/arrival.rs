@@ -7,25 +7,15 @@
 use std::cell::LazyCell;
 
 use gix_hash::ObjectId;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Observer;
 use super::candidates::Candidate;
 use super::heads::Heads;
-use crate::base::path::RepoPath;
+use crate::change::moves::Departures;
 use crate::disk::{Moment, Stat, birth_time};
 use crate::log::PathState;
 use crate::log::observed::{Arrival, ObservedChange};
-
-/// What left its path in this scan.
-#[derive(Default)]
-struct Departures {
-    by_content: FxHashMap<ObjectId, RepoPath>,
-    /// By the low bits of the inode, which are all that git's index keeps.
-    by_inode: FxHashMap<u32, RepoPath>,
-    /// The ignored files that are gone.
-    ignored: Vec<Stat>,
-}
 
 impl Observer<'_> {
     pub(super) fn find_arrivals(
@@ -43,20 +33,15 @@ impl Observer<'_> {
             }) else {
                 continue;
             };
-            departures
-                .by_content
-                .extend(before.id.map(|id| (id, change.path.clone())));
-            departures
-                .by_inode
-                .extend(earlier_inode(candidate).map(|inode| (inode, change.path.clone())));
+            departures.add(&change.path, before.id, earlier_inode(candidate));
         }
-        for candidate in candidates {
-            if let Some(PathState::Ignored(stat)) = candidate.known
-                && candidate.stat.is_none_or(|now| now.inode != stat.inode)
-            {
-                departures.ignored.push(stat);
+        let altered = |candidate: &Candidate| match candidate.known? {
+            PathState::Ignored(then) if candidate.stat != Some(then) => {
+                (!self.is_rebuilt(&candidate.path)).then_some(then)
             }
-        }
+            _ => None,
+        };
+        let ignored: Vec<Stat> = candidates.iter().filter_map(altered).collect();
         let logged: LazyCell<FxHashSet<ObjectId>, _> = LazyCell::new(|| {
             self.tree
                 .known_files()
@@ -65,16 +50,19 @@ impl Observer<'_> {
         });
         for (change, candidate) in changes {
             let is_copy = |id| logged.contains(&id) || heads.read(&candidate.path, id, 0).is_ok();
-            change.arrival = self.arrival(change, candidate, &departures, is_copy);
+            change.arrival = self.arrival(change, candidate, &departures, &ignored, is_copy);
         }
     }
 
-    /// `is_copy` tells whether some other file or commit has this content.
+    /// Where the file that `change` put at its path came from. `ignored` is the earlier stat data of the
+    /// ignored files that changed or are gone, and `is_copy` tells whether another file or a commit has
+    /// some content.
     fn arrival(
         &self,
         change: &ObservedChange,
         candidate: &Candidate,
         departures: &Departures,
+        ignored: &[Stat],
         is_copy: impl Fn(ObjectId) -> bool,
     ) -> Option<Arrival> {
         let (stat, id) = (candidate.stat?, change.after?.id);
@@ -84,15 +72,14 @@ impl Observer<'_> {
             is_same_size && (is_added || old.modified == stat.modified)
         };
         let is_replaced = earlier_inode(candidate).is_some_and(|inode| inode != stat.inode as u32);
-        if !is_added && !is_replaced && !departures.ignored.iter().any(was_ignored) {
+        if !is_added && !is_replaced && !ignored.iter().any(was_ignored) {
             return None;
         }
 
         let born = birth_time(&change.path.under(self.root));
         // A new file often gets the inode of one that was just deleted.
         let is_old = born.is_some_and(|born| born <= self.tree.scanned_at);
-        if is_old && stat.inode != 0 && departures.ignored.iter().any(|old| old.inode == stat.inode)
-        {
+        if is_old && stat.inode != 0 && ignored.iter().any(|old| old.inode == stat.inode) {
             return Some(Arrival::Unknown);
         }
         // After `git mv` and an edit, only the index knows what the file held.
@@ -100,14 +87,11 @@ impl Observer<'_> {
             .indexed()
             .filter(|indexed| indexed.inode == stat.inode as u32)
             .map(|indexed| indexed.id);
-        let by_inode = departures
-            .by_inode
-            .get(&(stat.inode as u32))
-            .filter(|_| is_old);
+        let by_inode = departures.with_inode(stat.inode as u32).filter(|_| is_old);
         let by_content = || {
             id.into_iter()
                 .chain(staged)
-                .find_map(|id| departures.by_content.get(&id))
+                .find_map(|id| departures.with_content(id).last())
         };
         if let Some(source) = by_inode
             .or_else(by_content)
@@ -115,7 +99,7 @@ impl Observer<'_> {
         {
             return Some(Arrival::MovedFrom(source.clone()));
         }
-        if departures.ignored.iter().any(was_ignored) {
+        if ignored.iter().any(was_ignored) {
             return Some(Arrival::Unknown);
         }
         let Some(born) = born else {

@@ -54,13 +54,11 @@ impl Observer<'_> {
     fn folder_now(&self, path: &RepoPath) -> Option<FolderState> {
         let Some(state) = self.state else {
             let stat = crate::disk::stat_of(&path.under(self.root))?;
-            return (stat.kind == crate::disk::FileKind::Folder).then_some(FolderState {
+            let then = self.tree.folders.get(path).copied().unwrap_or_default();
+            let is_folder = stat.kind == crate::disk::FileKind::Folder;
+            return is_folder.then_some(FolderState {
                 mode: stat.mode,
-                is_ignored: self
-                    .tree
-                    .folders
-                    .get(path)
-                    .is_some_and(|then| then.is_ignored),
+                ..then
             });
         };
         state.folders.get(path).copied()

@@ -6,6 +6,8 @@ mod candidates;
 mod folders;
 mod heads;
 mod read;
+mod stash;
+mod unkept;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -18,7 +20,7 @@ pub use heads::Heads;
 
 use super::contents::Contents;
 use super::observed::{Location, Missing, ObservedChange, ObservedVersion, same};
-use super::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, ScanEntry};
+use super::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, ScanEntry, StashEntry};
 use crate::base::debug_log::OrLog;
 use crate::base::error::IoContext;
 use crate::base::path::{self, RepoPath};
@@ -55,7 +57,7 @@ impl Observer<'_> {
         let layout = self
             .state
             .filter(|_| self.paths.is_none())
-            .map(layout_of)
+            .map(|state| layout_of(state, self.cancel))
             .filter(|now| *now != self.tree.layout);
         let heads = Heads::new(&self.tree.layout, self.state);
         let mut scan = ScanEntry {
@@ -90,6 +92,8 @@ impl Observer<'_> {
         self.mark_copies_of_secrets(&mut changes);
         scan.changes = changes.into_iter().map(|(change, _)| change).collect();
         (scan.delta.folders, scan.folder_changes) = self.compare_folders();
+        scan.delta.rebuilt_folders = self.rebuilt_folders(&scan.delta);
+        scan.unkept_changes = self.unkept_changes(&root, &candidates, &scan.delta);
 
         let has_moved = |(prefix, now): &(&RepoPath, &LoggedCheckout)| {
             self.tree
@@ -261,7 +265,7 @@ impl Observer<'_> {
     }
 }
 
-fn layout_of(state: &TreeState) -> Layout {
+fn layout_of(state: &TreeState, cancel: &Cancel) -> Layout {
     let checkouts = state.checkouts.iter().map(|(prefix, checkout)| {
         let repository = &checkout.repository;
         let logged = LoggedCheckout {
@@ -272,7 +276,15 @@ fn layout_of(state: &TreeState) -> Layout {
         };
         (prefix.clone(), logged)
     });
+    let stashes = state.checkouts.iter().flat_map(|(prefix, checkout)| {
+        let commits = stash::commits(&checkout.repository, cancel).into_iter();
+        commits.map(|commit| StashEntry {
+            repository: prefix.clone(),
+            commit,
+        })
+    });
     Layout {
+        stashes: stashes.collect(),
         checkouts: checkouts.collect(),
         sparse: state.sparse.clone(),
         unreadable: state.unreadable.keys().cloned().collect(),

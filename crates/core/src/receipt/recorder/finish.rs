@@ -2,14 +2,15 @@
 
 use super::Recorder;
 use super::tracker::{Extent, Tracker};
-use crate::Cancel;
 use crate::base::path::{self, RepoPath};
 use crate::disk::stat_of;
-use crate::log::Entry;
+use crate::log::places::Place;
+use crate::log::{Entry, LogState};
 use crate::receipt::report::{Observations, store_and_report};
 use crate::receipt::task_log::TaskLog;
 use crate::receipt::{LateFacts, TaskRecord, cleanup};
 use crate::worktree::Thoroughness;
+use crate::{Cancel, OrLog};
 
 impl Recorder {
     /// Ends any open call, and stores the receipt. Trouble with the store is a warning, never an error.
@@ -68,6 +69,7 @@ impl Recorder {
                             .collect(),
                     );
                     task_log.add(&tracker.place, log.state());
+                    add_unkept(&mut task_log, &tracker.place, log.state());
                 },
             );
         }
@@ -106,5 +108,41 @@ impl Recorder {
             .blind_spot
             .clone()
             .or_else(|| trackers.into_iter().find_map(ignored_repository))
+    }
+}
+
+/// Adds what the task did in one place to things that the store does not hold: unkept files and
+/// folders, and stash entries.
+fn add_unkept(task_log: &mut TaskLog, place: &Place, log: &LogState) {
+    let Some(task) = log.tasks.get(&task_log.task) else {
+        return;
+    };
+    let name = |path: &RepoPath| place.receipt_path(path);
+    task_log
+        .vanished
+        .extend(task.unkept.vanished.iter().filter_map(name));
+    for (now, first) in &task.unkept.moved_from {
+        // A thing that git no longer ignores at its new path can go from there without an unkept change.
+        match name(now).filter(|_| stat_of(&now.under(&place.root)).is_some()) {
+            Some(now) => task_log
+                .carried
+                .extend(name(first).map(|first| (first, now))),
+            None => task_log.vanished.extend(name(first)),
+        }
+    }
+    for entry in task.stashes.difference(&log.tree.layout.stashes) {
+        let files = entry
+            .files(&log.tree.layout)
+            .or_log("reading a dropped stash entry");
+        // Once `git gc` has taken the entry, any file that a shell wrote may have come from it.
+        let files = files.unwrap_or_else(|| {
+            let events = log
+                .events
+                .iter()
+                .filter(|event| task.saw(event.scan) && task.unknown.is_none());
+            let written = events.filter(|event| event.by.by_shell && event.change.after.is_some());
+            written.map(|event| event.change.path.clone()).collect()
+        });
+        task_log.unstashed.extend(files.iter().filter_map(name));
     }
 }

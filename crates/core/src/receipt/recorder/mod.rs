@@ -295,6 +295,7 @@ impl Recorder {
         };
         self.task.places.blind_spot =
             Some(format!("only the file tools are seen, because {reason}"));
+        self.task.places.passed_limit = Some(reason.into());
         self.context.contents.check(
             self.context
                 .file
