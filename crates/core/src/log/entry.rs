@@ -12,6 +12,7 @@ use crate::log::observed::{FolderChange, ObservedChange};
 /// A task's id, which is also its receipt's.
 pub type TaskId = String;
 
+/// One line of a change log.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Entry {
@@ -21,7 +22,7 @@ pub enum Entry {
         info: TaskInfo,
     },
     CallOpened(Call),
-    /// `was_scanned` tells whether the entry before this one is a scan of all that the call can have changed.
+    /// A call has ended. `was_scanned` tells whether the entry before this one is a scan of all that the call can have changed.
     CallClosed {
         task: TaskId,
         id: String,
@@ -38,7 +39,7 @@ pub enum Entry {
         task: TaskId,
         alive_until: Moment,
     },
-    /// Later changes are none of the task's business.
+    /// The task has made its last scan, so later changes are none of the task's business.
     TaskStopped {
         task: TaskId,
     },
@@ -49,6 +50,7 @@ pub enum Entry {
     },
 }
 
+/// What the other tasks of a log need to know of a task.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

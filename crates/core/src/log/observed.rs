@@ -13,7 +13,7 @@ use crate::disk::{FileKind, Moment, Stat};
 #[serde(rename_all = "camelCase")]
 pub enum Location {
     Store,
-    /// In the repository, as a blob of HEAD.
+    /// In the repository, as a blob that HEAD holds or held.
     Git,
     Nowhere(Missing),
 }
@@ -43,6 +43,7 @@ impl Missing {
     }
 }
 
+/// One state of a file or symlink, and where its content is.
 #[serde_as]
 #[skip_serializing_none]
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -129,7 +130,7 @@ pub struct ObservedChange {
     pub is_private: bool,
     /// The change was made no later than this.
     pub latest: Moment,
-    /// Unset unless a different file than before is now at the path.
+    /// Where the file came from. Unset unless a different file than before is now at the path.
     pub arrival: Option<Arrival>,
 }
 
@@ -137,11 +138,11 @@ pub struct ObservedChange {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Arrival {
-    /// It and its content are no older than this.
+    /// The file and its content are no older than this.
     Born(Moment),
-    /// It is the file, or has the content, that this path lost in the same scan.
+    /// The file, or its content, is what this path lost in the same scan.
     MovedFrom(RepoPath),
-    /// It may have been somewhere out of sight.
+    /// The file may have been somewhere out of sight.
     Unknown,
 }
 

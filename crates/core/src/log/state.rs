@@ -16,6 +16,7 @@ use crate::base::path::RepoPath;
 use crate::coordination::scope::WriteScope;
 use crate::disk::Moment;
 
+/// A tree as it was last scanned, the tasks that work in it, and their changes.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LogState {
@@ -48,15 +49,15 @@ pub struct LogState {
 #[serde(rename_all = "camelCase")]
 pub struct Task {
     pub info: TaskInfo,
-    /// The number of the scan that it starts from, and of its last one.
+    /// The number of the scan that the task starts from, and of its last one.
     pub first_scan: Option<u64>,
     pub last_scan: Option<u64>,
     pub died_at: Option<Moment>,
     pub has_used_shell: bool,
     pub has_committed: bool,
-    /// The files whose uncommitted content was committed during its calls.
+    /// The files whose uncommitted content was committed during the task's calls.
     pub newly_committed: BTreeSet<RepoPath>,
-    /// Why it may have made changes that are not in the log.
+    /// Why the task may have made changes that are not in the log.
     pub unknown: Option<String>,
     #[serde(default)]
     pub unkept: Unkept,

@@ -19,7 +19,7 @@ pub struct Heads(BTreeMap<RepoPath, Objects>);
 pub struct HeadReader<'a>(BTreeMap<&'a RepoPath, Trees<'a>>);
 
 impl Heads {
-    /// For the repositories of `logged` and of `state`.
+    /// Opens the object databases of the repositories in `logged` and in `state`.
     pub fn new(logged: &Layout, state: Option<&TreeState>) -> Self {
         let present = state.iter().flat_map(|state| &state.checkouts);
         let mut objects: BTreeMap<_, _> = present

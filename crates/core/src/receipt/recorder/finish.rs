@@ -79,35 +79,25 @@ impl Recorder {
     /// Why a shell's changes cannot all be seen, even where every scan works.
     fn blind_spot(&self, task_log: &TaskLog) -> Option<String> {
         let ignored_repository = |tracker: &Tracker| {
-            let folders: Vec<RepoPath> = tracker.inspect(|log| {
-                log.tree
+            let found = tracker.inspect(|log| {
+                let ignored = log
+                    .tree
                     .folders
                     .iter()
-                    .filter(|(_, folder)| folder.is_ignored)
-                    .map(|(path, _)| path.clone())
-                    .collect()
-            });
-            let is_repository =
-                |folder: &&RepoPath| folder.join(b".git").under(&tracker.place.root).exists();
-            let found = folders
-                .iter()
-                .filter(is_repository)
-                .find_map(|folder| tracker.place.receipt_path(folder))?;
+                    .filter(|(_, folder)| folder.is_ignored);
+                ignored
+                    .filter(|(path, _)| path.join(b".git").under(&log.root).exists())
+                    .find_map(|(path, _)| tracker.place.receipt_path(path))
+            })?;
+            let name = path::word(&found.to_string());
             Some(format!(
-                "git ignores the repository {}, so only the file tools are seen there",
-                path::word(&found.to_string())
+                "git ignores the repository {name}, so only the file tools are seen there"
             ))
         };
-        let trackers = self
-            .trackers
-            .iter()
-            .flatten()
-            .filter(|_| task_log.has_used_shell);
-        self.task
-            .places
-            .blind_spot
-            .clone()
-            .or_else(|| trackers.into_iter().find_map(ignored_repository))
+        let trackers = self.trackers.iter().flatten();
+        let mut with_shell = trackers.filter(|_| task_log.has_used_shell);
+        let known = self.task.places.blind_spot.clone();
+        known.or_else(|| with_shell.find_map(ignored_repository))
     }
 }
 

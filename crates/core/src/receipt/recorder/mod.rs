@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::net_change::Replacements;
@@ -22,7 +23,7 @@ use crate::log::places::{Place, Places};
 use crate::log::{Call, Entry, TaskInfo};
 use crate::store::files::{self, Lock};
 use crate::worktree::{Patterns, Thoroughness};
-use crate::{Cancel, Code, Result};
+use crate::{Cancel, Code, OrLog, Result};
 use tracker::{Context, Extent, Tracker};
 
 const MAX_PROMPT_CHARACTERS: usize = 2000;
@@ -31,7 +32,7 @@ const MAX_PROMPT_CHARACTERS: usize = 2000;
 pub struct Recorder {
     task: StoredTask,
     context: Context,
-    /// One for each of the task's places, once a call has touched it.
+    /// A tracker for each of the task's places, once a call has touched it.
     trackers: Vec<Option<Tracker>>,
     open: BTreeMap<String, OpenCall>,
     /// The real paths that file tools wrote.
@@ -41,9 +42,9 @@ pub struct Recorder {
 }
 
 struct OpenCall {
-    /// The real paths that it names, as they were when it began.
+    /// The real paths that the call names, as they were when it began.
     named: Vec<(PathBuf, Option<Stat>)>,
-    /// For each place that it can change, the files that it names there, or `None` for a shell.
+    /// For each place that the call can change, the files that it names there, or `None` for a shell.
     targets: BTreeMap<usize, Option<Vec<RepoPath>>>,
     opened_at: Moment,
 }
@@ -151,12 +152,12 @@ impl Recorder {
         self.open(call.id, named, call.is_edit == Some(true));
     }
 
-    /// The same for a call that replaces these very paths: a symlink among them is not followed.
+    /// Opens a call that replaces these very paths. Unlike [`Self::before`], it follows no symlink among them.
     pub(crate) fn before_replacing(&mut self, id: &str, paths: Vec<PathBuf>) {
         self.open(id.into(), Some(paths.into_iter().collect()), false);
     }
 
-    /// Tells the recorder what that call found at a path, and what it left. The caller keeps both in
+    /// Tells the recorder what a [`Self::before_replacing`] call found at a path, and what it left. The caller keeps both in
     /// the store until the receipt is made, so the file can be undone even where a scan would not keep it.
     pub(crate) fn note_replaced(&mut self, file: &Path, sides: [Option<ObservedVersion>; 2]) {
         let path = RepoPath::between(&self.task.places.root, file);
@@ -166,43 +167,15 @@ impl Recorder {
     fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, is_edit: bool) {
         self.after(&id);
         *self.context.cancel.lock() = Cancel::default();
-        let touched: BTreeSet<usize> = match &named {
-            Some(named) => named
-                .iter()
-                .filter_map(|file| Some(self.task.places.locate(file)?.0))
-                .collect(),
-            None => (0..self.trackers.len()).collect(),
-        };
         let mut targets = BTreeMap::new();
-        for number in touched {
-            let open = |recorder: &Self| {
-                let in_place = |file: &PathBuf| {
-                    recorder
-                        .task
-                        .places
-                        .locate(file)
-                        .filter(|found| found.0 == number)
-                        .map(|found| found.1)
-                };
-                let paths = named
-                    .as_ref()
-                    .map(|named| named.iter().filter_map(in_place).collect::<BTreeSet<_>>());
-                Call {
-                    task: recorder.task.id.clone(),
-                    id: id.clone(),
-                    targets: paths.map(Vec::from_iter),
-                    is_edit,
-                    opened_at: Moment::default(),
-                    is_blurred: false,
-                }
-            };
-            targets.insert(number, self.open_call(number, open));
+        for number in 0..self.trackers.len() {
+            let opened = self.open_call(number, &id, named.as_ref(), is_edit);
+            targets.extend(opened.map(|call| (number, call.targets)));
         }
         let named = named
             .into_iter()
             .flatten()
-            .map(|file| (stat_of(&file), file))
-            .map(|(stat, file)| (file, stat));
+            .map(|file| (file.clone(), stat_of(&file)));
         self.open.insert(
             id,
             OpenCall {
@@ -217,10 +190,33 @@ impl Recorder {
             .for_each(|file| file.set_beating(true));
     }
 
-    /// Logs a call in one place, and gives its targets there.
-    fn open_call(&mut self, number: usize, make: impl Fn(&Self) -> Call) -> Option<Vec<RepoPath>> {
-        let (call, place) = (make(self), &self.task.places.all[number]);
-        let (context, targets) = (&self.context, call.targets.clone());
+    /// Logs a call in one place, unless it names only files of other places.
+    fn open_call(
+        &mut self,
+        number: usize,
+        id: &str,
+        named: Option<&BTreeSet<PathBuf>>,
+        is_edit: bool,
+    ) -> Option<Call> {
+        let (context, place) = (&self.context, &self.task.places.all[number]);
+        let targets = named.map(|named| {
+            let located = named
+                .iter()
+                .filter_map(|file| self.task.places.locate(file));
+            let here = located.filter_map(|(holder, path)| (holder == number).then_some(path));
+            here.sorted().collect_vec()
+        });
+        if targets.as_ref().is_some_and(Vec::is_empty) {
+            return None;
+        }
+        let call = Call {
+            task: self.task.id.clone(),
+            id: id.into(),
+            targets: targets.clone(),
+            is_edit,
+            opened_at: Moment::default(),
+            is_blurred: false,
+        };
         let tracker =
             self.trackers[number].get_or_insert_with(|| Tracker::new(place.clone(), context));
         let opened = |is_blurred| {
@@ -267,17 +263,17 @@ impl Recorder {
             match first {
                 Some(error) if error.code == Code::Limit && place.uses_git => {
                     self.give_up_on_git(number, &error.message);
-                    return self.open_call(number, make);
+                    return self.open_call(number, id, named, is_edit);
                 }
                 None if targets.is_some() => {}
-                _ => return targets,
+                _ => return Some(call),
             }
         }
         tracker.scan(context, extent(&targets), |log, scan| {
             let is_blurred = scan.is_err();
             log.append(scan.into_iter().chain([opened(is_blurred)]).collect());
         });
-        targets
+        Some(call)
     }
 
     /// Follows only the file tools in a repository that is too large to scan.
@@ -390,7 +386,9 @@ impl Drop for Recorder {
         for tracker in self.trackers.iter().flatten() {
             tracker.append(&self.context, vec![self.ended()]);
         }
-        drop(self.context.file.take().map(TaskFile::remove));
+        if let Some(file) = self.context.file.take() {
+            file.remove().or_log("removing a task's file");
+        }
     }
 }
 
