@@ -5,7 +5,7 @@ import { copyFileSync, mkdirSync, renameSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { binaryName, TARGETS, targetNames } from "../lib/targets.js";
-import { libraryName } from "./platforms.js";
+import { libraryName, strippingFor } from "./platforms.js";
 import { useNewEnoughNode } from "./setup.js";
 import { ask, ROOT, run, stop } from "./shell.js";
 
@@ -22,7 +22,12 @@ run(useNewEnoughNode(), ["--disable-warning=ExperimentalWarning", "scripts/build
 const typeDefs = join(targetDir, "type-defs");
 mkdirSync(typeDefs, { recursive: true });
 /** @type {NodeJS.ProcessEnv} */
-const env = { ...process.env, CARGO_TARGET_DIR: targetDir, NAPI_TYPE_DEF_TMP_FOLDER: typeDefs };
+const env = {
+  ...process.env,
+  ...strippingFor(host, triple),
+  CARGO_TARGET_DIR: targetDir,
+  NAPI_TYPE_DEF_TMP_FOLDER: typeDefs,
+};
 // A shared library cannot hold musl; on Windows the C runtime goes in, so that users need no redistributable.
 if (triple.endsWith("musl")) env.RUSTFLAGS = `${env.RUSTFLAGS ?? ""} -C target-feature=-crt-static`;
 if (triple.endsWith("msvc")) env.RUSTFLAGS = `${env.RUSTFLAGS ?? ""} -C target-feature=+crt-static`;

@@ -35,6 +35,18 @@ export function libraryName(triple) {
   return `libsubagents_addon.${triple.includes("apple") ? "dylib" : "so"}`;
 }
 
+/**
+ * The environment that keeps cargo from stripping, if one of these platforms is Apple's.
+ *
+ * There rustc strips with `rust-objcopy`, which can leave a library's string table off an 8-byte boundary. macOS 27
+ * refuses to load such a library, whether it is the addon or a macro that the build needs. A cargo profile cannot
+ * differ by platform.
+ * @param {string[]} triples
+ */
+export function strippingFor(...triples) {
+  return triples.some((triple) => triple.includes("apple")) ? { CARGO_PROFILE_RELEASE_STRIP: "none" } : {};
+}
+
 /** @param {string} name */
 export function targetNamed(name) {
   const known = TARGETS.map((target) => target.name).join(", ");

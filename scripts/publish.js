@@ -1,21 +1,26 @@
-// Publishes the platform packages in `npm/`, and then the main one with them as its optional dependencies.
-// What the registry already has is passed over, so a run that failed halfway can be repeated.
-// Usage: node scripts/publish.js --repository <owner/name> [-- npm publish flags]
+// Publishes the platform packages in `npm/`, waits until they can be installed, and then publishes the main one with
+// them as its optional dependencies. What the registry already has is passed over, so a failed run can be repeated.
+// Usage: node scripts/publish.js --repository <owner/name> [--wait <minutes>] [-- npm publish flags]
 
 import { spawnSync } from "node:child_process";
 import { copyFileSync, cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { TARGETS } from "../lib/targets.js";
 import { distPath } from "./platforms.js";
 import { ROOT, run, stop } from "./shell.js";
 
 const { values, positionals: flags } = parseArgs({
-  options: { repository: { type: "string", default: process.env.GITHUB_REPOSITORY ?? "" } },
+  options: {
+    repository: { type: "string", default: process.env.GITHUB_REPOSITORY ?? "" },
+    wait: { type: "string", default: "120" },
+  },
   allowPositionals: true,
 });
 if (!/^[\w.-]+\/[\w.-]+$/.test(values.repository)) stop("Name the GitHub repository: --repository <owner/name>.");
+if (!/^\d+$/.test(values.wait)) stop("--wait takes a whole number of minutes.");
 // npm accepts a workflow's provenance only for a package that names the repository in which it ran.
 const repository = { type: "git", url: `git+https://github.com/${values.repository}.git` };
 
@@ -48,6 +53,29 @@ function publish(manifest, source, entries) {
   run("npm", ["publish", "--access", "public", ...tag, ...flags], { cwd: folder });
 }
 
+/**
+ * Waits until npm can download all these packages. The registry holds a new version back while it scans it, and an
+ * install passes over an optional dependency that it cannot get.
+ * @param {{ name: string, version: string }[]} manifests
+ */
+async function waitUntilInstallable(manifests) {
+  const deadline = Date.now() + Number(values.wait) * 60_000;
+  const specs = manifests.map(({ name, version }) => `${name}@${version}`);
+  // The cache starts empty, so that every answer is the registry's.
+  const args = ["cache", "add", ...specs, "--cache", join(stage, "cache"), "--prefer-online", ...flags];
+  for (let seconds = 1; ; seconds = Math.min(seconds * 2, 60)) {
+    const { status, stderr } = spawnSync("npm", args, { cwd: stage, encoding: "utf8" });
+    if (status === 0) return;
+    if (Date.now() >= deadline) {
+      stop(
+        `${stderr}\nNot every platform package can be installed yet, so the main one is not published. Run this again later.`,
+      );
+    }
+    console.log("Waiting for the registry to release the platform packages.");
+    await sleep(seconds * 1000);
+  }
+}
+
 const { scripts: _, devDependencies: __, ...main } = manifestIn(ROOT);
 const platforms = TARGETS.map(({ name }) => join(ROOT, "npm", name)).map((folder) => ({
   folder,
@@ -65,6 +93,7 @@ const stage = mkdtempSync(join(tmpdir(), "pi-native-subagents-publish-"));
 process.on("exit", () => rmSync(stage, { recursive: true }));
 
 for (const { folder, manifest } of platforms) publish(manifest, folder, manifest.files);
+if (!flags.includes("--dry-run")) await waitUntilInstallable(platforms.map(({ manifest }) => manifest));
 // Added only here: a lockfile cannot hold a version that is not published yet.
 main.optionalDependencies = Object.fromEntries(platforms.map(({ manifest }) => [manifest.name, main.version]));
 // It goes last, so that nobody can install it before its binaries are there.

@@ -2,7 +2,7 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { libraryName } from "../platforms.js";
+import { libraryName, strippingFor } from "../platforms.js";
 import { ROOT, run } from "../shell.js";
 import { toolchainEnv } from "./toolchain.js";
 
@@ -60,6 +60,7 @@ export function compile({ triple, os, libc }, profile) {
   const targetDir = join(ROOT, "target", "dist");
   const env = {
     ...toolchainEnv(),
+    ...strippingFor(triple),
     CARGO_TARGET_DIR: targetDir,
     MACOSX_DEPLOYMENT_TARGET: OLDEST.macOS,
     // A shared library cannot hold its own copy of musl.

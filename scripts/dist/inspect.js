@@ -75,6 +75,10 @@ export function faultsOf(file, { os, cpu, libc }) {
     // napi has the linker let undefined symbols pass. One that no library defines would stop the load.
     const unresolved = read(["llvm-objdump", "--macho", "--bind", "--lazy-bind"]).match(/(?<=flat-namespace +)\S+/g);
     if (unresolved) faults.push(`no library defines ${unresolved.join(", ")}`);
+    for (const [table, field] of Object.entries({ symbol: "symoff", string: "stroff" })) {
+      const offset = Number(commands.match(new RegExp(`^\\s*${field} (\\d+)`, "m"))?.[1]);
+      if (offset % 8 !== 0) faults.push(`its ${table} table is off an 8-byte boundary, which macOS 27 refuses`);
+    }
     // Apple's processors run no code without at least the linker's own signature.
     if (cpu === "arm64" && !commands.includes("LC_CODE_SIGNATURE")) faults.push("it is not signed");
   }

@@ -10,6 +10,9 @@ import { scratch, sh, write } from "../support/repo.js";
 
 const folder = write(scratch(), {
   "addon.c": "int pthread_detach(long); int napi_register_module_v1(void) { return pthread_detach(0); }",
+  // With an odd number of imports, only padding aligns the string table.
+  "odd.c":
+    "extern int optind, opterr; int getpid(); int napi_register_module_v1(void) { return getpid() + optind + opterr; }",
   "other.c": "int pthread_detach(long thread) { return 0; }",
 });
 // With its sanitizer, zig would first compile a runtime for each target.
@@ -35,6 +38,13 @@ for (const [name, platform, build, expected] of [
     "darwin-arm64",
     `${CC} -target aarch64-macos.11.0 -Wl,-undefined,dynamic_lookup -Dpthread_detach=absent addon.c`,
     /^no library defines _absent$/,
+  ],
+  ["symbols that the linker stripped", "darwin-arm64", `${CC} -target aarch64-macos.11.0 -Wl,-S,-x odd.c`, /^$/],
+  [
+    "symbols that objcopy stripped",
+    "darwin-arm64",
+    `${CC} -target aarch64-macos.11.0 odd.c -o whole; strip() { llvm-objcopy --strip-all whole "$2"; }; strip`,
+    /its string table is off an 8-byte boundary/,
   ],
   ["a newer macOS", "darwin-arm64", `${CC} -target aarch64-macos.13.0 addon.c`, /^it needs macOS 13\.0,/],
 ]) {
