@@ -92,7 +92,6 @@ export function batches({ baseline }) {
 
 /** The first `delegate` call of a Pi, which loads most of our code. */
 export async function firstCall() {
-  const row = table("Our first `delegate` call", "Caches", "To the child's first request", "Longest freeze");
   /** @type {Record<"cold" | "warm", { launchMs: number, freezeMs: number }[]>} */
   const samples = { cold: [], warm: [] };
   /** @param {any} pi */
@@ -106,7 +105,7 @@ export async function firstCall() {
     await pi.stop();
     return { launchMs: pi.model.requests[sent].at - startedAt, freezeMs };
   };
-  for (let round = 0; round < 5; round++) {
+  for (let round = 0; round < 9; round++) {
     await withCleanup(async (t) => {
       // jiti's cache and Node's compile cache are both in the temporary folder.
       const pi = await startPi(t, { env: { TMPDIR: scratch() } });
@@ -114,7 +113,17 @@ export async function firstCall() {
       samples.warm.push(await measure(await pi.again()));
     });
   }
+  const row = table(
+    "Our first `delegate` call",
+    "Caches",
+    "To the child's first request",
+    "Over warm (goal: 1.5× at most)",
+    "Longest freeze: median; worst (goal: 150 ms at most)",
+  );
+  const launchMs = (/** @type {typeof samples.cold} */ all) => median(all.map((sample) => sample.launchMs));
   for (const [caches, all] of Object.entries(samples)) {
-    row(caches, ms(median(all.map(({ launchMs }) => launchMs))), ms(median(all.map(({ freezeMs }) => freezeMs))));
+    const freezes = all.map(({ freezeMs }) => freezeMs);
+    const overWarm = times(launchMs(all) / launchMs(samples.warm));
+    row(caches, ms(launchMs(all)), overWarm, `${ms(median(freezes))}; ${ms(Math.max(...freezes))}`);
   }
 }

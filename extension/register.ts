@@ -8,6 +8,7 @@ import { registerDelegate } from "./delegate/register.ts";
 import { dropInReport } from "./drop-in/doctor.ts";
 import { expectLaunches, installDropIn } from "./drop-in/install.ts";
 import { announceSdk } from "./drop-in/sdk-copies.ts";
+import { loadInSteps } from "./load-in-steps.ts";
 import { installSources, outsideChildren, sourcesReport } from "./receipts/sources/install.ts";
 import { registerReceipts } from "./receipts/ui/register.ts";
 
@@ -19,7 +20,12 @@ export function register(pi: ExtensionAPI): void {
   const receipts = registerReceipts(outsideChildren(pi));
   registerDelegate(
     outsideChildren(pi),
-    async (start) => new (await import("./app.ts")).App(start, receipts),
+    async (start) => new (await loadApp()).App(start, receipts),
     () => [...sourcesReport(), ...dropInReport(pi, dropIn)],
   );
+}
+
+async function loadApp(): Promise<typeof import("./app.ts")> {
+  await loadInSteps(new URL("./app.ts", import.meta.url));
+  return import("./app.ts");
 }

@@ -45,7 +45,11 @@ for (const stem of sources) {
 /** @param {string} source */
 function toJavaScript(source) {
   try {
-    return module.stripTypeScriptTypes(readFileSync(source, "utf8")).replaceAll(SOURCE_PATH, '$1.js"');
+    const text = readFileSync(source, "utf8");
+    // On a machine without Node, `bun install` runs this script itself.
+    const Bun = Reflect.get(globalThis, "Bun");
+    const stripped = Bun ? new Bun.Transpiler({ loader: "ts" }).transformSync(text) : module.stripTypeScriptTypes(text);
+    return stripped.replaceAll(SOURCE_PATH, '$1.js"');
   } catch (cause) {
     throw new Error(`${source} cannot be built`, { cause });
   }
