@@ -1248,6 +1248,18 @@ export type ReceiptFile = {
   movedFrom?: string;
 };
 
+/** What receipts may keep. */
+export type ReceiptLimits = {
+  /** A larger file is listed, but cannot be restored. */
+  maxFileBytes: number;
+  /** The most that the receipts of all projects hold together. */
+  maxTotalBytes: number;
+  /** Older receipts are deleted. */
+  maxAgeDays: number;
+  /** Gitignore-style patterns for the ignored files that are recorded all the same. */
+  keepIgnored: Array<string>;
+};
+
 /** A receipt, as a person names it. */
 export type ReceiptLookup = {
   /** A folder of the project. */

@@ -1,4 +1,4 @@
-// The examples of the reference pages, run as they are written. The guide has a test of its own.
+// The examples of the reference pages, run as they are written. The guide and the addon have tests of their own.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -9,11 +9,9 @@ import { loadDelegateConfig } from "../../index.js";
 import { OURS } from "../support/home.js";
 import { startPi } from "../support/pi.js";
 import { read, repository, scratch, write } from "../support/repo.js";
+import { examples } from "./pages.js";
 
 const PAGES = globSync(["*.md", "docs/*.md"], { cwd: OURS });
-
-const examples = (page, language) =>
-  Array.from(read(OURS, page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms")), ([, code]) => code);
 
 /** Runs an example as a module that can import this package by name, and gives what it printed. */
 function runModule(code) {
@@ -65,23 +63,6 @@ test("each example of settings is read without a warning", async () => {
   assert.ok(settings.length > 0);
   for (const text of settings)
     assert.deepEqual((await loadDelegateConfig(write(scratch(), { "delegate.json": text }))).warnings, [], text);
-});
-
-test("the addon's examples give evidence, pause a worker, and undo a call", () => {
-  const [evidence, pause, receipts, ...others] = examples("docs/addon.md", "js");
-  const cwd = repository();
-  const withAnEdit = (code, file) =>
-    `const cwd = ${JSON.stringify(cwd)};
-    ${code.replace(/\/\/ \.\.\..*/, `(await import("node:fs")).writeFileSync(cwd + "/${file}", "edited");`)}`;
-  assert.equal(
-    runModule(`${withAnEdit(evidence, "a.txt")} console.log(...changedFiles, unavailable)`),
-    "a.txt undefined",
-  );
-  assert.match(runModule(`${withAnEdit(receipts, "b.txt")} console.log(summary)`), /modified b\.txt/);
-  assert.equal(read(cwd, "b.txt"), "b\n");
-  const worker = `const signal = undefined, steps = [() => pause.pause(), () => console.log("resumed")];
-    const render = (state) => state === "paused" && setTimeout(() => { console.log(state); pause.resume(); });`;
-  assert.deepEqual([runModule(worker + pause), others], ["paused\nresumed", []]);
 });
 
 test("the preflight example gives a digest", () => {

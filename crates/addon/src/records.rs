@@ -64,6 +64,7 @@ pub fn record_declarations() -> String {
     all.visit::<history::RewindRequest>();
     all.visit::<history::UnrewindRequest>();
     all.visit::<receipt::LateFacts>();
+    all.visit::<receipt::ReceiptLimits>();
     all.visit::<receipt::Report>();
     all.visit::<worktree::MonitorStatus>();
     all.visit::<receipt::RecordOptions>();
