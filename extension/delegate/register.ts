@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { InterruptedRun } from "../../lib/internal.js";
 import * as addon from "../../lib/internal.js";
+import { count } from "../text.ts";
 import type { Commands } from "../ui/commands.ts";
 import { sayAfterStart } from "../ui/start-notices.ts";
 import { DEFINITION, decideOffer, RESULT_MESSAGE, RUN_MESSAGE } from "./definition.ts";
@@ -70,6 +71,7 @@ export function registerDelegate(
     ]);
     if (warnings.length > 0) sayAfterStart(pi, ctx, warnings.join("\n"), "warning");
     if (config.mayCleanUp) addon.pruneRuns(agentDir, config.runs.maxAgeDays).catch(() => {});
+    mentionOldProposals(pi, ctx, agentDir, config.receipts.maxAgeDays).catch(() => {});
     const offer = decideOffer(pi, config.tool);
     Object.assign(start, { toolStatus: offer.status, interrupted });
     for (const run of interrupted) {
@@ -114,4 +116,13 @@ export function registerDelegate(
       if (hasFiles) systemPromptOptions.sections.delegate_agents = await (await app()).tool.roster();
     });
   });
+}
+
+/** Held work never expires, so the user is reminded of what has waited longer than a receipt is kept. */
+async function mentionOldProposals(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string, days: number) {
+  const held = await new addon.Proposals(agentDir).list(ctx.cwd);
+  const old = held.filter(({ createdAt }) => Date.now() - createdAt > days * 86_400_000);
+  if (old.length === 0) return;
+  const waiting = `${count(old.length, "proposal")} held for more than ${count(days, "day")}`;
+  sayAfterStart(pi, ctx, `${waiting}. To review: /delegate proposals`, "warning");
 }

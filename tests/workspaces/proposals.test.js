@@ -9,7 +9,7 @@ import { read, sh, workTree, write } from "../support/repo.js";
 const workspaces = ({ agentDir }) => readdirSync(join(agentDir, "native-subagents/workspaces"));
 const undoCommand = (report) => `${report.match(/\/receipts undo \w+/)[0]} --yes`;
 
-test("a held proposal outlasts a restart, shows its diff, applies in parts, and each part can be undone", async (t) => {
+test("a held proposal outlasts a restart and the age limit, shows its diff, applies in parts, and each part can be undone", async (t) => {
   const first = await startPi(t);
   sh(first.cwd, "ln -s a.txt link");
   const before = workTree(first.cwd);
@@ -19,8 +19,12 @@ test("a held proposal outlasts a restart, shows its diff, applies in parts, and 
   assert.deepEqual([ok, integration.status, workTree(first.cwd), workspaces(first)], [true, "held", before, []]);
   assert.match(text, new RegExp(`Not applied. Held as proposal ${id}`));
   await first.stop();
+  const age = `sed -i 's/"createdAt":[0-9]*/"createdAt":1/' *.json; touch -d '15 days ago' *; rm ../receipts/swept`;
+  sh(join(first.agentDir, "native-subagents/proposals"), age);
 
   const pi = await first.again();
+  await pi.task({ prompt: "nothing" });
+  assert.match(pi.notices().join(), /1 proposal held for more than 14 days/);
   assert.match(await pi.command("/delegate"), /1 proposal held/);
   assert.match(
     await pi.command("/delegate proposals"),

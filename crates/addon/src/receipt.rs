@@ -10,6 +10,7 @@ use subagents_core::receipt::{
     self, LateFacts, Receipt, RecordOptions, Recorder, Report as ReceiptReport, ScanCanceller,
     TaskRecord, ToolCall as RecordedCall,
 };
+use subagents_core::storage;
 use subagents_core::worktree::{self, MonitorStatus};
 
 use crate::boundary::{Held, Json, Promise, Result, catch_panic, spawn_promise};
@@ -19,6 +20,7 @@ use crate::boundary::{Held, Json, Promise, Result, catch_panic, spawn_promise};
 pub struct Receipts {
     receipts: Arc<receipt::Receipts>,
     history: Arc<History>,
+    agent_dir: String,
 }
 
 #[napi]
@@ -29,15 +31,16 @@ impl Receipts {
         Self {
             receipts: Arc::new(receipt::Receipts::new(Path::new(&agent_dir))),
             history: Arc::new(History::new(Path::new(&agent_dir))),
+            agent_dir,
         }
     }
 
     /// Starts to record a task. Until its recorder is finished, undo is refused in its tree.
     #[napi]
     pub fn record(&self, env: &Env, options: Json<RecordOptions>) -> Result<Promise<TaskRecorder>> {
-        let receipts = self.receipts.clone();
+        let agent_dir = self.agent_dir.clone();
         spawn_promise(env, move || {
-            let recorder = receipts.record(options.read()?)?;
+            let recorder = storage::record(Path::new(&agent_dir), options.read()?)?;
             Ok(TaskRecorder {
                 id: recorder.id().into(),
                 canceller: recorder.canceller(),

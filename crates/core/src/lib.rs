@@ -32,6 +32,8 @@ pub mod workspace;
 
 pub mod launch;
 
+pub mod storage;
+
 pub mod probe;
 
 pub use base::cancel::Cancel;

@@ -42,8 +42,8 @@ impl InterruptedRun {
 pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
     let notice = |message| InterruptedRun::new(None, message, None);
     let mut found: Vec<_> = transaction::recover(agent_dir)
-        .into_iter()
-        .map(notice)
+        .iter()
+        .map(|recovery| notice(recovery.to_string()))
         .collect();
     let mut records = Receipts::new(agent_dir).recover(cwd);
     for read in run::take_interrupted(agent_dir, cwd) {

@@ -1,4 +1,7 @@
 //! The store as one task uses it: within that task's limits, and remembering what went wrong.
+//!
+//! The store's size limit binds only while a clean-up can make room. Otherwise a full store would cost
+//! every task its undo for as long as the settings are unreadable, or another Pi is stopped.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -9,11 +12,12 @@ use gix_hash::ObjectId;
 use parking_lot::Mutex;
 
 use super::observed::{Location, Missing, ObservedVersion};
-use crate::Result;
 use crate::change::merge::merge;
 use crate::disk::blob_id;
 use crate::store::ReceiptLimits;
 use crate::store::blobs::Blobs;
+use crate::store::retention::{Reason, Retention};
+use crate::{OrLog, Result};
 
 /// The largest file that is merged while a receipt is made. Merging has no time limit of its own.
 const MAX_MERGED_BYTES: usize = 1 << 20;
@@ -21,6 +25,9 @@ const MAX_MERGED_BYTES: usize = 1 << 20;
 pub struct Contents {
     pub blobs: Blobs,
     pub limits: ReceiptLimits,
+    /// Unset if the task may delete nothing.
+    pub retention: Option<Retention>,
+    has_failed_to_sweep: AtomicBool,
     lacked_room: AtomicBool,
     /// When the task last had old receipts deleted.
     made_room: Mutex<Option<Instant>>,
@@ -35,6 +42,8 @@ impl Contents {
         Self {
             blobs: Blobs::at(agent_dir),
             limits,
+            retention: None,
+            has_failed_to_sweep: AtomicBool::new(false),
             lacked_room: AtomicBool::new(false),
             made_room: Mutex::default(),
             failure: OnceLock::new(),
@@ -42,21 +51,28 @@ impl Contents {
         }
     }
 
-    /// Stores content that may never be needed. It leaves an eighth of the store for [`Self::keep`].
-    pub fn capture(&self, id: ObjectId, bytes: &[u8]) -> Location {
-        self.put(id, bytes, self.limits.max_total_bytes / 8 * 7)
+    /// Stores the content of `source`, which may never be needed. It leaves an eighth of the store for [`Self::keep`].
+    pub fn capture(&self, id: ObjectId, bytes: &[u8], source: &Path) -> Location {
+        self.put(id, bytes, Some(source), self.ceiling() / 8 * 7)
     }
 
     /// Stores content that a receipt needs.
     pub fn keep(&self, id: ObjectId, bytes: &[u8]) -> Location {
-        self.put(id, bytes, self.limits.max_total_bytes)
+        self.put(id, bytes, None, self.ceiling())
     }
 
-    fn put(&self, id: ObjectId, bytes: &[u8], ceiling: u64) -> Location {
+    fn ceiling(&self) -> u64 {
+        match self.retention.is_none() || self.has_failed_to_sweep.load(Ordering::Relaxed) {
+            true => u64::MAX,
+            false => self.limits.max_total_bytes,
+        }
+    }
+
+    fn put(&self, id: ObjectId, bytes: &[u8], source: Option<&Path>, ceiling: u64) -> Location {
         let stored = self
             .failure()
             .is_none()
-            .then(|| self.check(self.blobs.put(id, bytes, ceiling)));
+            .then(|| self.check(self.blobs.put_from(id, bytes, source, ceiling)));
         match stored.flatten() {
             Some(true) => Location::Store,
             Some(false) => {
@@ -71,7 +87,7 @@ impl Contents {
     pub fn reserve(&self, bytes: u64) -> bool {
         let fits = bytes == 0
             || self.is_preview
-            || self.check(self.blobs.reserve(bytes, self.limits.max_total_bytes)) != Some(false);
+            || self.check(self.blobs.reserve(bytes, self.ceiling())) != Some(false);
         self.lacked_room.fetch_or(!fits, Ordering::Relaxed);
         fits
     }
@@ -81,7 +97,7 @@ impl Contents {
         version.map_or(Some(Vec::new()), |version| {
             self.blobs
                 .read(version.id.filter(|_| version.location == Location::Store)?)
-                .ok()
+                .or_log("reading a blob")
         })
     }
 
@@ -127,6 +143,14 @@ impl Contents {
         let mut last = self.made_room.lock();
         last.take_if(|last| last.elapsed() > Duration::from_secs(1));
         last.is_none() && last.replace(Instant::now()).is_none()
+    }
+
+    /// Has old receipts deleted or, if that cannot be done now, lifts the limit for this task.
+    pub fn make_room(&self) {
+        let has_swept =
+            (self.retention.as_ref()).is_some_and(|retention| retention.sweep(Reason::Crowding));
+        self.has_failed_to_sweep
+            .fetch_or(!has_swept, Ordering::Relaxed);
     }
 
     /// The value of a step that writes to the store. After an error, the task gets no receipt.

@@ -2,12 +2,15 @@
 //!
 //! The first line names the file's generation, the second is a [`LogState`], and each later one is an
 //! [`Entry`]. Once the entries outweigh that state, the file is replaced by a new generation.
+//!
+//! A process that was stopped may wake up to find that its lock was taken over. It then still appends
+//! its calls, but never a scan, which would be of an older state, and never a new generation.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -17,14 +20,11 @@ use super::state::LogState;
 use crate::base::error::IoContext;
 use crate::base::json;
 use crate::store::files::{self, Lock};
-use crate::{Error, Result, digest};
+use crate::{Cancel, Error, OrLog, Result, digest};
 
 /// It is part of the file's name too, so that two releases never write to one log.
 const LOG_VERSION: u32 = 1;
 const MIN_COMPACTED_BYTES: u64 = 128 << 10;
-/// How long to wait for another process's scan, and how long once such a wait has been in vain.
-const PATIENCE: Duration = Duration::from_secs(10);
-const SHORT_PATIENCE: Duration = Duration::from_millis(500);
 /// How many logs that no task uses stay in memory.
 const MAX_IDLE_LOGS: usize = 4;
 
@@ -70,7 +70,6 @@ pub struct ChangeLog {
     offset: u64,
     /// Set once a write has failed. The state then lives on in memory alone, for the tasks that use it.
     write_failure: Option<Error>,
-    has_timed_out: bool,
 }
 
 impl ChangeLog {
@@ -108,26 +107,20 @@ impl ChangeLog {
             entries_start: 0,
             offset: 0,
             write_failure: None,
-            has_timed_out: false,
         }
     }
 
-    /// Takes the lock and catches up. Without the lock, which a stopped process can keep for good,
-    /// calls can still be logged, but no scan.
-    pub fn lock(&mut self) -> Result<Option<Lock>> {
-        let patience = if self.has_timed_out {
-            SHORT_PATIENCE
-        } else {
-            PATIENCE
-        };
-        let lock = self.guard(|log| {
+    /// Takes the lock and catches up. Once cancelled, it waits for nobody.
+    pub fn lock(&mut self, cancel: &Cancel) -> Result<Lock> {
+        self.guard(|log| {
             files::create_folder(log.file.parent().unwrap_or(&log.file))?;
-            let lock = Lock::exclusive_within(&log.file.with_extension("lock"), patience)?;
+            let lock = Lock::exclusive_unless(&log.file.with_extension("lock"), cancel)?;
             log.catch_up()?;
+            if log.header.is_empty() {
+                log.compact(&lock)?;
+            }
             Ok(lock)
-        })?;
-        self.has_timed_out = lock.is_none();
-        Ok(lock)
+        })
     }
 
     /// Applies what other processes have appended. A last line that is not whole yet is left for later.
@@ -149,7 +142,9 @@ impl ChangeLog {
         if line != self.header || file.get_ref().metadata()?.len() < self.offset {
             let mut checkpoint = Vec::new();
             file.read_until(b'\n', &mut checkpoint)?;
-            let Ok(state) = serde_json::from_slice::<LogState>(&checkpoint) else {
+            let Some(state) =
+                serde_json::from_slice::<LogState>(&checkpoint).or_log("reading a change log")
+            else {
                 self.start_over(Vec::new());
                 return Ok(());
             };
@@ -169,9 +164,9 @@ impl ChangeLog {
                 return Ok(());
             }
             self.offset += line.len() as u64;
-            match serde_json::from_slice(&line) {
-                Ok(entry) => self.state.apply(entry),
-                Err(_) => self.state.note_gap(),
+            match serde_json::from_slice(&line).or_log("reading a change log's entry") {
+                Some(entry) => self.state.apply(entry),
+                None => self.state.note_gap(),
             }
         }
     }
@@ -183,22 +178,26 @@ impl ChangeLog {
 
     /// Adds entries to the file and to the state. If the file cannot be written, the state still gets them.
     pub fn append(&mut self, entries: Vec<Entry>, lock: Option<&Lock>) -> Result<()> {
-        if self.header.is_empty() {
-            entries
-                .into_iter()
-                .for_each(|entry| self.state.apply(entry));
-            return self.guard(Self::compact);
+        let line = |entry: &Entry| json::text(entry) + "\n";
+        let mut text: String = entries.iter().map(line).collect();
+        let lock = lock.filter(|lock| !lock.is_lost());
+        if lock.is_none() {
+            // Readers take a line that is no entry for a gap.
+            let or_gap = |entry: &Entry| match entry {
+                Entry::Scanned(_) => "null\n".into(),
+                _ => line(entry),
+            };
+            text = entries.iter().map(or_gap).collect();
         }
-        let text: String = entries
-            .iter()
-            .map(|entry| json::text(entry) + "\n")
-            .collect();
         let written = self.guard(|log| {
             log.write(text.as_bytes(), lock.is_some())
                 .on("write", &log.file)
         });
         // Another process may have written meanwhile, and only reading gives the entries in their order.
-        if written.as_ref().is_ok_and(|follows_on| !follows_on) {
+        if written
+            .as_ref()
+            .is_ok_and(|follows_on| !follows_on || lock.is_none())
+        {
             return self.guard(Self::catch_up);
         }
         entries
@@ -206,8 +205,10 @@ impl ChangeLog {
             .for_each(|entry| self.state.apply(entry));
         written?;
         self.offset += text.len() as u64;
-        if lock.is_some() && self.offset > 2 * self.entries_start + MIN_COMPACTED_BYTES {
-            self.guard(Self::compact)?;
+        if let Some(lock) = lock
+            && self.offset > 2 * self.entries_start + MIN_COMPACTED_BYTES
+        {
+            self.guard(|log| log.compact(lock))?;
         }
         Ok(())
     }
@@ -231,20 +232,27 @@ impl ChangeLog {
         Ok(file.stream_position()? == self.offset + text.len() as u64)
     }
 
-    fn compact(&mut self) -> Result<()> {
+    fn compact(&mut self, lock: &Lock) -> Result<()> {
         self.state.trim();
         let header = json::text(&Header {
             version: LOG_VERSION,
             generation: files::new_id(),
         }) + "\n";
-        let size = files::write_with(&self.file, |file| {
+        let written = files::write_with(&self.file, |file| {
             // The state of a large tree is megabytes of text, which need not be in memory at once.
             let mut out = BufWriter::with_capacity(64 << 10, file);
             out.write_all(header.as_bytes())?;
             serde_json::to_writer(&mut out, &self.state)?;
             out.write_all(b"\n")?;
-            out.stream_position()
-        })?;
+            let size = out.stream_position()?;
+            (!lock.is_lost())
+                .then_some(size)
+                .ok_or(io::ErrorKind::Interrupted.into())
+        });
+        let size = match written {
+            Err(_) if lock.is_lost() => return self.catch_up(),
+            written => written?,
+        };
         (self.header, self.entries_start, self.offset) = (header.into_bytes(), size, size);
         Ok(())
     }

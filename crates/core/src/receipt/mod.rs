@@ -6,13 +6,13 @@
 //! with a patch (`build`), which is stored with a summary and warnings (`report`).
 
 pub(crate) mod build;
-mod cleanup;
 mod lost_work;
 pub(crate) mod net_change;
 mod notices;
 mod recorder;
 pub(crate) mod records;
 mod report;
+pub(crate) mod roots;
 mod summary;
 pub(crate) mod task_file;
 pub(crate) mod task_log;
@@ -28,6 +28,7 @@ pub use types::*;
 use crate::base::path;
 use crate::git::Repository;
 use crate::store::files;
+use crate::store::retention::Retention;
 use crate::{Cancel, Result};
 use records::Records;
 use task_file::{StoredTask, TaskFile};
@@ -51,8 +52,18 @@ impl Receipts {
     }
 
     /// Starts to record a task. Until the recorder is finished or dropped, undo is refused in its tree.
+    /// Nothing is deleted for it: [`crate::storage::record`] starts a task within the user's limits.
     pub fn record(&self, options: RecordOptions) -> Result<Recorder> {
-        Recorder::start(&self.agent_dir, options)
+        self.record_with(options, None)
+    }
+
+    /// Starts to record a task, which makes room with `retention` when the store is full.
+    pub(crate) fn record_with(
+        &self,
+        options: RecordOptions,
+        retention: Option<Retention>,
+    ) -> Result<Recorder> {
+        Recorder::start(&self.agent_dir, options, retention)
     }
 
     /// Makes the receipts of the tasks that were killed in or around `cwd`.

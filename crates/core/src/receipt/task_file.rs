@@ -4,23 +4,21 @@
 //! receipt if it is not. While a call is open, the file's modification time is a heartbeat, from which
 //! they learn when the task died.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::RecordOptions;
-use crate::Result;
 use crate::base::error::IoContext;
 use crate::disk::{Moment, stat_of};
 use crate::log::places::Places;
 use crate::store::files::{self, Lock};
+use crate::{OrLog, Result};
 
 const TASK_VERSION: u32 = 1;
-const HEARTBEAT: Duration = Duration::from_millis(100);
 /// How far a file system's clock may be from ours and still be taken for the same clock.
 const MAX_SKEW_NANOS: i64 = 20_000_000;
 
@@ -59,8 +57,6 @@ pub struct TaskFile {
     lock: Lock,
     /// `<id>.json`, the [`StoredTask`]. On Windows, other processes cannot read a file that is locked.
     content: PathBuf,
-    /// Dropping it stops the heartbeat.
-    heartbeat: Option<Sender<()>>,
 }
 
 impl TaskFile {
@@ -89,7 +85,6 @@ impl TaskFile {
             content: path.with_extension("json"),
             path,
             lock,
-            heartbeat: None,
         }))
     }
 
@@ -108,19 +103,7 @@ impl TaskFile {
     }
 
     pub fn set_beating(&mut self, is_beating: bool) {
-        if !is_beating {
-            self.heartbeat = None;
-        } else if self.heartbeat.is_none()
-            && let Ok(file) = File::options().write(true).open(&self.path)
-        {
-            let (sender, stopped) = mpsc::channel();
-            let beat = move || {
-                while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-                    drop(file.set_modified(SystemTime::now()));
-                }
-            };
-            self.heartbeat = std::thread::Builder::new().spawn(beat).ok().map(|_| sender);
-        }
+        self.lock.set_beating(is_beating);
     }
 
     /// A moment after the birth of every file so far, and no later than that of any file from now on.
@@ -134,7 +117,7 @@ impl TaskFile {
             .and_then(|_| file.rewind())
             .and_then(|()| file.write_all(b"\n"));
         let stamped = touched
-            .ok()
+            .or_log("touching a task's file")
             .filter(|()| cfg!(target_os = "linux"))
             .and_then(|()| stat_of(&self.path));
         stamped
@@ -145,7 +128,7 @@ impl TaskFile {
 
     /// Removes the task's files. Call it once the logs say that the task has ended.
     pub fn remove(self) -> Result<()> {
-        drop(fs::remove_file(&self.content));
+        fs::remove_file(&self.content).or_log("removing a task's file");
         fs::remove_file(&self.path).on("remove", &self.path)
     }
 }

@@ -1,17 +1,18 @@
 //! Files that we keep between runs: private to the user, replaced atomically, and versioned.
 
 use std::collections::BTreeSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use super::lock::Lock;
 use crate::base::error::{IoContext, fail};
 use crate::base::json;
-use crate::{Code, Result};
+use crate::{Code, OrLog, Result};
 
 /// The folder for one kind of state, under Pi's agent folder.
 pub(crate) fn folder(agent_dir: &Path, kind: &str) -> PathBuf {
@@ -54,89 +55,18 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The same, for callers that lose nothing by taking an unreadable folder for an empty one.
+/// The paths in a folder, for callers that lose nothing by taking an unreadable folder for an empty one.
 pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
-    list(folder).unwrap_or_default()
+    list(folder).or_log("listing a folder").unwrap_or_default()
 }
 
-/// A lock on a file, between processes and within one. The system frees it when its holder dies,
-/// however that happens, which is how the next Pi tells an interrupted job from a live one.
-pub(crate) struct Lock(File);
-
-impl Lock {
-    /// Takes the lock alone, or gives `None` if someone holds it.
-    pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
-        Self::exclusive_within(path, Duration::ZERO)
-    }
-
-    /// Takes the lock alone, or gives `None` if someone still holds it after `patience`.
-    pub fn exclusive_within(path: &Path, patience: Duration) -> Result<Option<Self>> {
-        Self::poll(Self::open(path)?, patience, File::try_lock).on("lock", path)
-    }
-
-    /// Shares the lock, or gives `None` if someone still holds it alone after `patience`.
-    pub fn shared_within(path: &Path, patience: Duration) -> Result<Option<Self>> {
-        Self::poll(Self::open(path)?, patience, File::try_lock_shared).on("lock", path)
-    }
-
-    /// Whether someone holds the lock on this file alone. Creates nothing.
-    pub fn is_taken(path: &Path) -> bool {
-        let lock = File::open(path)
-            .and_then(|file| Self::poll(file, Duration::ZERO, File::try_lock_shared));
-        matches!(lock, Ok(None))
-    }
-
-    /// The locked file.
-    pub fn file(&self) -> &File {
-        &self.0
-    }
-
-    /// The system offers no lock with a time limit.
-    fn poll(
-        file: File,
-        patience: Duration,
-        attempt: fn(&File) -> std::result::Result<(), TryLockError>,
-    ) -> io::Result<Option<Self>> {
-        let started = Instant::now();
-        loop {
-            match attempt(&file) {
-                Ok(()) => return Ok(Some(Self(file))),
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => return Ok(None),
-                Err(TryLockError::WouldBlock) => {
-                    std::thread::sleep(
-                        (started.elapsed() / 4)
-                            .clamp(Duration::from_micros(100), Duration::from_millis(10)),
-                    );
-                }
-            }
-        }
-    }
-
-    /// Takes the lock alone, waiting for it.
-    pub fn exclusive(path: &Path) -> Result<Self> {
-        let file = Self::open(path)?;
-        file.lock().on("lock", path).map(|()| Self(file))
-    }
-
-    fn open(path: &Path) -> Result<File> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options
-            .read(true)
-            .write(true)
-            .create(true)
-            .open(path)
-            .on("open", path)
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough: a process that is being spawned shares the descriptor until it execs.
-        drop(self.0.unlock());
-    }
+/// Options with which a new file is the user's alone.
+pub(super) fn private() -> std::fs::OpenOptions {
+    #[cfg_attr(not(unix), allow(unused_mut))]
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
 }
 
 /// Creates `path` and its missing parents, for the user alone.
@@ -152,7 +82,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |file| file.write_all(bytes))
 }
 
-/// The same for content that `fill` writes. Gives what `fill` gave.
+/// Replaces `path` as [`write`] does, with content that `fill` writes. Gives what `fill` gave.
 pub(crate) fn write_with<T>(
     path: &Path,
     fill: impl FnOnce(&mut File) -> io::Result<T>,
@@ -168,17 +98,19 @@ pub(crate) fn write_with<T>(
 /// reads the old file, and the standard library's does not.
 pub(crate) fn persist(file: tempfile::NamedTempFile, path: &Path) -> io::Result<File> {
     let (file, temporary) = file.keep()?;
-    std::fs::rename(&temporary, path).inspect_err(|_| drop(std::fs::remove_file(&temporary)))?;
+    std::fs::rename(&temporary, path).inspect_err(|_| {
+        std::fs::remove_file(&temporary).or_log("removing a temporary file");
+    })?;
     Ok(file)
 }
 
-/// The same, and returns only once the file would survive a power cut.
+/// Replaces `path` as [`write`] does, and returns only once the file would survive a power cut.
 pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
+        sync_fully(file.as_file())?;
         persist(file, path)?;
         sync_folder(folder)
     };
@@ -218,12 +150,27 @@ fn sync_file(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Windows cannot sync a folder. NTFS journals names itself.
+/// On macOS `sync_all` is `F_FULLFSYNC`, which SMB shares refuse, so it falls back as libuv does.
+/// Elsewhere a second try could hide a failed write.
+fn sync_fully(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        Err(_) if cfg!(target_vendor = "apple") => sync_file(file),
+        synced => synced,
+    }
+}
+
+/// Windows and some network file systems cannot sync a folder. They look after names themselves.
 fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) {
-        File::open(folder)?.sync_all()
-    } else {
-        Ok(())
+    match cfg!(unix).then(|| sync_fully(&File::open(folder)?)) {
+        Some(Err(error))
+            if !matches!(
+                error.kind(),
+                ErrorKind::InvalidInput | ErrorKind::Unsupported
+            ) =>
+        {
+            Err(error)
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The `receipts` section of the settings.
 
+use std::time::Duration;
+
 use crate::base::json::{apply, record};
 
 /// What receipts may keep.
@@ -14,6 +16,13 @@ pub struct ReceiptLimits {
     pub max_age_days: f64,
     /// Gitignore-style patterns for the ignored files that are recorded all the same.
     pub keep_ignored: Vec<String>,
+}
+
+impl ReceiptLimits {
+    /// Whether something of this age has expired.
+    pub(crate) fn is_past_age(&self, age: Duration) -> bool {
+        age.as_secs_f64() > self.max_age_days * 86_400.0
+    }
 }
 
 impl Default for ReceiptLimits {

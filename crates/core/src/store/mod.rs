@@ -3,6 +3,8 @@
 pub(crate) mod blobs;
 pub mod files;
 mod limits;
+mod lock;
+pub(crate) mod retention;
 pub mod transaction;
 
 pub use limits::ReceiptLimits;

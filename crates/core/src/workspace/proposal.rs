@@ -1,5 +1,5 @@
 //! A proposal as it is stored: `proposals/<id>.json`, with its contents among the store's blobs and
-//! its patch beside it. The receipts' clean-up keeps those blobs, and deletes a proposal that has expired.
+//! its patch beside it. Clean-up keeps it and those blobs until it is applied or discarded.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -128,7 +128,7 @@ impl StoredProposal {
             Some(stored) if stored.id == id => Ok(stored),
             Some(_) => fail!(Damaged, "proposal {id} is damaged: it holds another id"),
             None => Err(Code::NotFound.error(format!(
-                "There is no proposal {}. It may have been applied or discarded, or have expired.",
+                "There is no proposal {}. It may have been applied or discarded.",
                 path::word(id)
             ))),
         }
@@ -167,10 +167,7 @@ impl StoredProposal {
         let contents = sides.flatten().map(|version| blobs.path(version.id));
         files::sync(&Vec::from_iter(contents.filter(|blob| blob.exists())))?;
         let record = Self::file(agent_dir, &self.id, "json");
-        files::write_durably(&record, json::text(self).as_bytes())?;
-        // From now on its contents do not count against the receipts' limit.
-        blobs.forget_usage();
-        Ok(())
+        files::write_durably(&record, json::text(self).as_bytes())
     }
 
     /// Whether its process was killed between [`Self::save`] and [`Self::hold`].

@@ -13,6 +13,7 @@ use crate::git::Repository;
 use crate::history::ReceiptDiff;
 use crate::receipt::RecordOptions;
 use crate::store::files::{self, Lock};
+use crate::store::retention::{Root, Sweep};
 use crate::store::transaction;
 use crate::{Cancel, Code, Result};
 
@@ -46,6 +47,11 @@ impl Proposals {
             .collect();
         proposals.sort_by_key(|proposal| std::cmp::Reverse(proposal.created_at));
         Ok(proposals)
+    }
+
+    /// The roots of the held proposals, which never expire.
+    pub(crate) fn roots(sweep: &Sweep) -> Result<Vec<Root>> {
+        sweep.held_in(&files::folder(sweep.agent_dir, "proposals"))
     }
 
     /// The proposal with this id.

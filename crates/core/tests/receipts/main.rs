@@ -5,6 +5,7 @@ mod keeping;
 mod lost_work;
 mod round_trip;
 mod safety;
+mod stopped;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;
@@ -38,6 +39,20 @@ impl Scene {
         }
     }
 
+    /// Writes the user's `receipts` settings.
+    fn configure(&self, receipts: &str) {
+        std::fs::create_dir_all(&self.agent_dir).unwrap();
+        let text = format!(r#"{{"receipts": {receipts}}}"#);
+        std::fs::write(self.agent_dir.join("delegate.json"), text).unwrap();
+    }
+
+    /// Runs a script in the store's folder.
+    fn in_store(&self, script: &str) -> String {
+        let folder = self.agent_dir.join("native-subagents/receipts");
+        self.repo
+            .sh(&format!("cd '{}'; {script}", folder.display()))
+    }
+
     fn start(&self, label: &str) -> Recorder {
         self.start_in("", label, None)
     }
@@ -50,7 +65,7 @@ impl Scene {
             limits: Some(self.limits.clone()),
             ..Default::default()
         };
-        self.receipts.record(options).unwrap()
+        subagents_core::storage::record(&self.agent_dir, options).unwrap()
     }
 
     /// Runs `script` as one tool call: a shell's, or a file tool's that names `path`.

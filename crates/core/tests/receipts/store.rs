@@ -2,13 +2,22 @@
 
 use super::*;
 
+fn limit(scene: &mut Scene, bytes: u64) {
+    scene.limits.max_total_bytes = bytes;
+    scene.configure(&format!(r#"{{"maxTotalBytes": {bytes}}}"#));
+}
+
+fn id(record: &TaskRecord) -> &str {
+    &record.receipt.as_ref().unwrap().id
+}
+
 #[test]
 fn the_store_stays_within_its_limit_and_makes_room() {
     let mut scene = Scene::new(
         Repo::new(),
         "for n in $(seq 60); do head -c 50000 /dev/urandom > junk$n; done; sleep .05",
     );
-    scene.limits.max_total_bytes = 1 << 20;
+    limit(&mut scene, 1 << 20);
     let first = scene.task("echo x >> a; for n in $(seq 60); do echo x >> junk$n; done");
     let files = listed(&first);
     assert!(
@@ -40,7 +49,7 @@ fn the_store_stays_within_its_limit_and_makes_room() {
 #[test]
 fn tasks_that_run_together_share_the_limit() {
     let mut scene = Scene::new(Repo::new(), "");
-    scene.limits.max_total_bytes = 1 << 20;
+    limit(&mut scene, 1 << 20);
     let mut recorders = ["a", "b", "c", "d"].map(|label| scene.start(label));
     for round in 0..3 {
         for (task, recorder) in recorders.iter_mut().enumerate() {
@@ -65,7 +74,7 @@ fn tasks_that_run_together_share_the_limit() {
 #[test]
 fn old_receipts_make_room_while_another_task_runs() {
     let mut scene = Scene::new(Repo::new(), "");
-    scene.limits.max_total_bytes = 5 << 20;
+    limit(&mut scene, 5 << 20);
     let mut idle = scene.start_in("sub", "idle", None);
     scene.call(&mut idle, None, "echo idle > sub/s");
     for _ in 0..40 {
@@ -83,7 +92,7 @@ fn old_receipts_make_room_while_another_task_runs() {
 #[test]
 fn content_that_does_not_fit_gives_a_warning() {
     let mut scene = Scene::new(Repo::new(), "");
-    scene.limits.max_total_bytes = 100_000;
+    limit(&mut scene, 100_000);
     let record = scene.task("head -c 200000 /dev/urandom > large");
     assert_eq!(listed(&record), ["added large!"]);
     assert!(
@@ -94,27 +103,18 @@ fn content_that_does_not_fit_gives_a_warning() {
 }
 
 #[test]
-fn a_damaged_record_is_set_aside_and_clean_up_goes_on() {
+fn a_damaged_record_keeps_its_contents_and_clean_up_goes_on() {
     let scene = Scene::new(Repo::new(), "");
     let [damaged, expired, kept] =
         ["a", "b", "big"].map(|file| scene.task(&format!("echo {file} >> {file}; commit")));
-    let id = |record: &TaskRecord| record.receipt.as_ref().unwrap().id.clone();
-    let in_store = |script: &str| {
-        scene
-            .repo
-            .sh(&format!("cd ../agent/native-subagents/receipts; {script}"))
-    };
-    in_store(&format!(
+    scene.in_store(&format!(
         "truncate -s -2 records/{}.json; touch -d '20 days ago' records/{}.json; rm oldest",
         id(&damaged),
         id(&expired)
     ));
-    assert_eq!(in_store("ls blobs | wc -l"), "6\n");
+    assert_eq!(scene.in_store("ls blobs | wc -l"), "6\n");
     finish(scene.start("next"));
-    assert_eq!(
-        in_store("ls blobs | wc -l; ls damaged"),
-        format!("4\n{0}.json\n{0}.patch\n", id(&damaged))
-    );
+    assert_eq!(scene.in_store("ls blobs | wc -l"), "4\n");
     scene.undo(&kept);
 }
 
@@ -156,14 +156,9 @@ fn clean_up_deletes_nothing_while_it_cannot_read_what_is_needed() {
     ] {
         let scene = Scene::new(Repo::new(), "echo mine >> a");
         let record = scene.task("echo child > a; commit");
-        let in_store = |script: &str| {
-            scene
-                .repo
-                .sh(&format!("cd ../agent/native-subagents/receipts; {script}"))
-        };
-        in_store(&format!("{spoil}; rm swept"));
+        scene.in_store(&format!("{spoil}; rm swept"));
         drop(scene.start("next"));
-        in_store("test -e swept; rm -r records; mv aside records");
+        scene.in_store("test -e swept; rm -r records; mv aside records");
         scene.undo(&record);
         assert_eq!(scene.repo.sh("cat a"), "aaa\nmine\n");
     }
@@ -185,4 +180,73 @@ fn an_unreadable_log_stops_clean_up_only_while_it_may_be_in_use() {
         "touch -d '20 days ago' records/*.json; mkdir logs/other.v1.jsonl"
     ));
     assert!(!is_kept_after("touch -d '2 days ago' logs/other.v1.jsonl"));
+}
+
+#[test]
+fn neither_a_caller_nor_unreadable_settings_shorten_what_the_user_configured() {
+    let mut scene = Scene::new(Repo::new(), "");
+    let [old, _newest] = ["a", "b"].map(|file| scene.task(&format!("echo x >> {file}")));
+    let is_kept = |scene: &Scene, settings: &str| {
+        scene.configure(settings);
+        scene.in_store("touch -d '20 days ago' records/*; touch private.v1; rm -f swept");
+        let without_limits = RecordOptions {
+            cwd: scene.repo.cwd().into(),
+            ..Default::default()
+        };
+        drop(subagents_core::storage::record(&scene.agent_dir, without_limits).unwrap());
+        let made = scene.task("head -c 9000 /dev/urandom > a");
+        assert_eq!(listed(&made), ["modified a"]);
+        scene.in_store("test -e private.v1");
+        scene.receipts.get(id(&old)).is_ok()
+    };
+    (scene.limits.max_age_days, scene.limits.max_total_bytes) = (1.0, 1);
+    assert!(is_kept(&scene, r#"{"maxAgeDays": 365}"#));
+    assert!(is_kept(&scene, r#"{"maxAgeDays": 365"#));
+    assert!(is_kept(&scene, r#"{"maxAgeDays": "a year"}"#));
+    assert!(!is_kept(&scene, "{}"));
+}
+
+#[test]
+fn a_damaged_copy_is_stored_again_before_its_file_is_at_risk() {
+    for damage in [
+        "truncate -s 3 $blob",
+        "rm $blob",
+        "head -c $(wc -c < $blob) /dev/zero > zeros; mv zeros $blob; touch -d 2001-01-01 $blob",
+    ] {
+        let scene = Scene::new(Repo::new(), "echo precious > notes; sleep .05");
+        scene.task("echo x >> a");
+        scene.in_store(&format!(
+            "blob=blobs/$(echo precious | git hash-object --stdin); {damage}"
+        ));
+        scene.undo(&scene.task("echo gone > notes"));
+        assert_eq!(scene.repo.sh("cat notes"), "precious\n", "{damage}");
+    }
+}
+
+#[test]
+fn undo_keeps_hard_links_and_takes_back_those_that_the_task_made() {
+    let scene = Scene::new(Repo::new(), "ln a ../outside; ln big twin; sleep .05");
+    scene.round_trip(|recorder| scene.call(recorder, None, "echo x >> a; echo x >> big"));
+    scene.repo.sh("test a -ef ../outside; test big -ef twin");
+
+    let scene = Scene::new(Repo::new(), "sleep .05");
+    scene.undo(&scene.task("ln -f a b"));
+    assert_eq!(scene.repo.sh("cat a b"), "aaa\nbbb\n");
+}
+
+#[test]
+fn undo_keeps_owners() {
+    // Only root can give a file away. For anyone else the owner stays the same.
+    let scene = Scene::new(
+        Repo::new(),
+        "[ $(id -u) != 0 ] || { chown 1234:56 a; mkdir -p sub/deep; echo d > sub/deep/d; chown -R 78:90 sub; }; sleep .05",
+    );
+    let owners = || {
+        scene
+            .repo
+            .sh("ls -lnR a sub | awk 'NF > 8 { print $3, $4, $NF }'")
+    };
+    let before = owners();
+    scene.undo(&scene.task("echo x >> a; rm -r sub/*"));
+    assert_eq!(owners(), before);
 }

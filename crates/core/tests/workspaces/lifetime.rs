@@ -3,25 +3,24 @@
 use super::*;
 
 #[test]
-fn a_proposal_outlives_clean_up_and_expires_as_receipts_do() {
+fn a_held_proposal_never_expires() {
     let repo = Repo::new();
-    let [kept, old] = ["a", "b"].map(|file| {
+    let [_, old] = ["a", "b"].map(|file| {
         let workspace = open(&repo);
         inside(&repo, &workspace, &format!("echo x >>{file}"));
         settle(workspace, Settlement::Failed)
     });
     repo.sh(&format!(
-        "touch -d '15 days ago' ../agent/native-subagents/proposals/{}.*",
-        old.proposal_id.unwrap()
+        "touch -d '400 days ago' ../agent/native-subagents/proposals/{}.*",
+        old.proposal_id.as_ref().unwrap()
     ));
     sweep(&repo, None);
-    assert_eq!(held(&repo), ["a"]);
-    recover(&agent_dir(&repo), &repo.root);
-    wait_until(|| homes(&repo) == 1);
+    assert_eq!(held(&repo).len(), 2);
     assert_eq!(
-        apply(&repo, &kept, None, OnConflict::Stop).applied_files,
-        ["a"]
+        apply(&repo, &old, None, OnConflict::Stop).applied_files,
+        ["b"]
     );
+    wait_until(|| homes(&repo) == 1);
 }
 
 #[test]

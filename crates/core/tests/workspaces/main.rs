@@ -140,5 +140,5 @@ fn sweep(repo: &Repo, limits: Option<ReceiptLimits>) {
         limits,
         ..RecordOptions::default()
     };
-    drop(Receipts::new(&agent_dir(repo)).record(options).unwrap());
+    drop(subagents_core::storage::record(&agent_dir(repo), options).unwrap());
 }

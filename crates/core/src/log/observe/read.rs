@@ -155,7 +155,7 @@ impl Observer<'_> {
         (candidate.stat, candidate.version) = match read.or_log("reading a file") {
             Some(Some((stat, bytes))) => {
                 let id = blob_id(self.hash(path), &bytes);
-                let location = self.contents.capture(id, &bytes);
+                let location = self.contents.capture(id, &bytes, &path.under(self.root));
                 (
                     Some(stat),
                     Some(ObservedVersion::new(&stat, Some(id), location)),

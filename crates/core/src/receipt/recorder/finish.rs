@@ -8,7 +8,7 @@ use crate::log::places::Place;
 use crate::log::{Entry, LogState};
 use crate::receipt::report::{Observations, store_and_report};
 use crate::receipt::task_log::TaskLog;
-use crate::receipt::{LateFacts, TaskRecord, cleanup};
+use crate::receipt::{LateFacts, TaskRecord};
 use crate::worktree::Thoroughness;
 use crate::{Cancel, OrLog};
 
@@ -45,9 +45,11 @@ impl Recorder {
         };
         contents.take_lacked_room();
         let record = attempt();
-        let has_more_room =
-            contents.take_lacked_room() && cleanup::make_room(&contents.blobs, &contents.limits);
-        if has_more_room { attempt() } else { record }
+        if !contents.take_lacked_room() {
+            return record;
+        }
+        contents.make_room();
+        attempt()
     }
 
     /// Makes the last scan, which trusts no monitor. Gives the task's share of the logs, and why that scan failed if it did.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
-use super::{RecordOptions, ToolCall, cleanup, writers};
+use super::{RecordOptions, ToolCall, writers};
 use crate::base::path::{self, RepoPath};
 use crate::coordination::scope::WriteScope;
 use crate::disk::{Moment, Stat, stat_of};
@@ -22,6 +22,7 @@ use crate::log::observed::ObservedVersion;
 use crate::log::places::{Place, Places};
 use crate::log::{Call, Entry, TaskInfo};
 use crate::store::files::{self, Lock};
+use crate::store::retention::Retention;
 use crate::worktree::{Patterns, Thoroughness};
 use crate::{Cancel, Code, OrLog, Result};
 use tracker::{Context, Extent, Tracker};
@@ -61,7 +62,11 @@ impl ScanCanceller {
 }
 
 impl Recorder {
-    pub(super) fn start(agent_dir: &Path, mut options: RecordOptions) -> Result<Self> {
+    pub(super) fn start(
+        agent_dir: &Path,
+        mut options: RecordOptions,
+        retention: Option<Retention>,
+    ) -> Result<Self> {
         options.cwd = path::text(&path::real_path(Path::new(&options.cwd)));
         options
             .writes
@@ -77,10 +82,10 @@ impl Recorder {
         }
         let places = Places::of(Path::new(&options.cwd))?;
         let mut recorder = Self::new(agent_dir, StoredTask::new(options, places), None);
+        recorder.context.contents.retention = retention;
         let (task, contents) = (&recorder.task, &recorder.context.contents);
         let prepare = || {
             let receipts = files::prepare(agent_dir, "receipts")?;
-            cleanup::if_due(&contents.blobs, &contents.limits);
             let _store = contents.blobs.hold()?;
             let writers = writers::join(&receipts, &task.places)?;
             let file = TaskFile::take(&receipts, &task.id)?

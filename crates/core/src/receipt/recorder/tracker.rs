@@ -4,18 +4,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rayon::prelude::*;
 
 use crate::base::path::RepoPath;
-use crate::disk::Moment;
+use crate::disk::{Folder, Moment};
 use crate::log::contents::Contents;
 use crate::log::observe::Observer;
+use crate::log::observed::Location;
 use crate::log::places::Place;
-use crate::log::{ChangeLog, Entry, LogFile, LogState, ScanEntry, Task};
-use crate::receipt::cleanup;
+use crate::log::{ChangeLog, Entry, LogFile, LogState, PathState, ScanEntry, Task};
 use crate::receipt::task_file::TaskFile;
 use crate::store::files::Lock;
 use crate::worktree::{self, Coverage, Patterns, Thoroughness};
-use crate::{Cancel, Code, Error, Result};
+use crate::{Cancel, Code, Error, OrLog, Result};
 
 /// How long a tree that was too large to scan is not tried again.
 const TOO_LARGE_FOR: Duration = Duration::from_secs(300);
@@ -84,7 +85,7 @@ impl Tracker {
 
     /// Logs entries that need no scan.
     pub fn append(&self, context: &Context, entries: Vec<Entry>) {
-        self.locked(context, |log, _| log.append(entries));
+        self.locked(context, |log| log.append(entries));
     }
 
     /// Scans, and calls `then` before anyone else can use the log. It gets the scan's entry to
@@ -96,45 +97,42 @@ impl Tracker {
         then: impl FnOnce(&mut Locked, Result<Entry>) -> T,
     ) -> T {
         let contents = &context.contents;
-        let attempt = |log: &mut Locked, may_scan: bool| match may_scan {
-            true => {
-                log.append(
-                    shed_contents(log.state(), extent, contents)
-                        .into_iter()
-                        .collect(),
-                );
-                self.observe(context, log.log, extent)
-                    .map(|scan| Entry::Scanned(Box::new(scan)))
+        let (mut then, mut may_make_room) = (then, true);
+        loop {
+            contents.take_lacked_room();
+            let done = self.locked(context, |log| {
+                if !log.state().tasks.contains_key(&context.task) {
+                    self.store_again(log.state(), contents);
+                }
+                log.append(Vec::from_iter(shed_contents(log.state(), extent, contents)));
+                let scan = self.observe(context, log.log, extent);
+                let needs_room =
+                    may_make_room && contents.take_lacked_room() && contents.may_make_room();
+                // Whoever took the lock over while this process was stopped has logged a newer state.
+                match needs_room || (scan.is_ok() && log.lock.is_some_and(Lock::is_lost)) {
+                    true => Err((then, needs_room)),
+                    false => Ok(then(log, scan.map(|scan| Entry::Scanned(Box::new(scan))))),
+                }
+            });
+            let needs_room;
+            (then, needs_room) = match done {
+                Ok(value) => return value,
+                Err(again) => again,
+            };
+            if needs_room {
+                may_make_room = false;
+                contents.make_room();
             }
-            false => Err(Code::Refused.error("another Pi kept the change log locked for too long")),
-        };
-        contents.take_lacked_room();
-        let first = self.locked(context, |log, may_scan| {
-            let scan = attempt(log, may_scan);
-            match contents.take_lacked_room() && contents.may_make_room() {
-                true => Err(then),
-                false => Ok(then(log, scan)),
-            }
-        });
-        first.unwrap_or_else(|then| {
-            cleanup::make_room(&contents.blobs, &contents.limits);
-            self.locked(context, |log, may_scan| {
-                let scan = attempt(log, may_scan);
-                then(log, scan)
-            })
-        })
+        }
     }
 
-    /// `work` is also told whether it may scan.
-    fn locked<T>(&self, context: &Context, work: impl FnOnce(&mut Locked, bool) -> T) -> T {
-        let contents = &context.contents;
+    fn locked<T>(&self, context: &Context, work: impl FnOnce(&mut Locked) -> T) -> T {
+        let (contents, cancel) = (&context.contents, context.cancel.lock().clone());
         // The store's lock comes first, and clean-up takes no other.
-        let _store = contents.check(contents.blobs.hold());
+        let _store = contents.check(contents.blobs.hold_unless(&cancel));
         let mut log = self.log.lock();
-        let lock = contents.check(log.lock());
         // A log that cannot be written lives on in memory, where nobody else can get at it.
-        let may_scan = !matches!(lock, Some(None));
-        let lock = lock.flatten();
+        let lock = contents.check(log.lock(&cancel));
         let mut log = Locked {
             log: &mut log,
             lock: lock.as_ref(),
@@ -143,7 +141,26 @@ impl Tracker {
         if lock.is_some() {
             log.append(deaths(log.state(), context));
         }
-        work(&mut log, may_scan)
+        work(&mut log)
+    }
+
+    /// Copies each file again whose stored copy is damaged or gone. A scan would pass over such a file
+    /// if it is unchanged, and the task could then overwrite the only good copy.
+    fn store_again(&self, log: &LogState, contents: &Contents) {
+        log.tree.files.par_iter().for_each(|(path, state)| {
+            if let PathState::File(file) = state
+                && let (Some(id), Location::Store) = (file.version.id, file.version.location)
+                && !contents.blobs.has(id, file.stat.size)
+                && let Some(Some(folder)) = Folder::open(&self.place.root)
+                    .and_then(|root| root.holder(path))
+                    .or_log("opening a file's folder")
+            {
+                contents
+                    .blobs
+                    .put_file(id, &folder, path.name())
+                    .or_log("storing a file again");
+            }
+        });
     }
 
     fn observe(&self, context: &Context, log: &mut ChangeLog, extent: Extent) -> Result<ScanEntry> {

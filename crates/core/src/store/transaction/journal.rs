@@ -13,7 +13,7 @@ use crate::base::json;
 use crate::base::path::{self, RepoPath};
 use crate::disk::{self, FileKind};
 use crate::store::files::{self, Lock};
-use crate::{Code, Result};
+use crate::{Code, OrLog, Result};
 
 /// Version 1 kept old files only in the staging folder, and listed no modes and no folders.
 /// Version 2 listed no renames and no records.
@@ -229,6 +229,7 @@ impl OpenJournal {
             fail!(Conflict, "{path} is not a real folder");
         }
         fs::create_dir(&place).on("create", &place)?;
+        super::inode::inherit_owner(&place, &place);
         mode.map_or(Ok(()), |mode| self.set_folder_mode(path, mode | 0o700))
     }
 
@@ -244,16 +245,17 @@ impl OpenJournal {
     pub fn open_up_folders(&self) {
         for folder in self.folders().iter().filter(|folder| !folder.is_removed) {
             // A folder that stays closed makes the step that needs it fail, with a better message.
-            drop(
-                folder
-                    .old
-                    .map(|mode| self.set_folder_mode(&folder.path, mode | 0o700)),
-            );
+            if let Some(mode) = folder.old {
+                self.set_folder_mode(&folder.path, mode | 0o700)
+                    .or_log("opening up a folder");
+            }
         }
     }
 
     pub fn remove_if_empty(&self, path: &RepoPath) {
-        drop(self.place(path).map(fs::remove_dir));
+        self.place(path)
+            .and_then(|place| fs::remove_dir(&place).on("remove", place))
+            .or_log("removing a folder if it is empty");
     }
 
     fn file(&self) -> PathBuf {
@@ -265,9 +267,9 @@ impl Drop for OpenJournal {
     fn drop(&mut self) {
         // A journal that still lists something stays for the next recovery.
         if self.is_empty() {
-            drop(disk::remove_folder(&self.staging()));
-            drop(fs::remove_file(self.file()));
-            drop(fs::remove_file(self.stem.with_extension("lock")));
+            disk::remove_folder(&self.staging()).or_log("removing a staging folder");
+            fs::remove_file(self.file()).or_log("removing a journal");
+            fs::remove_file(self.stem.with_extension("lock")).or_log("removing a journal's lock");
         }
     }
 }

@@ -4,16 +4,18 @@
 //!    folder of the tree. Both are synced to disk.
 //! 2. A journal in Pi's agent folder, synced in turn, lists what is about to change.
 //! 3. Each old file is renamed into the hidden folder and checked to be what the caller saw. Then the
-//!    new ones are renamed into place, and our own records of the change are written.
+//!    new ones are renamed into place, and our own records of the change are written. A file that
+//!    has other hard links is rewritten while it is in the hidden folder, and renamed back.
 //! 4. The journal is removed. [`recover`] reverses the change of any journal that it finds.
 
+mod inode;
 mod journal;
 mod rollback;
 #[cfg(all(test, unix))]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -21,15 +23,21 @@ use bstr::ByteSlice;
 use gix_hash::{Kind, ObjectId};
 
 pub(crate) use journal::check_path;
-pub use rollback::recover;
+pub use rollback::{Exceptions, Recovery, recover};
 
 use super::blobs::{Blobs, id_on_disk};
 use super::files::{self, Lock};
-use crate::Result;
+use super::retention::{Root, Sweep};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::disk::{self, FileKind, Folder, blob_id};
+use crate::{OrLog, Result};
 use journal::{FolderSwap, OpenJournal, RecordSwap, Rename, Steps, Swap};
+
+/// The roots of the transactions that are open or were cut off.
+pub(crate) fn roots(sweep: &Sweep) -> Result<Vec<Root>> {
+    sweep.held_in(&files::folder(sweep.agent_dir, "journals"))
+}
 
 /// What to put at a path.
 pub(crate) struct NewFile<R> {
@@ -109,6 +117,7 @@ impl Transaction {
             let staged = create(&slot, new)
                 .and_then(|()| id_on_disk(&slot, old.unwrap_or(Kind::Sha1.null())));
             swap.new = staged.on("stage", path.to_string())?;
+            inode::inherit_owner(&slot, &path.under(Path::new(&self.journal.content.root)));
         }
         self.swaps.push(swap);
         Ok(())
@@ -151,8 +160,11 @@ impl Transaction {
             return self.journal.close();
         };
         match rollback::roll_back(&mut self.journal, &self.blobs) {
-            Ok(None) => Err(error),
-            Ok(Some(exceptions)) => Err(error.code.error(format!("{error}; {exceptions}"))),
+            Ok(exceptions) if exceptions.is_empty() => Err(error),
+            Ok(exceptions) => Err(error
+                .code
+                .error(format!("{error}; {exceptions}"))
+                .caused_by(error)),
             Err(stuck) => Err(stuck.about(format!(
                 "{error}; the next start of Pi will put the files back, because this failed too"
             ))),
@@ -225,6 +237,46 @@ impl Transaction {
         Ok(swaps)
     }
 
+    /// Puts the new content of each old file that has other hard links into that very file, which then
+    /// takes the place of the staged one.
+    fn keep_links(&self) -> Result<()> {
+        let journal = &self.journal;
+        let stat = |number, side| disk::stat_of(&journal.slot(number, side));
+        let replaced = journal.swaps().filter(|(_, swap)| swap.old.is_some());
+        let shared: Vec<_> = replaced
+            .filter_map(|(number, swap)| {
+                Some((number, swap, stat(number, "old").filter(inode::is_shared)?))
+            })
+            .collect();
+        for (number, swap, old) in &shared {
+            // The link is itself being taken back if two of its names are to differ, or its content is
+            // to live on under another name.
+            let is_split = shared.iter().any(|(_, other, found)| {
+                found.inode == old.inode && other.new.is_some() && other.new != swap.new
+            }) || journal
+                .swaps()
+                .any(|(_, other)| other.new == swap.old && other.old != other.new);
+            let new = stat(*number, "new").filter(|new| !is_split && new.kind != FileKind::Symlink);
+            let [old_slot, linked, new_slot] =
+                ["old", "linked", "new"].map(|side| journal.slot(*number, side));
+            let open = || {
+                File::options()
+                    .write(true)
+                    .open(&old_slot)
+                    .or_log("opening a linked file")
+            };
+            if let Some(new) = new
+                && let Some(file) = open()
+            {
+                fs::rename(&old_slot, &linked)
+                    .and_then(|()| inode::rewrite(file, File::open(&new_slot)?, new.mode))
+                    .and_then(|()| fs::rename(&linked, &new_slot))
+                    .on("write", swap.path.to_string())?;
+            }
+        }
+        Ok(())
+    }
+
     fn swap(&self) -> Result<()> {
         let journal = &self.journal;
         journal.open_up_folders();
@@ -240,6 +292,7 @@ impl Transaction {
                 );
             }
         }
+        self.keep_links()?;
         for Rename { from, to, .. } in &journal.content.steps.renames {
             for folder in to.folders().map(RepoPath::from) {
                 journal.create_folder(&folder, self.folders.get(&folder).copied().flatten())?;
@@ -280,7 +333,7 @@ fn create(file: &Path, mut new: NewFile<impl Read>) -> io::Result<()> {
         new.content.read_to_end(&mut target)?;
         return disk::symlink(&target.to_path_lossy(), file);
     }
-    let mut created = fs::File::create_new(file)?;
+    let mut created = File::create_new(file)?;
     disk::set_mode(&created, new.mode)?;
     io::copy(&mut new.content, &mut created).map(drop)
 }

@@ -111,7 +111,7 @@ impl Scene {
     }
 
     fn recover(&self) -> String {
-        recover(&self.agent_dir()).join("\n")
+        itertools::join(recover(&self.agent_dir()), "\n")
     }
 }
 
@@ -226,6 +226,53 @@ fn records_and_renames_change_with_the_files_or_not_at_all() {
             assert_eq!(scene.listing(""), before, "{ending}");
         }
     }
+}
+
+#[test]
+fn a_hard_link_follows_its_file_through_a_commit_and_a_rollback() {
+    for ending in ["commit", "in the way", "kill", "kill and clean"] {
+        let scene = Scene::new();
+        let link = scene.folder.path().join("link");
+        fs::hard_link(scene.at("edited"), &link).unwrap();
+        let mut transaction = scene.staged();
+        if ending == "in the way" {
+            files::write(&scene.at("fresh/added"), b"mine").unwrap();
+        }
+        if ending.starts_with("kill") {
+            let steps = transaction.prepare().unwrap();
+            transaction.journal.record(steps).unwrap();
+            transaction.swap().unwrap();
+            if ending == "kill and clean" {
+                fs::remove_dir_all(transaction.journal.staging()).unwrap();
+            }
+            drop(transaction);
+        } else {
+            assert_eq!(transaction.commit().is_ok(), ending == "commit");
+        }
+        scene.recover();
+        let expected = if ending == "commit" {
+            "edited 644 new"
+        } else {
+            BEFORE[0]
+        };
+        assert_eq!(scene.listing("")[0], expected, "{ending}");
+        assert!(
+            same_file::is_same_file(link, scene.at("edited")).unwrap(),
+            "{ending}"
+        );
+    }
+}
+
+#[test]
+fn recovery_names_a_file_of_which_no_copy_is_left() {
+    let scene = Scene::new();
+    fs::remove_dir_all(scene.kill_after(1)).unwrap();
+    fs::remove_dir_all(files::folder(&scene.agent_dir(), "receipts/blobs")).unwrap();
+    let found = recover(&scene.agent_dir());
+    assert!(
+        matches!(&found[..], [Recovery::Attempted { outcome: Ok(exceptions), .. }] if exceptions.lost == ["edited"]),
+        "{found:?}"
+    );
 }
 
 #[test]
