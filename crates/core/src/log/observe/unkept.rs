@@ -16,7 +16,7 @@ use crate::worktree::FileState;
 
 /// How the names end of the files that a tool makes again, or that hold nothing of the user's.
 const REBUILT_FILES: &str = ".DS_Store .a .class .coverage .d .dll .dylib .eslintcache .exe .gcda \
-    .gcno .map .o .obj .pid .pyc .pyo .so .tsbuildinfo -journal -shm -wal Thumbs.db";
+    .gcno .lock .map .o .pid .pyc .pyo .so .swp .tsbuildinfo -journal -shm -wal Thumbs.db";
 
 impl Observer<'_> {
     /// The folders of `delta` that a tool rebuilds. Some are ignored only by a `.gitignore` inside them.
