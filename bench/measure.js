@@ -1,5 +1,8 @@
 // Timing rivals in turn, so that a noisy machine slows them alike.
 
+// Each Pi that is started from here on watches its event loop: see tests/support/controls.js.
+process.env.MEASURE_FREEZES = "1";
+
 /** @typedef {{ ms: number, bytes: number, kept?: number }} Cost */
 
 /** @param {number[]} values */

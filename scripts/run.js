@@ -2,19 +2,11 @@
 // Usage: node scripts/run.js build [options] | test [files] | test:portable | test:root | test:emulated [platforms]
 //   | test:newest [files] | demo | bench [options] | check | generate
 
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { EMULATORS } from "./emulators.js";
-import { installNewest, PI_TESTS } from "./newest.js";
 import { PEERS } from "./peers.js";
-import {
-  installDependencies,
-  installPeers,
-  installRuntimeDependencies,
-  nodeOfVersion,
-  useNewEnoughNode,
-} from "./setup.js";
-import { ROOT, run, stop } from "./shell.js";
+import { installDependencies, installPeers, installRuntimeDependencies, useNewEnoughNode } from "./setup.js";
+import { run, stop } from "./shell.js";
+import { TEST, test, testNewest } from "./test.js";
 
 const [command, ...args] = process.argv.slice(2);
 if (command === "build") {
@@ -23,11 +15,14 @@ if (command === "build") {
   process.exit();
 }
 
-const node = useNewEnoughNode();
-const TEST = ["--test", "--test-reporter=spec", "--test-concurrency=2"];
-/** The folders of `tests/` that `npm test` leaves to commands of their own. */
-const SEPARATE_TESTS = ["privileged", "emulated"];
+if (command === "test" || command === "test:newest") {
+  await (command === "test" ? test : testNewest)(args);
+  // Exiting at once would cut off output that a pipe has not taken yet.
+  await new Promise((resolve) => process.stdout.write("", resolve));
+  process.exit();
+}
 
+const node = useNewEnoughNode();
 if (command === "test:emulated") {
   const platforms = args.length > 0 ? args : Object.keys(EMULATORS);
   for (const name of platforms) {
@@ -43,23 +38,6 @@ if (command !== "test:portable") installDependencies();
 run(node, ["scripts/build.js"]);
 
 switch (command) {
-  case "test": {
-    installPeers(PEERS);
-    if (args.length === 0) run("cargo", ["test", "--locked", "--quiet", "-p", "subagents-core"]);
-    const env = { ...process.env, TEST_NODE_22: nodeOfVersion(22, node), TEST_NODE_24: nodeOfVersion(24, node) };
-    const folders = readdirSync(join(ROOT, "tests")).filter((name) => !SEPARATE_TESTS.includes(name));
-    const files = args.length > 0 ? args : [`tests/{${folders.join()}}/**/*.test.js`];
-    run(node, [...TEST, ...files], { env });
-    break;
-  }
-  case "test:newest": {
-    installPeers(PEERS);
-    const nodes = { TEST_NODE_22: nodeOfVersion(22, node), TEST_NODE_24: nodeOfVersion(24, node) };
-    run(node, [...TEST, ...(args.length > 0 ? args : [PI_TESTS])], {
-      env: { ...process.env, ...nodes, ...installNewest() },
-    });
-    break;
-  }
   case "test:portable":
     run(node, [...TEST, "tests/portable/*.test.js"]);
     break;

@@ -25,12 +25,20 @@ sh(
   "npm pkg delete devDependencies; git init -q -b main; git add -A; git commit -qm source; git clone -q --bare . ../me/ours.git; git -C ../me/ours.git update-server-info",
 );
 
-// The dependencies' build products spare minutes. Our own crates are compiled by each install.
+// The dependencies' build products spare minutes.
 const CARGO_TARGET_DIR = scratch();
-sh(CARGO_TARGET_DIR, `cp -a ${process.env.CARGO_TARGET_DIR ?? join(OURS, "target")}/release .`);
+const built = process.env.CARGO_TARGET_DIR ?? join(OURS, "target");
+sh(
+  CARGO_TARGET_DIR,
+  `tar c --format=posix -C ${built} --exclude 'subagents[-_]*' --exclude 'libsubagents_*' release | tar x`,
+);
+
+/** The first install compiles both our crates, and a later one the addon alone. */
 async function install(program, args, cwd, env) {
-  sh(CARGO_TARGET_DIR, "rm -rf release/libsubagents_* release/deps/*subagents_* release/.fingerprint/subagents-*");
   await promisify(execFile)(program, args, { cwd, env: { ...process.env, CARGO_TARGET_DIR, ...env } });
+  // Cargo takes the core for fresh if this record of its sources is newer than they are.
+  sh(CARGO_TARGET_DIR, "touch -d tomorrow release/.fingerprint/subagents-core-*/dep-*");
+  sh(CARGO_TARGET_DIR, "rm -r release/libsubagents_addon.* release/.fingerprint/subagents-addon-*");
 }
 
 test("npm install from a git URL builds with cargo", async (t) => {

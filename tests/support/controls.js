@@ -6,7 +6,10 @@ import vm from "node:vm";
 
 export default function controls(pi) {
   let [timer, last, longestFreezeMs] = [undefined, 0, 0];
+  // The timer costs every Pi some of the processor, so only the benchmark turns it on.
+  const measuresFreezes = Boolean(process.env.MEASURE_FREEZES);
   pi.on("session_start", () => {
+    if (!measuresFreezes) return;
     last = performance.now();
     timer = setInterval(() => {
       longestFreezeMs = Math.max(longestFreezeMs, performance.now() - last);
@@ -35,7 +38,7 @@ export default function controls(pi) {
           ...process.memoryUsage(),
           listeners,
           descriptors: readdirSync("/dev/fd").length,
-          longestFreezeMs: freeze,
+          longestFreezeMs: measuresFreezes ? freeze : undefined,
         }),
       );
       [last, longestFreezeMs] = [performance.now(), 0];

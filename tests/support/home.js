@@ -63,7 +63,9 @@ export function createHome(model, { packages = [OURS], settings, config, files, 
     ...files,
   });
   // Only what Pi needs, so that no key of a real provider gets through.
-  const inherited = Object.entries(process.env).filter(([name]) => /^(GIT_|SystemRoot$|TERM$)/.test(name));
+  const inherited = Object.entries(process.env).filter(([name]) =>
+    /^(GIT_|SystemRoot$|TERM$|MEASURE_FREEZES$)/.test(name),
+  );
   return {
     home,
     agentDir,

@@ -13,9 +13,12 @@ import { repository } from "./repo.js";
 
 /** Polls until `look` gives something truthy, and gives that. */
 export async function until(look, describe = () => "") {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(5)) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
+    const started = performance.now();
     const found = await look();
     if (found) return found;
+    // A look that starts a program or asks Pi would otherwise take the processor from the work that it waits for.
+    await sleep(Math.min(5 + 3 * (performance.now() - started), 100));
   }
   throw new Error(`Timed out waiting for ${look}\n${describe()}`);
 }
@@ -71,8 +74,8 @@ export class Pi {
   event(matches, from = 0) {
     const look = () => {
       const found = this.events.slice(from).find(matches);
-      if (!found && this.process.exitCode !== null)
-        throw new Error(`Pi exited with ${this.process.exitCode}: ${this.stderr}`);
+      const ending = this.process.exitCode ?? this.process.signalCode;
+      if (!found && ending !== null) throw new Error(`Pi ended with ${ending}: ${this.stderr}`);
       return found;
     };
     return until(look, () => `${matches}\n${this.stderr}\n${JSON.stringify(this.events.slice(-3)).slice(0, 3000)}`);
@@ -175,7 +178,7 @@ export class Pi {
     );
   }
 
-  /** Pi's memory after a full collection, its listeners, and the longest that its event loop stood still since last asked. */
+  /** Pi's memory after a full collection, its listeners, and in a benchmark the longest freeze since last asked. */
   async vitals() {
     return JSON.parse(await this.command("/test-vitals"));
   }
