@@ -14,7 +14,7 @@ export function runInNode(script, env) {
   const prelude = `import fs from "node:fs"; const print = (value) => fs.writeSync(1, JSON.stringify(value));`;
   const { status, stdout, stderr } = spawnSync(process.execPath, ["--input-type=module", "-e", prelude + script], {
     encoding: "utf8",
-    env: { ...process.env, ...env },
+    env: { ...process.env, NODE_NO_WARNINGS: undefined, ...env },
     timeout: PATIENCE_MS,
   });
   assert.equal(status, 0, stderr);
