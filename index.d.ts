@@ -10,12 +10,11 @@ export interface IsolatedWorkspace {
   readonly source: string;
   /** What the copy lacks. */
   get leftOut(): Array<LeftOut>;
-  /** Fixes the task's changes as its proposal, and gives the user's files that it would touch. */
-  propose(): Promise<Array<string>>;
-  /** Applies the proposal whole, holds it or discards it, and ends the workspace. */
-  settle(settlement: Settlement): Promise<Integration>;
-  /** The same for a named task, whose apply can have a receipt. */
-  settleTask(request: SettleRequest): Promise<Settled>;
+  /**
+   * Applies the task's changes whole, holds them or discards them, and ends the workspace. A request
+   * can also name the task, so that its apply has a receipt. A bad argument changes nothing.
+   */
+  settle(request: Settlement | SettleRequest): Promise<Integration>;
 }
 
 /** A run in progress. Unless `end` is called, the next Pi in its project reports it as interrupted. */
@@ -560,7 +559,7 @@ export type AgentSource = "builtin" | "project" | "user" | "inline";
 export type ApplyOutcome = {
   /** The files that now hold the task's changes, the marked ones included. */
   appliedFiles: Array<string>;
-  /** Those that now hold conflict markers. */
+  /** The files that now hold conflict markers. */
   markedFiles: Array<string>;
   /** The files that clash and were not applied. */
   conflicts: Array<IntegrationConflict>;
@@ -568,14 +567,18 @@ export type ApplyOutcome = {
   remainingFiles: Array<string>;
   /** The receipt of the apply, if a file changed. */
   record?: TaskRecord;
+  /** What else the user must hear. */
+  notices: Array<Notice>;
 };
 
 /** Which proposal to apply, and how. */
 export type ApplyRequest = {
-  /** The proposal. */
+  /** The proposal's id. */
   id: string;
   /** Only these files, or the files in these folders, from the repository root. */
   files?: Array<string>;
+  /** Of the files that are named here, only these hunks. Without `files`, no other file is included. */
+  hunks?: { [key in string]: Array<Hunk> };
   /** `stop`, if unset. */
   onConflict?: OnConflict;
   /** What the receipt may keep. The defaults, if unset. */
@@ -698,6 +701,8 @@ export type DiagnosticSeverity = "error" | "warning" | "host-required";
 export type DiffHunk = {
   /** As in a patch: `@@ -1,3 +1,4 @@`. */
   header: string;
+  /** The lines that it covers, by which a request names it. */
+  range: Hunk;
   /** Its lines. */
   lines: Array<DiffLine>;
 };
@@ -763,9 +768,9 @@ export type FileDiff = {
   renamedFrom?: string;
   /** How it changed. */
   change: FileChange;
-  /** For a renamed file, against its old content. */
+  /** How many lines were added. A renamed file is compared with its old content. */
   linesAdded: number;
-  /** Likewise. */
+  /** How many lines were removed. */
   linesRemoved: number;
   /** Whether the task is credited with it. */
   isOwn: boolean;
@@ -827,6 +832,9 @@ export type HistoryQuery = {
 export type HoldReason =
   "review" | "failed" | "cancelled" | "interrupted" | "conflict" | "apply-failed" | "earlier-release";
 
+/** A run of a file's old lines, and the new lines that replace it. Lines count from zero. */
+export type Hunk = { oldStart: number; oldLines: number; newStart: number; newLines: number };
+
 /** What became of an isolated task's changes. Files are named from the repository root. */
 export type Integration = {
   status: IntegrationStatus;
@@ -846,6 +854,8 @@ export type Integration = {
   worktreePath?: string;
   /** Why the task counts as failed, if it does. */
   error?: string;
+  /** The receipt of the apply, if one was asked for and a file changed. */
+  record?: TaskRecord;
 };
 
 /** A file that keeps a proposal from being applied. */
@@ -872,6 +882,10 @@ export type InterruptedRun = {
   receipt?: Receipt;
   /** Whether undoing that receipt would take anything back. */
   canUndo: boolean;
+  /** The undo that brings back the work that it lost. */
+  lostWorkUndo?: Remedy;
+  /** The proposal that now holds its work. */
+  proposalId?: string;
 };
 
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
@@ -1014,8 +1028,8 @@ export type LostWork = {
   by: string;
   /** The task whose work it was. Unset for the user's own. */
   victim?: string;
-  /** The command that brings it back. Unset if it was not kept. */
-  command?: string;
+  /** The undo that brings it back. Unset if it was not kept. */
+  undo?: Remedy;
 };
 
 /** A model that a launch may use. */
@@ -1096,6 +1110,10 @@ export type Notice = {
   kind: NoticeKind;
   /** The warning as one line of text. */
   message: string;
+  /** The files that it is about, from the repository root. */
+  files?: Array<string>;
+  /** The undo that puts it right. */
+  undo?: Remedy;
 };
 
 /** What a warning is about. */
@@ -1107,7 +1125,9 @@ export type NoticeKind =
   | "not-kept"
   | "swept-into-commit"
   | "ignored-in-workspace"
-  | "left-workspace";
+  | "left-workspace"
+  | "rolled-back"
+  | "other";
 
 /** What to do if some files clash with the user's. */
 export type OnConflict = "stop" | "markers" | "skip";
@@ -1162,9 +1182,9 @@ export type ProposalFile = {
   path: string;
   /** How it would change. */
   change: FileChange;
-  /** Zero for a binary file, or one that the patch leaves out. */
+  /** How many lines would be added. Zero for a binary file, or one that the patch leaves out. */
   linesAdded: number;
-  /** Likewise. */
+  /** How many lines would be removed, counted as `linesAdded` is. */
   linesRemoved: number;
   /** Why the patch leaves it out. It is applied all the same. */
   omitted?: string;
@@ -1232,15 +1252,15 @@ export type ReceiptFile = {
   path: string;
   /** How it changed. */
   change: FileChange;
-  /** Zero for a binary file, or one that is not restorable. */
+  /** How many lines were added. Zero for a binary file, and for one that the patch cannot hold. */
   linesAdded: number;
-  /** Likewise. */
+  /** How many lines were removed, counted as `linesAdded` is. */
   linesRemoved: number;
   /** Who changed it. */
   attribution: Attribution;
   /** Whether both its versions are kept, so that undo covers it. */
   restorable: boolean;
-  /** Why not. */
+  /** Why the file is not restorable. */
   reason?: string;
   /** Why the patch leaves out a file that can be restored. */
   omitted?: string;
@@ -1277,7 +1297,7 @@ export type ReceiptReport = {
   /** A few lines for the model. */
   summary: string;
   /** Lost work, writes out of scope, and trouble with the receipt. */
-  warnings: Array<string>;
+  notices: Array<Notice>;
 };
 
 /** Which work gets receipts, and what they keep. */
@@ -1395,6 +1415,16 @@ export type RefusalCode =
   | "denied_required_tool"
   | "invalid_recovery_descriptor";
 
+/** An undo that puts something right. With `direction: "undo"` it is a request for `Receipts.restore`. */
+export type Remedy = {
+  /** The receipt to undo. */
+  id: string;
+  /** Only these of its files. Unset for all. */
+  paths?: Array<string>;
+  /** Whether the undo must include ambiguous files. */
+  ambiguous: boolean;
+};
+
 /** Whether the child wrote the report that it was asked for. */
 export type ReportStatus = "missing" | "written" | "not-requested";
 
@@ -1422,6 +1452,8 @@ export type RestorePlan = {
   folders: Array<string>;
   /** The files whose undone change is still staged in git's index, which undo never touches. */
   staged: Array<string>;
+  /** What else the user must hear. */
+  notices: Array<Notice>;
 };
 
 /** What to undo or redo. */
@@ -1434,6 +1466,8 @@ export type RestoreRequest = {
   ambiguous?: boolean;
   /** Only these files, from the repository root. By default all. */
   paths?: Array<string>;
+  /** Of the files that are named here, only these hunks. Without `paths`, no other file is included. */
+  hunks?: { [key in string]: Array<Hunk> };
 };
 
 /** One file of an undo or redo. */
@@ -1467,6 +1501,10 @@ export type RewindPlan = {
   staged: Array<string>;
   /** The conversation's receipts that are of another project, and so need their own undo. */
   elsewhere: Array<Receipt>;
+  /** The ids of records that cannot be read, and that may be of receipts which the rewind should cover. */
+  damaged: Array<string>;
+  /** What else the user must hear, such as changes that no receipt could see. */
+  notices: Array<Notice>;
 };
 
 /** Which receipts to rewind. */
@@ -1485,6 +1523,8 @@ export type RewindRequest = {
   preview?: boolean;
   /** The receipts that its preview named. If there are others by now, it is refused. */
   expected?: Array<string>;
+  /** Whether to go ahead without the records that its preview named as damaged. By default it is refused. */
+  skipDamaged?: boolean;
 };
 
 /** How long the folder of a run that has ended is kept. Zero keeps it for good. */
@@ -1513,14 +1553,8 @@ export type SettleRequest = {
   task?: RecordOptions;
   /** Whether applying gives a receipt. That needs `task`. */
   receipt?: boolean;
-};
-
-/** How an isolated workspace ended. */
-export type Settled = {
-  /** What became of its changes. */
-  integration: Integration;
-  /** The receipt of the apply, if one was asked for and a file changed. */
-  record?: TaskRecord;
+  /** The id of the receipt that the task got in its workspace. The receipt of the apply takes its place. */
+  replaces?: string;
 };
 
 /** What to do with a task's changes. */
@@ -1549,7 +1583,7 @@ export type TaskRecord = {
   summary: string;
   /** Lost work, writes out of scope, and trouble with the receipt. */
   warnings: Array<string>;
-  /** The same warnings, each with its kind. */
+  /** The warnings again, each with its kind and its facts. */
   notices: Array<Notice>;
   /** Work that the task reverted or overwrote. */
   lostWork: Array<LostWork>;

@@ -8,21 +8,15 @@ import type { Task } from "./task.ts";
 export async function reconcile(dispatch: Dispatch, task: Task, workspace: IsolatedWorkspace): Promise<void> {
   const { result } = task;
   task.activity.phase = "applying its changes";
-  const { integration, record } = await workspace.settleTask({
+  const { record, ...integration } = await workspace.settle({
     settlement: settlementOf(dispatch, task),
     task: recordOptions(dispatch, task),
     receipt: isRecorded(dispatch, task),
+    replaces: result.receipt?.id,
   });
   result.integration = integration;
   if (integration.error) task.fail(integration.error, task.stopped?.kind);
-  if (!record) return;
-
-  // The task keeps one receipt: that of the apply, which holds the user's own bytes and can be undone.
-  const superseded = result.receipt;
-  const repeated = task.notices.find(({ kind }) => kind === "out-of-scope")?.message;
-  result.warnings = result.warnings.filter((warning) => warning !== repeated);
-  report(task, record);
-  if (superseded) await dispatch.delegation.receipts.remove(superseded.id).catch(() => {});
+  if (record) report(task, record);
 }
 
 function settlementOf({ batch }: Dispatch, task: Task): Settlement {

@@ -1,6 +1,7 @@
 // Connects a task to the receipts: it opens the task's recording, and puts the receipt in the task's result.
 
 import type { RecordOptions, TaskRecord } from "../../lib/internal.js";
+import { warningsOf } from "../receipts/notices.ts";
 import { Recording } from "../receipts/recording.ts";
 import type { CallRecorder, WritingCall } from "../receipts/tool-calls.ts";
 import type { Dispatch } from "./dispatch.ts";
@@ -47,8 +48,7 @@ export function report(task: Task, record: TaskRecord): void {
   result.attributedFiles = record.writtenFiles;
   result.touchedFiles = record.writtenFiles;
   result.lostWork = record.lostWork.length > 0 ? record.lostWork : undefined;
-  result.warnings.push(...record.warnings);
-  task.notices = record.notices;
+  result.warnings.push(...warningsOf(record));
 }
 
 /** Lasts for the whole task: each attempt's child, an external runner, and the commands that verify it. */

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { InterruptedRun } from "../../lib/internal.js";
 import * as addon from "../../lib/internal.js";
+import { bringsItBack } from "../receipts/notices.ts";
 import { count } from "../text.ts";
 import type { Commands } from "../ui/commands.ts";
 import { sayAfterStart } from "../ui/start-notices.ts";
@@ -75,9 +76,13 @@ export function registerDelegate(
     const offer = decideOffer(pi, config.tool);
     Object.assign(start, { toolStatus: offer.status, interrupted });
     for (const run of interrupted) {
-      const message = run.canUndo
-        ? `${run.message}\nTo take its changes back: /receipts undo ${run.receipt?.id}`
-        : run.message;
+      const lines = [
+        run.message,
+        run.lostWorkUndo && bringsItBack(run.lostWorkUndo),
+        run.canUndo && `To take its changes back: /receipts undo ${run.receipt?.id}`,
+        run.proposalId && `To review it: /delegate proposals ${run.proposalId}`,
+      ];
+      const message = lines.filter(Boolean).join("\n");
       sayAfterStart(pi, ctx, message, "warning");
       if (offer.offered)
         pi.sendMessage(

@@ -1,12 +1,6 @@
 // One task's state, from its place in the queue to its result.
 
-import {
-  type DelegateTask,
-  type Launch,
-  type LaunchSchedule,
-  launchSchedule,
-  type Notice,
-} from "../../lib/internal.js";
+import { type DelegateTask, type Launch, type LaunchSchedule, launchSchedule } from "../../lib/internal.js";
 import { duration, oneLine, tail } from "../text.ts";
 import { Activity, type ToolActivity } from "./activity.ts";
 import { Allowance } from "./allowance.ts";
@@ -38,8 +32,6 @@ export class Task {
   admitted = false;
   /** Whether a recording of it has begun. */
   recorded = false;
-  /** The warnings of its receipt, each with its kind. */
-  notices: Notice[] = [];
   /** The writers that it waits for. */
   predecessors: Task[] = [];
   waitingFor?: number;

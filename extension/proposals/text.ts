@@ -1,6 +1,7 @@
 // Proposals as plain text.
 
 import type { ApplyOutcome, HoldReason, IntegrationConflict, Proposal } from "../../lib/internal.js";
+import { warningsOf } from "../receipts/notices.ts";
 import { dateTime, inline, joinFacts, lineCounts } from "../receipts/ui/entries.ts";
 import { count, oneLine, someOf } from "../text.ts";
 
@@ -48,7 +49,8 @@ export function appliedText(id: string, outcome: ApplyOutcome): string {
     markedFiles.length > 0 && `Conflict markers are in: ${names(markedFiles)}`,
     conflicts.length > 0 && conflictLines(conflicts),
     remainingFiles.length > 0 && `Still held: ${names(remainingFiles)}`,
-    ...(record?.warnings ?? []),
+    ...warningsOf(outcome),
+    ...(record ? warningsOf(record) : []),
     record?.receipt && `To take it back: /receipts undo ${record.receipt.id}`,
   ];
   return lines.filter(Boolean).join("\n");

@@ -31,7 +31,7 @@ for (const [name, before, during, expected] of TREE_CHANGES) {
     for (const step of during) step(workspace.cwd);
     const changed = contents(workspace.cwd);
     const task = { cwd: root, label: "child" };
-    const { integration, record } = await workspace.settleTask({ settlement: "apply", task, receipt: true });
+    const { record, ...integration } = await workspace.settle({ settlement: "apply", task, receipt: true });
     assert.equal(integration.error, undefined);
     assert.deepEqual(record.receipt.files.map(({ change, path }) => `${change} ${path}`).sort(), expected.toSorted());
     assert.deepEqual(contents(root), changed);

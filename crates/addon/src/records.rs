@@ -79,7 +79,7 @@ pub fn record_declarations() -> String {
     all.visit::<workspace::LeftOut>();
     all.visit::<workspace::Proposal>();
     all.visit::<workspace::SettleRequest>();
-    all.visit::<workspace::Settled>();
+    all.visit::<workspace::Integration>();
     all.visit::<workspace::WorkspaceOptions>();
     all.by_name.into_values().collect()
 }

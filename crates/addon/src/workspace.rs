@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
+use subagents_core::base::json;
 use subagents_core::history::ReceiptDiff;
 use subagents_core::workspace::{
-    self, ApplyOutcome, ApplyRequest, Integration, LeftOut, Proposal, SettleRequest, Settled,
-    Settlement, Workspace, WorkspaceOptions,
+    self, ApplyOutcome, ApplyRequest, Integration, LeftOut, Proposal, SettleRequest, Settlement,
+    Workspace, WorkspaceOptions,
 };
 
-use crate::boundary::{Canceller, Held, Json, Promise, Result, catch_panic, spawn_promise};
+use crate::boundary::{Canceller, Held, Json, Promise, Result, spawn_promise};
 
 fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
@@ -99,41 +100,24 @@ impl IsolatedWorkspace {
         self.left_out.clone().into()
     }
 
-    /// Fixes the task's changes as its proposal, and gives the user's files that it would touch.
-    #[napi]
-    pub fn propose(&self, env: &Env) -> Result<Promise<Json<Vec<String>>>> {
-        self.copy.lend(env, |copy| copy.propose().map(Json::from))
-    }
-
-    /// Applies the proposal whole, holds it or discards it, and ends the workspace.
+    /// Applies the task's changes whole, holds them or discards them, and ends the workspace. A request
+    /// can also name the task, so that its apply has a receipt. A bad argument changes nothing.
     #[napi]
     pub fn settle(
         &self,
         env: &Env,
-        settlement: Json<Settlement>,
+        #[napi(ts_arg_type = "Settlement | SettleRequest")] request: Json<serde_json::Value>,
     ) -> Result<Promise<Json<Integration>>> {
-        // Should the argument be wrong, nothing is thrown away.
-        let settlement = settlement.read().unwrap_or(Settlement::Retain);
-        self.copy.consume(env, move |copy| {
-            let request = SettleRequest {
-                settlement,
-                task: None,
-                receipt: None,
-            };
-            Ok(copy.settle(request).integration.into())
-        })
-    }
-
-    /// The same for a named task, whose apply can have a receipt.
-    #[napi]
-    pub fn settle_task(
-        &self,
-        env: &Env,
-        request: Json<SettleRequest>,
-    ) -> Result<Promise<Json<Settled>>> {
-        let request = catch_panic(|| request.read())?;
-        self.copy
-            .consume(env, move |copy| Ok(copy.settle(request).into()))
+        let read = request.read().and_then(|value| match value.is_object() {
+            true => json::convert::<SettleRequest>(value),
+            false => json::convert::<Settlement>(value).map(Into::into),
+        });
+        match read {
+            Ok(request) => self
+                .copy
+                .consume(env, move |copy| Ok(copy.settle(request).into())),
+            Err(error) => spawn_promise(env, move || Err(error)),
+        }
     }
 }
 

@@ -246,7 +246,7 @@ fn a_long_diff_leaves_files_for_later() {
     let files = project.diff("task");
     assert_eq!(
         files[0].notes,
-        ["the last 2001 lines are only in the patch"]
+        ["the last 2000 lines are only in the patch"]
     );
     assert!(files[3].hunks.is_none());
     let mut lookup = project.lookup("task");

@@ -4,6 +4,7 @@
 // goes with the result of the call during which the child ran, or else with the next notice or prompt.
 
 import type { TaskRecord } from "../../../lib/internal.js";
+import { warningsOf } from "../notices.ts";
 import type { Launcher } from "./launcher.ts";
 import { LAUNCHERS } from "./launchers.ts";
 import { piSubagents } from "./pi-subagents.ts";
@@ -19,7 +20,7 @@ export interface Child {
   record?: Promise<TaskRecord | undefined>;
 }
 
-export type Report = Pick<TaskRecord, "receipt" | "summary" | "warnings"> & { label: string };
+export type Report = Pick<TaskRecord, "receipt" | "summary" | "notices"> & { label: string };
 
 /** Whether a message holds a run's id or a path. */
 export type Names = (name: string | undefined) => boolean;
@@ -120,6 +121,11 @@ function namer(content: unknown, details: unknown): Names {
   return (name) => name !== undefined && text.includes(JSON.stringify(name).slice(1, -1));
 }
 
-function describe({ label, summary, warnings }: Report, index: number) {
-  return [`Changes by ${label}:`, index < FULL_SUMMARIES ? summary : summary.split("\n", 1)[0], ...warnings].join("\n");
+function describe(report: Report, index: number) {
+  const { label, summary } = report;
+  return [
+    `Changes by ${label}:`,
+    index < FULL_SUMMARIES ? summary : summary.split("\n", 1)[0],
+    ...warningsOf(report),
+  ].join("\n");
 }

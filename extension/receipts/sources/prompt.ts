@@ -3,6 +3,7 @@
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Receipt } from "../../../lib/internal.js";
 import { say } from "../../terminal.ts";
+import { warningsOf } from "../notices.ts";
 import { Inbox, type Names, type Report } from "./inbox.ts";
 import { NoticeNotes } from "./notice-notes.ts";
 import { type Origin, otherProjects } from "./origin.ts";
@@ -124,7 +125,7 @@ export class Conversation implements Source {
     if (!host) return untold;
     const stored = untold.flatMap(({ receipt }) => receipt ?? []);
     if (stored.length > 0) host.pi.appendEntry(RECEIPTS_ENTRY, receiptsEntry(stored));
-    const warnings = untold.flatMap((report) => report.warnings);
+    const warnings = untold.flatMap(warningsOf);
     if (warnings.length > 0) say(host.ctx, warnings.join("\n"), "warning");
     return untold;
   }

@@ -68,7 +68,8 @@ export class ReceiptCommands {
     if (subcommand === "diff" && ctx.mode !== "tui") return diffText(await history.diff(lookup));
     const entry = await history.find(lookup);
     if (subcommand === "diff") return void (await review(service, ctx, entry));
-    if (subcommand === "rewind") return rewind(service, ctx, entry, { yes, ambiguous });
+    if (subcommand === "rewind")
+      return rewind(service, ctx, entry, { yes, ambiguous, skipDamaged: flags.has("skip-damaged") });
     return restore(service, ctx, entry, { direction: subcommand, paths: entry.matchedFiles, yes, ambiguous });
   }
 

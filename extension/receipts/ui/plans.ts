@@ -4,10 +4,11 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { RestorePlan, RestoreStep } from "../../../lib/internal.js";
 import { plain } from "../../terminal.ts";
 import { someOf } from "../../text.ts";
+import { warningsOf } from "../notices.ts";
 import type { ReceiptService } from "../service.ts";
 import { inline } from "./entries.ts";
 
-export type Plan = Pick<RestorePlan, "steps" | "folders" | "staged">;
+export type Plan = Pick<RestorePlan, "steps" | "folders" | "staged" | "notices">;
 
 export const LISTED_FILES = 10;
 export const NOTHING_CHANGED = "Nothing was changed.";
@@ -57,6 +58,7 @@ export async function confirmAmbiguous(
 export function describe(plan: Plan, most = LISTED_FILES): string {
   const { steps, folders, staged } = plan;
   const lines = [
+    ...warningsOf(plan),
     listSteps(changes(plan), most),
     listSteps(
       steps.filter(({ action }) => action === "skip"),

@@ -30,7 +30,7 @@ export async function restore(
   const { direction } = choices;
   refuseIfRunning(entry);
   refuseIfBusy(service, root);
-  let plan = withoutSettled(await service.receipts.preview({ id, ...choices }), entry, direction);
+  let plan = await service.receipts.preview({ id, ...choices });
   refuseConflicts(plan, `the ${direction} of ${id}`);
   if (!yes && !isEmpty(plan)) {
     const title = `${direction === "undo" ? "Undo" : "Redo"} ${id}, ${inline(label)}?`;
@@ -41,7 +41,7 @@ export async function restore(
   if (ambiguous === undefined) return NOTHING_CHANGED;
 
   refuseIfBusy(service, root);
-  plan = withoutSettled(await service.receipts.restore({ id, ...choices, ambiguous }), entry, direction);
+  plan = await service.receipts.restore({ id, ...choices, ambiguous });
   const report = `${heading(plan, direction)}\n${describeRestore(plan)}`.trim();
   if (changes(plan).length > 0) tellModel(service, `The user ran /receipts ${direction}. ${report}`);
   return unconfirmed(plan).length > 0 ? `${report}\n${AMBIGUOUS_HINT}` : report;
@@ -50,14 +50,6 @@ export async function restore(
 export function refuseIfRunning({ state, receipt }: HistoryEntry): void {
   if (state === "running")
     throw new Error(`${receipt.label} is still running. Wait for it or cancel it, then try again.`);
-}
-
-/** An ambiguous file that is undone already, or that an undo left alone, is nothing to ask about or to report. */
-function withoutSettled(plan: RestorePlan, { undoneFiles }: HistoryEntry, direction: RestoreDirection): RestorePlan {
-  if (undoneFiles.length === 0) return plan;
-  const undone = new Set(undoneFiles);
-  const settled = new Set(unconfirmed(plan).filter(({ path }) => undone.has(path) === (direction === "undo")));
-  return { ...plan, steps: plan.steps.filter((step) => !settled.has(step)) };
 }
 
 /** The history and the diff show only this line, so it says if files were left. */

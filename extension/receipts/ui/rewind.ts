@@ -32,7 +32,7 @@ export async function rewind(
   service: ReceiptService,
   ctx: ExtensionContext,
   entry: HistoryEntry,
-  { yes, ambiguous }: { yes?: boolean; ambiguous?: boolean } = {},
+  { yes, ambiguous, skipDamaged }: { yes?: boolean; ambiguous?: boolean; skipDamaged?: boolean } = {},
 ): Promise<string> {
   refuseIfRunning(entry);
   const { sessionManager, cwd } = ctx;
@@ -47,7 +47,10 @@ export async function rewind(
     plan = await preview(service, request);
   }
   refuseConflicts(plan, `the rewind to before ${id}`);
-  if (isEmpty(plan)) return [`Nothing to rewind for ${id}.`, ...remarks(plan)].join("\n");
+  if (isEmpty(plan))
+    return [`Nothing to rewind for ${id}.`, describe(plan), ...remarks(plan)].filter(Boolean).join("\n");
+  if (yes && !skipDamaged && plan.damaged.length > 0)
+    throw new Error(`${NOTHING_CHANGED} ${damage(plan)}\nAdd --skip-damaged to rewind the rest.`);
   const reply = !yes && (await declined(ctx, `Rewind ${size(plan)}?`, describeRewind(plan, listedIn(ctx))));
   if (reply) return reply;
   plan = await carryOut(service, request, plan);
@@ -102,7 +105,11 @@ async function preview(service: ReceiptService, request: RewindRequest): Promise
 
 function carryOut(service: ReceiptService, request: RewindRequest, shown: RewindPlan): Promise<RewindPlan> {
   refuseIfBusy(service, shown.root);
-  return service.history.rewind({ ...request, expected: shown.receipts.map(({ id }) => id) });
+  return service.history.rewind({
+    ...request,
+    expected: shown.receipts.map(({ id }) => id),
+    skipDamaged: shown.damaged.length > 0,
+  });
 }
 
 const listedIn = ({ mode }: ExtensionContext) => (mode === "tui" ? LISTED_IN_DIALOG : LISTED_FILES);
@@ -122,10 +129,14 @@ function describeRewind(plan: RewindPlan, most: number): string {
   return [indented(plan.receipts.map(line), most), describe(plan, most), ...remarks(plan)].filter(Boolean).join("\n");
 }
 
+const damage = ({ damaged }: RewindPlan) =>
+  `These records are damaged, so whatever their tasks changed stays: ${someOf(damaged, LISTED_FILES)}.`;
+
 function remarks(plan: RewindPlan): string[] {
   const elsewhere = plan.elsewhere.map(({ id }) => id);
   return [
     plan.receipts.some(({ committed }) => committed) && "Commits and git's index are left alone; only files change.",
+    plan.damaged.length > 0 && damage(plan),
     elsewhere.length > 0 &&
       `Left out, being of another project: ${someOf(elsewhere, LISTED_FILES)}. Undo each by its id.`,
     unconfirmed(plan).length > 0 && AMBIGUOUS_HINT,

@@ -1,26 +1,188 @@
-//! Three-way merges of file contents.
+//! The three-way merge: making a recorded change to a file that may have changed since.
 
-use git2::MergeFileInput;
+use git2::{MergeFileInput, MergeFileOptions};
+use gix_hash::ObjectId;
 
-/// Both sides' changes to `base`, or `None` if they conflict. Binary files merge only if a side is unchanged.
-pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    if ours == base || ours == theirs {
-        return Some(theirs.to_vec());
+use super::{Diff, FileVersion, count_lines};
+use crate::base::debug_log::log_error;
+use crate::base::path::RepoPath;
+use crate::disk::{FileKind, blob_id};
+use crate::git::library;
+use crate::{Code, Result};
+
+/// The most memory that one merge may need. libgit2 crashes when an allocation fails.
+const MAX_MEMORY: usize = 512 << 20;
+/// What a merge needs for each byte and each line of its three inputs, rounded up from measurements.
+const MEMORY_PER_BYTE: usize = 4;
+const MEMORY_PER_LINE: usize = 200;
+/// No larger file can take part in a merge.
+pub const MAX_MERGED_BYTES: u64 = (MAX_MEMORY / MEMORY_PER_BYTE / 2) as u64;
+
+/// Why a change cannot be made to a file as it is now.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Conflict {
+    #[error("a later edit touches the same lines")]
+    SameLines,
+    #[error("another file has taken its place")]
+    BothAdded,
+    #[error("it has been deleted since, or a symlink now leads to it")]
+    Deleted,
+    #[error("it has been edited since, and would be deleted")]
+    Edited,
+    #[error("it has been replaced since, and a symlink cannot be merged")]
+    Symlink,
+    #[error("it has changed since, and a binary file cannot be merged")]
+    Binary,
+    #[error("it has changed since, and is too large to merge")]
+    TooLarge,
+    #[error("it has changed since, and the content that a merge needs is missing or damaged")]
+    MissingContent,
+    #[error("{0} is in its way")]
+    Obstructed(RepoPath),
+    #[error("it would move to {0}, which conflicts")]
+    HalfOfMove(RepoPath),
+}
+
+impl Conflict {
+    /// Whether both sides can be written between conflict markers.
+    pub fn can_mark(&self) -> bool {
+        matches!(self, Self::SameLines | Self::BothAdded)
     }
-    if theirs == base {
-        return Some(ours.to_vec());
+}
+
+/// A file with the change made to it.
+pub struct Merged {
+    pub version: Option<FileVersion>,
+    /// The bytes of `version`, if they are new. The caller stores them.
+    pub bytes: Option<Vec<u8>>,
+    /// The conflict whose two sides `bytes` holds between markers.
+    pub marked: Option<Conflict>,
+}
+
+/// Makes the change `diff` to the file `current`. `read` gives a content unless it is larger than a limit.
+pub fn merge(
+    diff: Diff<FileVersion>,
+    current: Option<FileVersion>,
+    read: impl Fn(ObjectId, u64) -> Result<Vec<u8>>,
+) -> std::result::Result<Merged, Conflict> {
+    let Diff { before, after } = diff;
+    let is_same = |left: Option<FileVersion>, right: Option<FileVersion>| match (left, right) {
+        (Some(left), Some(right)) => left.same_content(right),
+        (left, right) => left.is_none() && right.is_none(),
+    };
+    let whole = |version: Option<FileVersion>| {
+        Ok(Merged {
+            version: version.map(|version| with_merged_mode(version, diff, current)),
+            bytes: None,
+            marked: None,
+        })
+    };
+    if is_same(current, before) {
+        return whole(after);
     }
-    if [base, ours, theirs].iter().any(|bytes| bytes.contains(&0)) {
-        return None;
+    if is_same(current, after) || is_same(before, after) {
+        return whole(current);
     }
+    let ours = current.ok_or(Conflict::Deleted)?;
+    let theirs = after.ok_or(Conflict::Edited)?;
+    if diff.sides().chain(current).any(FileVersion::is_symlink) {
+        return Err(Conflict::Symlink);
+    }
+
+    let mut memory = 0;
+    let mut read = |version: FileVersion| {
+        let bytes = read(version.id, MAX_MERGED_BYTES).map_err(|error| {
+            log_error("reading a file to merge", &error);
+            match error.code {
+                Code::Limit => Conflict::TooLarge,
+                _ => Conflict::MissingContent,
+            }
+        })?;
+        memory += bytes.len() * MEMORY_PER_BYTE + count_lines(&bytes) * MEMORY_PER_LINE;
+        match (bytes.contains(&0), memory > MAX_MEMORY) {
+            (true, _) => Err(Conflict::Binary),
+            (_, true) => Err(Conflict::TooLarge),
+            _ => Ok(bytes),
+        }
+    };
+    let base = before.map(&mut read).transpose()?.unwrap_or_default();
+    let (bytes, is_clean) = merge_text(&base, &read(ours)?, &read(theirs)?)?;
+    let id = blob_id(diff.hash(), &bytes);
+    Ok(Merged {
+        version: Some(with_merged_mode(
+            FileVersion { id, ..theirs },
+            diff,
+            current,
+        )),
+        bytes: Some(bytes),
+        marked: match before {
+            None => Some(Conflict::BothAdded),
+            Some(_) => (!is_clean).then_some(Conflict::SameLines),
+        },
+    })
+}
+
+/// The permissions `current`, with the bits that `diff` changes set as it leaves them.
+pub fn merge_mode(diff: Diff<u32>, current: u32) -> u32 {
+    match (diff.before, diff.after) {
+        (Some(before), Some(after)) => {
+            let changed = before ^ after;
+            (current & !changed) | (after & changed)
+        }
+        _ => current,
+    }
+}
+
+/// Gives `wanted` the permissions of `current`, but for the bits that the change alters.
+fn with_merged_mode(
+    wanted: FileVersion,
+    diff: Diff<FileVersion>,
+    current: Option<FileVersion>,
+) -> FileVersion {
+    let Some(current) = current else {
+        return wanted;
+    };
+    if current.is_symlink() || wanted.is_symlink() {
+        // A symlink has no permissions of its own.
+        return if current.same_content(wanted) {
+            current
+        } else {
+            wanted
+        };
+    }
+    let mode_of =
+        |side: Option<FileVersion>| side.filter(|side| !side.is_symlink()).map(|side| side.mode);
+    let mode = merge_mode(
+        Diff::new(mode_of(diff.before), mode_of(diff.after)),
+        current.mode,
+    );
+    let kind = match mode {
+        _ if mode == current.mode => current.kind,
+        _ if mode & 0o100 == 0 => FileKind::File,
+        _ => FileKind::Executable,
+    };
+    FileVersion {
+        kind,
+        mode,
+        ..wanted
+    }
+}
+
+/// Gives the merged text, and whether it took no conflict markers.
+fn merge_text(
+    base: &[u8],
+    ours: &[u8],
+    theirs: &[u8],
+) -> std::result::Result<(Vec<u8>, bool), Conflict> {
     let [base, ours, theirs] = [base, ours, theirs].map(|bytes| {
         let mut input = MergeFileInput::new();
         input.content(bytes);
         input
     });
-    crate::git::library::start();
-    let merged = git2::merge_file(&base, &ours, &theirs, None)
-        .ok()
-        .filter(git2::MergeFileResult::is_automergeable)?;
-    Some(merged.content().to_vec())
+    library::start();
+    let mut options = MergeFileOptions::new();
+    options.our_label("yours").their_label("proposal");
+    let merged = git2::merge_file(&base, &ours, &theirs, Some(&mut options))
+        .map_err(|_| Conflict::TooLarge)?;
+    Ok((merged.content().to_vec(), merged.is_automergeable()))
 }

@@ -1,104 +1,219 @@
-//! One file's change as a patch that `git apply` accepts.
+//! The patch writer: changes as a patch that `git apply` accepts.
+//!
+//! It decides for each file whether its content may be shown. Diffs on screen, conflict text and the
+//! commits behind `proposalRef` show only the files that the patch holds.
 
-use std::time::Instant;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
-use gix_hash::Kind;
-use similar::{Algorithm, DiffOp, DiffTag};
+use rayon::prelude::*;
 
-use super::FileVersion;
-use crate::Result;
-use crate::base::path::RepoPath;
+use super::hunks::{DiffLineKind, LineDiff, MAX_LINES};
+use super::privacy::{Privacy, Private, Subject};
+use super::{Diff, FileVersion, count_lines, is_binary, read_stored};
+use crate::base::debug_log::log_error;
+use crate::base::path::{self, RepoPath};
 use crate::disk::FileKind;
 use crate::git::program::quote;
+use crate::store::blobs::Blobs;
+use crate::{Code, Result};
 
-const CONTEXT_LINES: usize = 3;
-/// Git takes a file for binary if a zero byte comes this early.
-const SNIFFED_BYTES: usize = 8000;
+/// The largest file that a patch holds, however much the store may keep.
+const MAX_TEXT_BYTES: u64 = 32 << 20;
 /// Making a binary patch has no time limit of its own.
 const MAX_BINARY_BYTES: usize = 4 << 20;
+/// How long to look for the shortest diff of one file, and of all.
+const FILE_BUDGET: Duration = Duration::from_millis(200);
+const PATCH_BUDGET: Duration = Duration::from_secs(1);
+/// Files are diffed in batches, on at most four threads, so that memory does not grow with their number.
+const BATCH_FILES: usize = 64;
+const BATCH_BYTES: u64 = 64 << 20;
 
-/// One side of a change: no file, or a version and its bytes.
-pub type Side<'a> = Option<(FileVersion, &'a [u8])>;
+/// Why a patch leaves a file out.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+pub enum Omission {
+    #[error(transparent)]
+    Private(#[from] Private),
+    #[error("it is too large for a patch")]
+    TooLarge,
+    #[error("it is a binary file of more than 4 MiB")]
+    LargeBinary,
+    #[error("there was no room within receipts.maxTotalBytes")]
+    NoRoom,
+    #[error("its stored content is missing or damaged")]
+    Unreadable,
+}
 
+/// What a patch holds of one file.
 #[derive(Default)]
-pub struct FilePatch {
-    pub text: Vec<u8>,
+pub struct Patched {
     pub lines_added: u64,
     pub lines_removed: u64,
+    pub omitted: Option<Omission>,
+    text: Vec<u8>,
 }
 
-/// Whether a file is too large for the binary patch that it would need.
-pub fn is_too_large(before: &[u8], after: &[u8]) -> bool {
-    (is_binary(before) || is_binary(after)) && before.len().max(after.len()) > MAX_BINARY_BYTES
+pub struct PatchWriter<'a> {
+    pub blobs: &'a Blobs,
+    pub privacy: &'a Privacy,
+    pub max_file_bytes: u64,
+    /// Tells whether so many more bytes may be written.
+    pub has_room: &'a dyn Fn(u64) -> bool,
 }
 
-pub fn is_binary(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(SNIFFED_BYTES)].contains(&0)
-}
-
-/// After `deadline`, the patch is still right, but may replace lines that a shorter one would keep.
-pub fn file_patch(
-    path: &RepoPath,
-    before: Side,
-    after: Side,
-    deadline: Instant,
-) -> Result<FilePatch> {
-    let mut patch = FilePatch::default();
-    match before.zip(after) {
-        // Git writes a change of type as a deletion and a creation.
-        Some(((old, _), (new, _))) if old.is_symlink() != new.is_symlink() => {
-            patch.add(path, before, None, deadline)?;
-            patch.add(path, None, after, deadline)?;
+impl PatchWriter<'_> {
+    /// Writes the patch of `files`, and says for each what it holds.
+    pub fn write(&self, files: &[Subject], out: &mut dyn Write) -> io::Result<Vec<Patched>> {
+        let (blobs, deadline) = (self.blobs, Instant::now() + PATCH_BUDGET);
+        let (judge, limit) = (
+            self.privacy.judge(files, blobs),
+            self.max_file_bytes.min(MAX_TEXT_BYTES),
+        );
+        let patch_one = |file: &Subject| {
+            judge.by_name(file)?;
+            let (old, new) = (
+                read(blobs, file.diff.before, limit)?,
+                read(blobs, file.diff.after, limit)?,
+            );
+            judge.by_content(file, &old, &new)?;
+            file_patch(
+                file.path,
+                file.diff,
+                &old,
+                &new,
+                deadline.min(Instant::now() + FILE_BUDGET),
+            )
+        };
+        let size = |file: &Subject| {
+            let stored = file
+                .diff
+                .sides()
+                .filter_map(|side| blobs.path(side.id).metadata().ok());
+            stored.map(|found| found.len().min(limit)).sum::<u64>()
+        };
+        let mut patched = Vec::new();
+        while patched.len() < files.len() {
+            let (rest, mut bytes) = (&files[patched.len()..], 0);
+            let fitting = rest.iter().take(BATCH_FILES).take_while(|file| {
+                bytes += size(file);
+                bytes <= BATCH_BYTES
+            });
+            let batch = &rest[..fitting.count().max(1)];
+            let results = batch
+                .par_iter()
+                .with_min_len(BATCH_FILES / 4)
+                .map(patch_one);
+            let results: Vec<std::result::Result<Patched, Omission>> = results.collect();
+            let all_fit = (self.has_room)(
+                results
+                    .iter()
+                    .flatten()
+                    .map(|one| one.text.len() as u64)
+                    .sum(),
+            );
+            for (file, result) in batch.iter().zip(results) {
+                let mut one = result.unwrap_or_else(|why| Patched {
+                    omitted: Some(why),
+                    ..Patched::default()
+                });
+                let text = std::mem::take(&mut one.text);
+                if !all_fit && !(self.has_room)(text.len() as u64) {
+                    one.omitted.get_or_insert(Omission::NoRoom);
+                }
+                match one.omitted {
+                    Some(why) => writeln!(
+                        out,
+                        "# {} is left out: {why}",
+                        path::word(&file.path.to_string())
+                    )?,
+                    None => out.write_all(&text)?,
+                }
+                patched.push(one);
+            }
         }
-        _ => patch.add(path, before, after, deadline)?,
+        Ok(patched)
     }
-    Ok(patch)
 }
 
-impl FilePatch {
-    fn add(&mut self, path: &RepoPath, before: Side, after: Side, deadline: Instant) -> Result<()> {
-        let hash = before
-            .or(after)
-            .map(|(version, _)| version.id)
-            .map_or(Kind::Sha1, |id| id.kind());
+/// The bytes of one side, which are empty for no file.
+fn read(
+    blobs: &Blobs,
+    side: Option<FileVersion>,
+    limit: u64,
+) -> std::result::Result<Vec<u8>, Omission> {
+    let read = side.map_or(Ok(Vec::new()), |side| read_stored(blobs, side.id, limit));
+    read.map_err(|error| {
+        log_error("reading a file for a patch", &error);
+        if error.code == Code::Limit {
+            Omission::TooLarge
+        } else {
+            Omission::Unreadable
+        }
+    })
+}
+
+fn file_patch(
+    path: &RepoPath,
+    diff: Diff<FileVersion>,
+    old: &[u8],
+    new: &[u8],
+    deadline: Instant,
+) -> std::result::Result<Patched, Omission> {
+    match is_binary(old) || is_binary(new) {
+        true if old.len().max(new.len()) > MAX_BINARY_BYTES => return Err(Omission::LargeBinary),
+        false if count_lines(old).max(count_lines(new)) > MAX_LINES => {
+            return Err(Omission::TooLarge);
+        }
+        _ => {}
+    }
+    let mut patch = Patched::default();
+    let added = match (diff.before, diff.after) {
+        // Git writes a change of type as a deletion and a creation.
+        (Some(before), Some(after)) if before.is_symlink() != after.is_symlink() => patch
+            .add(path, Diff::new(diff.before, None), old, &[], deadline)
+            .and_then(|()| patch.add(path, Diff::new(None, diff.after), &[], new, deadline)),
+        _ => patch.add(path, diff, old, new, deadline),
+    };
+    added.map(|()| patch).map_err(|_| Omission::Unreadable)
+}
+
+impl Patched {
+    fn add(
+        &mut self,
+        path: &RepoPath,
+        diff: Diff<FileVersion>,
+        old: &[u8],
+        new: &[u8],
+        deadline: Instant,
+    ) -> Result<()> {
+        let sides = [diff.before, diff.after];
         let [old_name, new_name] =
             ["a/", "b/"].map(|side| name(&[side.as_bytes(), path.bytes()].concat()));
-        let [old_id, new_id] =
-            [before, after].map(|side| side.map(|(version, _)| version.id).unwrap_or(hash.null()));
-        let modes = match [before, after].map(|side| side.map(|(version, _)| mode(version.kind))) {
-            [None, Some(new)] => format!("new file mode {new}\n"),
-            [Some(old), None] => format!("deleted file mode {old}\n"),
-            [Some(old), Some(new)] if old != new => format!("old mode {old}\nnew mode {new}\n"),
+        let [old_id, new_id] = sides.map(|side| side.map_or(diff.hash().null(), |side| side.id));
+        let (modes, same_mode) = match sides.map(|side| side.map(|side| mode(side.kind))) {
+            [None, Some(new)] => (format!("new file mode {new}\n"), String::new()),
+            [Some(old), None] => (format!("deleted file mode {old}\n"), String::new()),
+            [Some(old), Some(new)] if old != new => {
+                (format!("old mode {old}\nnew mode {new}\n"), String::new())
+            }
+            [Some(same), _] if old_id != new_id => (String::new(), format!(" {same}")),
             // Git cannot express permissions other than the executable bit.
-            _ if old_id == new_id => return Ok(()),
-            _ => String::new(),
+            _ => return Ok(()),
         };
-        self.text
-            .extend(format!("diff --git {old_name} {new_name}\n{modes}").bytes());
+        self.push(format!("diff --git {old_name} {new_name}\n{modes}"));
         if old_id == new_id {
             return Ok(());
         }
-        let same_mode = after
-            .filter(|_| modes.is_empty())
-            .map(|(version, _)| format!(" {}", mode(version.kind)));
-        self.text.extend(
-            format!(
-                "index {old_id}..{new_id}{}\n",
-                same_mode.unwrap_or_default()
-            )
-            .bytes(),
-        );
-
-        let [old, new] = [before, after].map(|side| side.map_or(&[][..], |(_, bytes)| bytes));
+        self.push(format!("index {old_id}..{new_id}{same_mode}\n"));
         if is_binary(old) || is_binary(new) {
             return self.add_binary(old, new);
         }
         if old != new {
-            let [from, to] = [(before, old_name), (after, new_name)]
+            let [from, to] = [(diff.before, old_name), (diff.after, new_name)]
                 .map(|(side, name)| side.map_or("/dev/null".into(), |_| name));
-            self.text.extend(format!("--- {from}\n+++ {to}\n").bytes());
-            self.add_hunks(old, new, deadline);
+            self.push(format!("--- {from}\n+++ {to}\n"));
+            self.add_hunks(&LineDiff::new(old, new, deadline));
         }
         Ok(())
     }
@@ -106,103 +221,34 @@ impl FilePatch {
     /// libgit2 encodes the content. Its header knows nothing of modes or of the repository's hash.
     fn add_binary(&mut self, old: &[u8], new: &[u8]) -> Result<()> {
         let mut options = git2::DiffOptions::new();
-        let text = git2::Patch::from_buffers(
-            old,
-            None,
-            new,
-            None,
-            Some(options.force_binary(true).show_binary(true)),
-        )?
-        .to_buf()?;
-        self.text.extend_from_slice(
-            text.find("GIT binary patch\n")
-                .map_or(&[][..], |start| &text[start..]),
-        );
+        options.force_binary(true).show_binary(true);
+        let text = git2::Patch::from_buffers(old, None, new, None, Some(&mut options))?.to_buf()?;
+        self.push(&text[text.find("GIT binary patch\n").unwrap_or(text.len())..]);
         Ok(())
     }
 
-    pub fn add_hunks(&mut self, old: &[u8], new: &[u8], deadline: Instant) {
-        let [old, new] = [old, new].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
-        // Most changes to a large file are small, and the lines around them need no diff.
-        let same_start = old
-            .iter()
-            .zip(&new)
-            .take_while(|(left, right)| left == right)
-            .count();
-        let same_end = old[same_start..]
-            .iter()
-            .rev()
-            .zip(new[same_start..].iter().rev())
-            .take_while(|(left, right)| left == right)
-            .count();
-        let [skipped, dropped] =
-            [same_start, same_end].map(|lines| lines.saturating_sub(CONTEXT_LINES));
-        let [old_end, new_end] = [old.len() - same_end, new.len() - same_end];
-        let middle = similar::capture_diff_deadline(
-            Algorithm::Myers,
-            &old,
-            same_start..old_end,
-            &new,
-            same_start..new_end,
-            Some(deadline),
-        );
-        let context = |old_index, new_index, len| {
-            (len > 0).then_some(DiffOp::Equal {
-                old_index,
-                new_index,
-                len,
-            })
-        };
-        let operations = context(skipped, skipped, same_start - skipped)
-            .into_iter()
-            .chain(middle)
-            .chain(context(old_end, new_end, same_end - dropped));
-
-        for hunk in similar::group_diff_ops(operations.collect(), CONTEXT_LINES) {
-            let old_lines = hunk
-                .iter()
-                .map(|operation| operation.old_range().len())
-                .sum();
-            let new_lines = hunk
-                .iter()
-                .map(|operation| operation.new_range().len())
-                .sum();
-            let [from, to] = [
-                (hunk[0].old_range().start, old_lines),
-                (hunk[0].new_range().start, new_lines),
-            ]
-            .map(hunk_range);
-            self.text.extend(format!("@@ -{from} +{to} @@\n").bytes());
-            for (tag, old_range, new_range) in hunk.iter().map(DiffOp::as_tag_tuple) {
-                if tag == DiffTag::Equal {
-                    self.add_lines(b' ', &old[old_range]);
-                    continue;
+    fn add_hunks(&mut self, diff: &LineDiff) {
+        let (added, removed) = diff.counts();
+        self.lines_added += added;
+        self.lines_removed += removed;
+        for (hunk, lines) in diff.hunks() {
+            self.push(hunk.header() + "\n");
+            for line in lines {
+                self.push(match line.kind {
+                    DiffLineKind::Context => " ",
+                    DiffLineKind::Added => "+",
+                    DiffLineKind::Removed => "-",
+                });
+                self.push(line.text);
+                if !line.text.ends_with(b"\n") {
+                    self.push("\n\\ No newline at end of file\n");
                 }
-                self.lines_removed += old_range.len() as u64;
-                self.lines_added += new_range.len() as u64;
-                self.add_lines(b'-', &old[old_range]);
-                self.add_lines(b'+', &new[new_range]);
             }
         }
     }
 
-    fn add_lines(&mut self, sign: u8, lines: &[&[u8]]) {
-        for line in lines {
-            self.text.push(sign);
-            self.text.extend_from_slice(line);
-            if !line.ends_with(b"\n") {
-                self.text
-                    .extend_from_slice(b"\n\\ No newline at end of file\n");
-            }
-        }
-    }
-}
-
-fn hunk_range((start, lines): (usize, usize)) -> String {
-    match lines {
-        0 => format!("{start},0"),
-        1 => format!("{}", start + 1),
-        _ => format!("{},{lines}", start + 1),
+    fn push(&mut self, text: impl AsRef<[u8]>) {
+        self.text.extend_from_slice(text.as_ref());
     }
 }
 

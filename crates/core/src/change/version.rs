@@ -1,9 +1,10 @@
 //! One state of a file, and the two sides of a change.
 
-use gix_hash::ObjectId;
+use gix_hash::{Kind, ObjectId};
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
+use crate::base::json::{apply, kebab_choice};
 use crate::disk::{FileKind, Stat};
 
 /// One state of a file or symlink.
@@ -35,9 +36,9 @@ impl FileVersion {
         self.kind == FileKind::Symlink
     }
 
-    /// What tells this version from another, leaving its permissions aside.
-    pub fn content(self) -> (ObjectId, bool) {
-        (self.id, self.is_symlink())
+    /// Whether the two differ at most in their permissions.
+    pub fn same_content(self, other: Self) -> bool {
+        self.id == other.id && self.is_symlink() == other.is_symlink()
     }
 }
 
@@ -47,4 +48,54 @@ impl FileVersion {
 pub struct Diff<T> {
     pub before: Option<T>,
     pub after: Option<T>,
+}
+
+impl<T> Diff<T> {
+    pub fn new(before: Option<T>, after: Option<T>) -> Self {
+        Self { before, after }
+    }
+
+    pub fn reversed(self) -> Self {
+        Self::new(self.after, self.before)
+    }
+
+    /// The sides that are there.
+    pub fn sides(self) -> impl Iterator<Item = T> {
+        self.before.into_iter().chain(self.after)
+    }
+
+    pub fn map<U>(self, convert: impl Fn(T) -> U) -> Diff<U> {
+        Diff::new(self.before.map(&convert), self.after.map(&convert))
+    }
+
+    /// How the path changed. `same_content` compares the two sides, if both are there.
+    pub fn kind(self, same_content: impl FnOnce(T, T) -> bool) -> FileChange {
+        match (self.before, self.after) {
+            (None, _) => FileChange::Added,
+            (_, None) => FileChange::Deleted,
+            (Some(before), Some(after)) => match same_content(before, after) {
+                true => FileChange::Mode,
+                false => FileChange::Modified,
+            },
+        }
+    }
+}
+
+impl Diff<FileVersion> {
+    /// The hash function that named the versions.
+    pub fn hash(self) -> Kind {
+        let side = self.before.or(self.after);
+        side.map_or(Kind::Sha1, |version| version.id.kind())
+    }
+}
+
+/// How a file changed.
+#[apply(kebab_choice)]
+#[allow(missing_docs)]
+pub enum FileChange {
+    Added,
+    Modified,
+    Deleted,
+    /// Only its permissions did.
+    Mode,
 }

@@ -1,17 +1,17 @@
 //! The stored receipts as one project sees them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::{HistoryEntry, ReceiptState};
-use crate::base::path::{self, RepoPath, sorted_names};
+use crate::base::path::{self, sorted_names};
 use crate::git::Repository;
 use crate::receipt::records::{Records, StoredReceipt};
 use crate::store::blobs::Blobs;
-use crate::{Cancel, Result};
+use crate::{Cancel, OrLog, Result};
 
 pub struct Catalog {
     pub agent_dir: PathBuf,
@@ -34,32 +34,37 @@ impl Catalog {
         })
     }
 
-    /// The receipts of every project, newest first. One that cannot be read is passed over.
-    pub fn all(&self) -> Vec<StoredReceipt> {
-        let ids = self.records.ids().unwrap_or_default();
-        let loaded = ids.par_iter().filter_map(|id| self.records.load(id).ok());
-        let mut all: Vec<StoredReceipt> = loaded.filter(|stored| !stored.is_rescue).collect();
+    /// The records of every project, newest first, and the ids of those that cannot be read.
+    pub fn load_all(&self) -> (Vec<StoredReceipt>, Vec<String>) {
+        let ids = self
+            .records
+            .ids()
+            .or_log("listing the receipts")
+            .unwrap_or_default();
+        let (mut all, damaged): (Vec<StoredReceipt>, _) = ids.into_par_iter().partition_map(|id| {
+            let loaded = self.records.load(&id).or_log("reading a receipt");
+            loaded.map_or(Either::Right(id), Either::Left)
+        });
         all.sort_by_key(|stored| Reverse(stored.receipt.created_at));
-        all
+        (all, damaged)
     }
 
     pub fn holds(&self, root: impl AsRef<Path>) -> bool {
         root.as_ref().starts_with(&self.project)
     }
 
-    pub fn undone_paths(&self, id: &str) -> BTreeSet<RepoPath> {
-        let files = self.records.undone(id).files;
-        files.into_iter().map(|file| file.path).collect()
-    }
-
     pub fn entry(&self, stored: &StoredReceipt, is_running: bool) -> HistoryEntry {
-        let undone = self.undone_paths(&stored.receipt.id);
-        let paths = stored.edits.iter().map(|edit| &edit.path);
-        let undone_files = sorted_names(paths.filter(|path| undone.contains(*path)));
+        let undone = self.records.undone(&stored.receipt.id);
+        let undone_files = sorted_names(
+            stored
+                .edits
+                .keys()
+                .filter(|path| undone.files.contains_key(*path)),
+        );
         let state = match undone_files.len() {
             _ if is_running => ReceiptState::Running,
             _ if !stored.receipt.applied => ReceiptState::Unapplied,
-            0 => ReceiptState::Applied,
+            0 if undone.partly.is_empty() => ReceiptState::Applied,
             some if some < stored.edits.len() => ReceiptState::PartlyUndone,
             _ => ReceiptState::Undone,
         };
@@ -70,12 +75,4 @@ impl Catalog {
             matched_files: None,
         }
     }
-}
-
-pub fn conversation_of(stored: &StoredReceipt) -> Option<&str> {
-    stored.receipt.about.as_ref()?.conversation.as_deref()
-}
-
-pub fn entry_of(stored: &StoredReceipt) -> Option<&str> {
-    stored.receipt.about.as_ref()?.entry.as_deref()
 }

@@ -1,24 +1,22 @@
-//! A project's history for people: finding receipts, reviewing their changes, and rewinding.
+//! A project's history for people: finding receipts, reviewing their changes, and taking them back.
 
 mod catalog;
 pub(crate) mod diff;
+mod outcome;
 mod rewind;
 mod running;
 mod search;
+mod selection;
 mod types;
 mod undo;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use outcome::roll_back_interrupted;
 pub use types::*;
-pub use undo::{Direction, RestoreAction, RestorePlan, RestoreRequest, RestoreStep};
 
 use crate::Result;
-use crate::base::{error::fail, json};
-use crate::receipt::records::Records;
-use crate::store::{files, transaction};
 use catalog::Catalog;
-use undo::Restorer;
 
 /// The history of the receipts under one agent folder.
 pub struct History {
@@ -48,7 +46,7 @@ impl History {
     pub fn diff(&self, lookup: &ReceiptLookup) -> Result<ReceiptDiff> {
         let catalog = self.catalog(&lookup.cwd)?;
         let (stored, entry) = search::find(&catalog, lookup)?;
-        Ok(diff::of(&stored, entry, &catalog.blobs))
+        Ok(diff::of_receipt(&stored, entry, &catalog.blobs))
     }
 
     /// Undoes a stretch of a conversation's receipts, all or nothing.
@@ -63,30 +61,12 @@ impl History {
 
     /// What an undo or redo would do to the files as they are now. It changes nothing.
     pub fn preview(&self, request: &RestoreRequest) -> Result<RestorePlan> {
-        self.plan(request).map(|(_, plan)| plan)
+        undo::restore(&self.agent_dir, request, true)
     }
 
     /// Undoes or redoes a receipt, all or nothing. A conflict is an error that names the file.
     pub fn restore(&self, request: &RestoreRequest) -> Result<RestorePlan> {
-        transaction::recover(&self.agent_dir);
-        let (restorer, plan) = self.plan(request)?;
-        restorer
-            .commit(request.direction, &format!("receipt {}", request.id))
-            .map(|()| plan)
-    }
-
-    fn plan(&self, request: &RestoreRequest) -> Result<(Restorer, RestorePlan)> {
-        let stored = Records::at(&files::folder(&self.agent_dir, "receipts")).load(&request.id)?;
-        if !stored.receipt.applied {
-            let (verb, id) = (json::name(request.direction), &request.id);
-            fail!(
-                Refused,
-                "There is nothing to {verb}: the changes of receipt {id} stayed in a workspace, and never reached your files."
-            );
-        }
-        let mut restorer = Restorer::new(&self.agent_dir, Path::new(&stored.receipt.root))?;
-        let plan = restorer.add(&stored, request)?;
-        Ok((restorer, plan))
+        undo::restore(&self.agent_dir, request, false)
     }
 
     fn catalog(&self, cwd: &str) -> Result<Catalog> {

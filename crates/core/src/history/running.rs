@@ -7,7 +7,7 @@ use super::catalog::Catalog;
 use crate::log::contents::Contents;
 use crate::log::{ChangeLog, LogFile};
 use crate::receipt::build::build_receipt;
-use crate::receipt::net_change::net_changes;
+use crate::receipt::net_change::{Replacements, net_changes};
 use crate::receipt::records::StoredReceipt;
 use crate::receipt::task_file::{StoredTask, TaskFile};
 use crate::receipt::task_log::TaskLog;
@@ -51,8 +51,9 @@ fn so_far(catalog: &Catalog, task: &StoredTask) -> StoredReceipt {
     let limits = task.options.limits.clone().unwrap_or_default();
     let mut contents = Contents::new(&catalog.agent_dir, limits);
     contents.is_preview = true;
-    let changes = net_changes(&task_log, &contents);
-    let mut stored = build_receipt(task, &task.id, &changes, Vec::new(), &contents).stored;
+    let replaced = Replacements::new();
+    let changes = net_changes(&task_log, &replaced, &contents);
+    let mut stored = build_receipt(task, &task_log, &task.id, &changes, &contents).stored;
     stored.receipt.created_at = stored.started_at.unwrap_or_default();
     stored
 }

@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::catalog::{Catalog, conversation_of, entry_of};
-use super::{HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, rewind, running};
+use super::catalog::Catalog;
+use super::{HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, running};
 use crate::base::env;
 use crate::base::error::fail;
 use crate::base::path::{real_path, some_of};
@@ -21,7 +21,7 @@ pub fn list(catalog: &Catalog, query: &HistoryQuery) -> HistoryPage {
     let mut all = of_project(catalog);
     if let Some(entries) = &query.entries {
         let entries: BTreeSet<&str> = entries.iter().map(String::as_str).collect();
-        all.retain(|(stored, _)| entry_of(stored).is_some_and(|entry| entries.contains(entry)));
+        all.retain(|(stored, _)| stored.entry().is_some_and(|entry| entries.contains(entry)));
     }
     let filter = query.filter.as_deref().unwrap_or_default().trim();
     let by_path = |base: &PathBuf| {
@@ -89,8 +89,8 @@ pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt,
 fn of_project(catalog: &Catalog) -> Vec<Found> {
     // In this order, a task that ends in between is seen twice rather than never.
     let mut running = running::all(catalog);
-    let mut ended = catalog.all();
-    ended.retain(|stored| catalog.holds(&stored.receipt.root));
+    let (mut ended, _) = catalog.load_all();
+    ended.retain(|stored| !stored.is_rescue && catalog.holds(&stored.receipt.root));
     running.retain(|task| ended.iter().all(|done| done.receipt.id != task.receipt.id));
     let running = running.into_iter().map(|stored| (stored, true));
     running
@@ -103,10 +103,10 @@ fn named(catalog: &Catalog, name: &str, conversation: Option<&str>) -> Result<Fo
         return Ok((stored, true));
     }
     match catalog.records.load(name) {
-        Ok(stored) if stored.is_rescue && rewind::exists(catalog, name) => {
+        Ok(stored) if stored.rewind.is_some() => {
             fail!(
                 Refused,
-                "{name} is a rewind. /receipts unrewind {name} takes it back."
+                "{name} is a rewind, not a receipt. An unrewind takes it back."
             )
         }
         Err(error) if error.code == Code::NotFound => {}
@@ -117,7 +117,7 @@ fn named(catalog: &Catalog, name: &str, conversation: Option<&str>) -> Result<Fo
         let (here, elsewhere): (Vec<&Found>, _) = all
             .iter()
             .filter(|(stored, _)| is_meant(&stored.receipt, name))
-            .partition(|(stored, _)| conversation_of(stored) == conversation);
+            .partition(|(stored, _)| stored.conversation() == conversation);
         if here.is_empty() { elsewhere } else { here }
     };
     if let Some(newest) = matching(is_called).first() {

@@ -1,8 +1,10 @@
 //! The records that callers give to the history and get from it.
 
-use super::undo::RestoreStep;
+use std::collections::BTreeMap;
+
 use crate::base::json::{apply, kebab_choice, record};
-use crate::receipt::{FileChange, Receipt};
+use crate::change::{DiffLineKind, FileChange, Hunk};
+use crate::receipt::{Notice, Receipt};
 
 /// Which receipts to list.
 #[apply(record)]
@@ -87,9 +89,9 @@ pub struct FileDiff {
     pub renamed_from: Option<String>,
     /// How it changed.
     pub change: FileChange,
-    /// For a renamed file, against its old content.
+    /// How many lines were added. A renamed file is compared with its old content.
     pub lines_added: u64,
-    /// Likewise.
+    /// How many lines were removed.
     pub lines_removed: u64,
     /// Whether the task is credited with it.
     pub is_own: bool,
@@ -106,17 +108,10 @@ pub struct FileDiff {
 pub struct DiffHunk {
     /// As in a patch: `@@ -1,3 +1,4 @@`.
     pub header: String,
+    /// The lines that it covers, by which a request names it.
+    pub range: Hunk,
     /// Its lines.
     pub lines: Vec<DiffLine>,
-}
-
-/// What became of a line.
-#[apply(kebab_choice)]
-#[allow(missing_docs)]
-pub enum DiffLineKind {
-    Context,
-    Added,
-    Removed,
 }
 
 /// One line of a hunk.
@@ -128,6 +123,75 @@ pub struct DiffLine {
     pub number: u64,
     /// Its text, with control characters made visible. Every second part is a run of changed words.
     pub parts: Vec<String>,
+}
+
+/// Which way to go.
+#[apply(kebab_choice)]
+#[ts(rename = "RestoreDirection")]
+#[allow(missing_docs)]
+pub enum Direction {
+    Undo,
+    Redo,
+}
+
+/// What to undo or redo.
+#[apply(record)]
+pub struct RestoreRequest {
+    /// The receipt's id.
+    pub id: String,
+    /// Which way.
+    pub direction: Direction,
+    /// Whether ambiguous files are included. By default they are left alone.
+    pub ambiguous: Option<bool>,
+    /// Only these files, from the repository root. By default all.
+    pub paths: Option<Vec<String>>,
+    /// Of the files that are named here, only these hunks. Without `paths`, no other file is included.
+    pub hunks: Option<BTreeMap<String, Vec<Hunk>>>,
+}
+
+/// What happens to one file.
+#[apply(kebab_choice)]
+pub enum RestoreAction {
+    /// It gets the exact bytes and mode on record.
+    Restore,
+    /// It is deleted.
+    Delete,
+    /// It was edited since, and those edits are kept.
+    Merge,
+    /// It is already as it should be.
+    Unchanged,
+    /// It is left alone: ambiguous and not confirmed, or not restorable.
+    Skip,
+    /// It keeps the whole change from happening.
+    Conflict,
+}
+
+/// One file of an undo or redo.
+#[apply(record)]
+pub struct RestoreStep {
+    /// From the repository root.
+    pub path: String,
+    /// What happens to it.
+    pub action: RestoreAction,
+    /// Whether another task may have made its change.
+    pub ambiguous: bool,
+    /// Why it is skipped, or conflicts.
+    pub reason: Option<String>,
+}
+
+/// What an undo or redo does.
+#[apply(record)]
+pub struct RestorePlan {
+    /// The receipt.
+    pub receipt: Receipt,
+    /// Each of the task's files.
+    pub steps: Vec<RestoreStep>,
+    /// The folders that are made, removed if they are then empty, or given another mode.
+    pub folders: Vec<String>,
+    /// The files whose undone change is still staged in git's index, which undo never touches.
+    pub staged: Vec<String>,
+    /// What else the user must hear.
+    pub notices: Vec<Notice>,
 }
 
 /// Which receipts to rewind.
@@ -148,6 +212,8 @@ pub struct RewindRequest {
     pub preview: Option<bool>,
     /// The receipts that its preview named. If there are others by now, it is refused.
     pub expected: Option<Vec<String>>,
+    /// Whether to go ahead without the records that its preview named as damaged. By default it is refused.
+    pub skip_damaged: Option<bool>,
 }
 
 /// Which rewind to take back.
@@ -180,4 +246,8 @@ pub struct RewindPlan {
     pub staged: Vec<String>,
     /// The conversation's receipts that are of another project, and so need their own undo.
     pub elsewhere: Vec<Receipt>,
+    /// The ids of records that cannot be read, and that may be of receipts which the rewind should cover.
+    pub damaged: Vec<String>,
+    /// What else the user must hear, such as changes that no receipt could see.
+    pub notices: Vec<Notice>,
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::run::{self, RecoveryDescriptor, RunOrigin};
 use crate::base::json::{self, apply, record};
 use crate::base::path;
-use crate::receipt::{Receipt, Receipts, TaskRecord};
+use crate::receipt::{Receipt, Receipts, Remedy, TaskRecord};
 use crate::store::transaction;
 use crate::{evidence, workspace};
 
@@ -21,10 +21,17 @@ pub struct InterruptedRun {
     pub receipt: Option<Receipt>,
     /// Whether undoing that receipt would take anything back.
     pub can_undo: bool,
+    /// The undo that brings back the work that it lost.
+    pub lost_work_undo: Option<Remedy>,
+    /// The proposal that now holds its work.
+    pub proposal_id: Option<String>,
 }
 
 impl InterruptedRun {
-    fn new(origin: Option<RunOrigin>, message: String, receipt: Option<Receipt>) -> Self {
+    fn new(origin: Option<RunOrigin>, message: String, record: Option<TaskRecord>) -> Self {
+        let TaskRecord {
+            receipt, lost_work, ..
+        } = record.unwrap_or_default();
         let can_undo = receipt.as_ref().is_some_and(|receipt| {
             receipt.applied && receipt.own_files().any(|file| file.restorable)
         });
@@ -33,6 +40,8 @@ impl InterruptedRun {
             message,
             receipt,
             can_undo,
+            lost_work_undo: lost_work.into_iter().find_map(|loss| loss.undo),
+            proposal_id: None,
         }
     }
 }
@@ -54,8 +63,7 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
                     |record: &mut TaskRecord| run_id(record) == Some(&descriptor.source_run_id);
                 let record = records.extract_if(.., is_its).last();
                 let message = describe(&descriptor, record.as_ref());
-                let receipt = record.and_then(|record| record.receipt);
-                InterruptedRun::new(Some(descriptor.origin), message, receipt)
+                InterruptedRun::new(Some(descriptor.origin), message, record)
             }
         });
     }
@@ -69,10 +77,17 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
                     record.receipt.as_ref()?.label,
                     describe_receipt(&record)
                 );
-                Some(InterruptedRun::new(None, message, record.receipt))
+                Some(InterruptedRun::new(None, message, Some(record)))
             }),
     );
-    found.extend(workspace::recover(agent_dir, cwd).into_iter().map(notice));
+    found.extend(
+        workspace::recover(agent_dir, cwd)
+            .into_iter()
+            .map(|rescued| InterruptedRun {
+                proposal_id: rescued.proposal_id,
+                ..notice(rescued.message)
+            }),
+    );
     found
 }
 

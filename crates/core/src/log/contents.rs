@@ -12,15 +12,10 @@ use gix_hash::ObjectId;
 use parking_lot::Mutex;
 
 use super::observed::{Location, Missing, ObservedVersion};
-use crate::change::merge::merge;
-use crate::disk::blob_id;
 use crate::store::ReceiptLimits;
 use crate::store::blobs::Blobs;
 use crate::store::retention::{Reason, Retention};
 use crate::{OrLog, Result};
-
-/// The largest file that is merged while a receipt is made. Merging has no time limit of its own.
-const MAX_MERGED_BYTES: usize = 1 << 20;
 
 pub struct Contents {
     pub blobs: Blobs,
@@ -98,38 +93,6 @@ impl Contents {
             self.blobs
                 .read(version.id.filter(|_| version.location == Location::Store)?)
                 .or_log("reading a blob")
-        })
-    }
-
-    /// Stores and gives the file with both sides' changes to `base`, if they can be told apart.
-    pub fn merge(
-        &self,
-        base: Option<ObservedVersion>,
-        ours: Option<ObservedVersion>,
-        theirs: Option<ObservedVersion>,
-    ) -> Option<ObservedVersion> {
-        let [base, ours, theirs] = [base?, ours?, theirs?];
-        let modes = if ours.mode == base.mode { theirs } else { ours };
-        if [base, ours, theirs].iter().any(ObservedVersion::is_symlink) {
-            return None;
-        }
-        let (id, location) = if base.same_content(&ours) {
-            (theirs.id?, theirs.location)
-        } else if base.same_content(&theirs) {
-            (ours.id?, ours.location)
-        } else {
-            let read = |version| {
-                self.read(Some(version))
-                    .filter(|bytes| bytes.len() <= MAX_MERGED_BYTES)
-            };
-            let merged = merge(&read(base)?, &read(ours)?, &read(theirs)?)?;
-            let id = blob_id(base.id?.kind(), &merged);
-            (id, self.keep(id, &merged))
-        };
-        Some(ObservedVersion {
-            id: Some(id),
-            location,
-            ..modes
         })
     }
 

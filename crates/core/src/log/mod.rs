@@ -17,7 +17,7 @@ mod tree;
 mod unkept;
 
 pub use entry::{Call, Entry, ScanEntry, TaskId, TaskInfo};
-pub use event::{Event, FolderEvent, Origin};
+pub use event::{Authorship, Event, FolderEvent, Origin};
 pub use file::{ChangeLog, LogFile};
 pub use state::{LogState, Task};
 pub use tree::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, StashEntry};

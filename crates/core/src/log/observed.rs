@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
 use crate::base::path::RepoPath;
-use crate::change::FileVersion;
+use crate::change::{Diff, FileVersion};
 use crate::disk::{FileKind, Moment, Stat};
 
 /// Where a version's bytes can be had.
@@ -132,6 +132,21 @@ pub struct ObservedChange {
     pub latest: Moment,
     /// Where the file came from. Unset unless a different file than before is now at the path.
     pub arrival: Option<Arrival>,
+}
+
+impl ObservedChange {
+    pub fn diff(&self) -> Diff<ObservedVersion> {
+        Diff::new(self.before, self.after)
+    }
+}
+
+impl Diff<ObservedVersion> {
+    /// The change, if the content of both its sides can be had.
+    pub fn kept(self) -> Option<Diff<FileVersion>> {
+        let kept =
+            |side: Option<ObservedVersion>| side.map_or(Some(None), |side| side.kept().map(Some));
+        Some(Diff::new(kept(self.before)?, kept(self.after)?))
+    }
 }
 
 /// What the disk shows of where a file came from.

@@ -1,226 +1,289 @@
-//! Net changes as a receipt: its files, the edits that undo needs, and its patch.
+//! Net changes as a receipt: its files, its patch, and what undo and rewind need.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
+use itertools::Itertools;
+use tempfile::SpooledTempFile;
 
-use super::net_change::NetChange;
-use super::records::{Edit, FolderEdit, RECEIPT_VERSION, Records, StoredReceipt};
+use super::net_change::{NetChange, Obstacle};
+use super::records::{Edit, Records, StoredReceipt};
+use super::steps::{self, Step};
 use super::task_file::StoredTask;
-use super::{Attribution, Coverage, FileChange, Receipt, ReceiptFile};
+use super::task_log::TaskLog;
+use super::{Attribution, Coverage, Receipt, ReceiptFile};
 use crate::Cancel;
+use crate::base::error::IoContext;
 use crate::base::path::{self, RepoPath, js_order, sorted_names};
-use crate::change::FileVersion;
-use crate::change::patch::{self, FilePatch};
-use crate::git::{Repository, conversions};
-use crate::log::Origin;
+use crate::change::patch::{Omission, PatchWriter, Patched};
+use crate::change::privacy::{Privacy, Subject, Surveyed};
+use crate::change::{Diff, FileChange};
+use crate::git::Repository;
 use crate::log::contents::Contents;
-use crate::log::observed::{Location, Missing, ObservedVersion};
+use crate::log::observed::{Location, same};
+use crate::log::places::Place;
+use crate::log::{LogState, Origin, PathState};
 use crate::store::files;
 
-/// How long to look for the shortest diff of one file, and of all.
-const FILE_BUDGET: Duration = Duration::from_millis(200);
-const RECEIPT_BUDGET: Duration = Duration::from_secs(1);
+/// A larger patch waits on disk until its receipt is stored.
+const MAX_PATCH_IN_MEMORY: usize = 8 << 20;
 
 pub struct BuiltReceipt {
     pub stored: StoredReceipt,
-    pub patch: Vec<u8>,
+    pub patch: SpooledTempFile,
 }
 
-/// What the patch holds of a file that can be restored.
-enum Diff {
-    Shown(FilePatch),
-    Omitted(&'static str),
+/// Remembers the private files that the log of one of the task's places knows.
+pub fn survey_private_files(task: &StoredTask, place: &Place, log: &LogState, contents: &Contents) {
+    let files = log.tree.files.iter().filter_map(|(path, state)| {
+        let (stat, is_ignored) = match state {
+            PathState::Ignored(stat) => (stat, true),
+            PathState::File(file) if !file.is_clean => (&file.stat, file.is_private),
+            _ => return None,
+        };
+        Some(Surveyed {
+            path: place.receipt_path(path)?,
+            size: stat.size,
+            is_ignored,
+        })
+    });
+    let folders = log
+        .tree
+        .folders
+        .iter()
+        .filter(|(_, folder)| folder.is_ignored);
+    let folders = folders.filter_map(|(path, _)| place.receipt_path(path));
+    open_privacy(task, contents).survey(&task.places.root, files, folders);
 }
 
+/// The receipt of `changes` alone. [`add_history`] adds what else a task's own receipt holds.
 pub fn build_receipt(
     task: &StoredTask,
+    task_log: &TaskLog,
     id: &str,
     changes: &[NetChange],
-    folders: Vec<FolderEdit>,
     contents: &Contents,
 ) -> BuiltReceipt {
-    let (root, options) = (&task.places.root, &task.options);
-    let (filtered, deadline) = (filtered(root, changes), Instant::now() + RECEIPT_BUDGET);
-    let diff = |net: &NetChange| diff(net, filtered.contains(net.path), deadline, contents);
-    let deleted: BTreeSet<&RepoPath> = changes
+    let mut patch = tempfile::spooled_tempfile_in(MAX_PATCH_IN_MEMORY, &contents.blobs.folder);
+    let written = write_patch(task, task_log, changes, contents, &mut patch);
+    let written = written.and_then(|patched| patch.rewind().map(|()| patched));
+    let patched = contents
+        .check(written.on("write a patch in", &contents.blobs.folder))
+        .unwrap_or_default();
+
+    let deleted = changes
         .iter()
-        .filter(|net| net.kind() == FileChange::Deleted)
-        .map(|net| net.path)
-        .collect();
-    let (mut files, mut edits, mut patch) = (Vec::new(), Vec::new(), Vec::new());
-    // A few files at a time, so that the patch stops growing at the store's limit.
-    for batch in changes.chunks(64) {
-        let diffs: Vec<_> = batch.par_iter().with_min_len(8).map(diff).collect();
-        let size = |diff: &Result<Diff, _>| match diff {
-            Ok(Diff::Shown(shown)) => shown.text.len() as u64,
-            _ => 0,
+        .filter(|net| net.kind() == FileChange::Deleted);
+    let deleted: BTreeSet<&RepoPath> = deleted.map(|net| net.path).collect();
+    let (mut files, mut edits, mut holds_only_copy) = (Vec::new(), BTreeMap::new(), false);
+    for net in changes {
+        let mut file = describe(net, patched.get(net.path));
+        let moved_from = match &net.origin {
+            Some(Origin::MovedFrom(source)) => Some(source),
+            _ => None,
         };
-        let has_room_for_all = contents.reserve(diffs.iter().map(size).sum());
-        for (net, diff) in batch.iter().zip(diffs) {
-            let moved_from = match &net.origin {
-                Some(Origin::MovedFrom(source)) => Some(source),
-                _ => None,
-            };
-            let mut file = ReceiptFile {
-                path: net.path.to_string(),
-                change: net.kind(),
-                lines_added: 0,
-                lines_removed: 0,
-                attribution: net.attribution,
-                restorable: diff.is_ok() && net.is_own(),
-                reason: diff.as_ref().err().map(|reason| (*reason).into()),
-                omitted: None,
-                moved_from: moved_from
-                    .filter(|source| deleted.contains(source))
-                    .map(RepoPath::to_string),
-            };
-            match diff {
-                Ok(Diff::Shown(shown)) => {
-                    (file.lines_added, file.lines_removed) =
-                        (shown.lines_added, shown.lines_removed);
-                    if net.is_own()
-                        && (has_room_for_all || contents.reserve(shown.text.len() as u64))
-                    {
-                        patch.extend(shown.text);
-                    } else if net.is_own() {
-                        file.omitted =
-                            Some("there was no room within receipts.maxTotalBytes".into());
-                    }
-                }
-                Ok(Diff::Omitted(reason)) => {
-                    file.omitted = Some(reason.into()).filter(|_| net.is_own())
-                }
-                Err(_) => {}
-            }
-            if let Some(reason) = &file.omitted {
-                patch.extend(
-                    format!("# {} is left out: {reason}\n", path::word(&file.path)).bytes(),
-                );
-            }
-            if file.restorable {
-                edits.push(Edit {
-                    path: net.path.clone(),
+        file.moved_from = moved_from
+            .filter(|source| deleted.contains(source))
+            .map(RepoPath::to_string);
+        if let Some(diff) = net.diff.kept().filter(|_| file.restorable) {
+            let was_uncommitted = net
+                .events
+                .first()
+                .is_none_or(|event| !event.change.was_clean);
+            let removes_content = file.lines_removed > 0
+                || (file.lines_added == 0 && file.change != FileChange::Mode);
+            holds_only_copy |= was_uncommitted && diff.before.is_some() && removes_content;
+            let order = net
+                .events
+                .last()
+                .map_or(Some(files::now_ms() as i64 * 1000), |event| event.order);
+            let edit = Edit {
+                step: Step {
                     ambiguous: net.attribution == Attribution::Ambiguous,
-                    suspects: net.suspects(),
-                    before: net.before.and_then(ObservedVersion::kept),
-                    after: net.after.and_then(ObservedVersion::kept),
-                    moved_from: moved_from.cloned(),
-                    is_foreign: net.origin == Some(Origin::Unknown),
-                    earlier: net.earlier.iter().filter_map(stored_change).collect(),
-                });
-            }
-            files.push(file);
+                    ..Step::certain(order, diff)
+                },
+                moved_from: moved_from.cloned(),
+                is_foreign: net.origin == Some(Origin::Unknown),
+            };
+            edits.insert(net.path.clone(), edit);
         }
+        files.push(file);
     }
     files.sort_by(|left, right| js_order(&left.path, &right.path));
 
-    let source_root = options.source_cwd.as_ref().map(|cwd| {
-        Repository::root_or_folder(Path::new(cwd), &Cancel::default())
-            .unwrap_or_else(|_| cwd.into())
-    });
-    let strays = changes
-        .iter()
-        .filter(|net| net.steps.iter().any(|step| step.by.is_out_of_scope));
-    let receipt = Receipt {
+    let is_stray = |net: &&NetChange| net.events.iter().any(|event| event.by.is_out_of_scope);
+    let mut stored = StoredReceipt::new(Receipt {
         id: id.into(),
-        label: options.label.clone(),
+        label: task.options.label.clone(),
         created_at: files::now_ms(),
-        root: path::text(source_root.as_ref().unwrap_or(root)),
+        root: path::text(&project_root(task)),
         coverage: if task.places.all[0].uses_git {
             Coverage::Repository
         } else {
             Coverage::FileTools
         },
-        applied: source_root.is_none(),
+        applied: task.options.source_cwd.is_none(),
         committed: false,
         files,
-        out_of_scope: sorted_names(strays.map(|net| net.path)),
+        out_of_scope: sorted_names(changes.iter().filter(is_stray).map(|net| net.path)),
         patch_path: path::text(&Records::at(&contents.blobs.folder).file(id, "patch")),
-        about: options.about.clone(),
-    };
-    let started_at = Some(task.created.0 as u64 / 1_000_000);
-    let stored = StoredReceipt {
-        version: RECEIPT_VERSION,
-        receipt,
-        edits,
-        folders,
-        report: None,
-        started_at,
-        is_rescue: false,
-        kept_folders: BTreeSet::new(),
-    };
+        about: task.options.about.clone(),
+    });
+    stored.started_at = Some(task.created.0 as u64 / 1_000_000);
+    stored.holds_only_copy = holds_only_copy && stored.receipt.applied;
+    stored.edits = edits;
     BuiltReceipt { stored, patch }
 }
 
-/// Fails with the reason why the file cannot be restored.
-fn diff(
-    net: &NetChange,
-    is_filtered: bool,
-    deadline: Instant,
-    contents: &Contents,
-) -> Result<Diff, &'static str> {
-    const DAMAGED: &str = "its stored content is damaged";
-    net.obstacle().map_or(Ok(()), Err)?;
-    // An apply keeps files of any size, which must not be read into memory.
-    let is_huge = |version: Option<ObservedVersion>| {
-        let stored = version.and_then(|version| contents.blobs.path(version.id?).metadata().ok());
-        stored.is_some_and(|found| found.len() > contents.limits.max_file_bytes)
-    };
-    if is_huge(net.before) || is_huge(net.after) {
-        return Ok(Diff::Omitted(Missing::TooLarge.reason()));
-    }
-    let (before, after) = contents
-        .read(net.before)
-        .zip(contents.read(net.after))
-        .ok_or(DAMAGED)?;
-    Ok(if net.is_private {
-        Diff::Omitted("git ignores it, so it may hold secrets")
-    } else if is_filtered {
-        Diff::Omitted("git filters or re-encodes it, so a patch of its bytes would not apply")
-    } else if patch::is_too_large(&before, &after) {
-        Diff::Omitted("it is a binary file of more than 4 MiB")
-    } else {
-        let (before, after) = (
-            net.before
-                .and_then(ObservedVersion::kept)
-                .zip(Some(&before[..])),
-            net.after
-                .and_then(ObservedVersion::kept)
-                .zip(Some(&after[..])),
-        );
-        Diff::Shown(
-            patch::file_patch(
-                net.path,
-                before,
-                after,
-                deadline.min(Instant::now() + FILE_BUDGET),
-            )
-            .map_err(|_| DAMAGED)?,
-        )
-    })
-}
-
-fn filtered(root: &Path, changes: &[NetChange]) -> BTreeSet<RepoPath> {
-    let paths: Vec<&RepoPath> = changes
+/// Adds the task's steps on files and folders, and what it did to things that were not kept.
+pub fn add_history(stored: &mut StoredReceipt, task_log: &TaskLog, changes: &[NetChange]) {
+    let obstacles: BTreeMap<_, _> = changes
         .iter()
-        .filter(|net| net.is_own())
-        .map(|net| net.path)
+        .map(|net| (net.path, net.obstacle()))
         .collect();
-    let repository = (!paths.is_empty())
-        .then(|| Repository::find(root, &Cancel::default()).ok()?)
-        .flatten();
-    let repository = repository.filter(|found| found.root == root);
-    repository
-        .and_then(|repository| conversions::filtered(&repository, &paths).ok())
-        .unwrap_or_default()
+    for (path, history) in task_log.histories() {
+        let all = history
+            .iter()
+            .map(|event| (event.order, event.change.diff(), &event.by));
+        let steps = steps::of_task(&task_log.task, &all.collect_vec(), same);
+        let edit = stored
+            .edits
+            .get(path)
+            .map(|edit| edit.step.clone().map(Into::into));
+        let is_worth_keeping = match obstacles.get(path) {
+            Some(Some(Obstacle::UnknownOrigin | Obstacle::Unstashed)) => false,
+            // Its stored content is damaged.
+            Some(None) if edit.is_none() => false,
+            // An apply keeps what the scans could not, and its edit then says more than they do.
+            _ if edit.is_some() && steps.len() == 1 && steps[0].diff.kept().is_none() => false,
+            _ => !steps.is_empty() && steps != edit.as_slice(),
+        };
+        if is_worth_keeping {
+            stored.steps.insert(path.clone(), steps);
+        }
+    }
+    let folders = task_log
+        .folder_events
+        .iter()
+        .into_group_map_by(|event| &event.change.path);
+    for (path, history) in folders {
+        let all = history.iter().map(|event| {
+            (
+                event.order,
+                Diff::new(event.change.before, event.change.after),
+                &event.by,
+            )
+        });
+        let steps = steps::of_task(&task_log.task, &all.collect_vec(), |left, right| {
+            left == right
+        });
+        stored
+            .folders
+            .extend((!steps.is_empty()).then(|| (path.clone(), steps)));
+    }
+    stored.receipt.committed = task_log.has_committed;
+    (stored.carried, stored.vanished) = (task_log.carried.clone(), task_log.vanished.clone());
 }
 
-/// Gives `None` unless both sides were kept.
-fn stored_change(sides: &[Option<ObservedVersion>; 2]) -> Option<[Option<FileVersion>; 2]> {
-    let is_kept = |version: &ObservedVersion| version.location == Location::Store;
-    let are_kept = sides.iter().flatten().all(is_kept);
-    are_kept.then(|| sides.map(|side| side.and_then(ObservedVersion::kept)))
+fn describe(net: &NetChange, patched: Option<&Patched>) -> ReceiptFile {
+    let is_only_in_git = net.diff.sides().any(|side| side.location == Location::Git);
+    let (reason, omitted) = match (net.obstacle(), patched.and_then(|patched| patched.omitted)) {
+        (Some(obstacle), _) => (Some(obstacle.to_string()), None),
+        (_, Some(Omission::Unreadable)) if is_only_in_git => (None, Some(Omission::TooLarge)),
+        (_, Some(why @ Omission::Unreadable)) => (Some(why.to_string()), None),
+        (_, omitted) => (None, omitted),
+    };
+    ReceiptFile {
+        path: net.path.to_string(),
+        change: net.kind(),
+        lines_added: patched.map_or(0, |patched| patched.lines_added),
+        lines_removed: patched.map_or(0, |patched| patched.lines_removed),
+        attribution: net.attribution,
+        restorable: reason.is_none() && net.is_own(),
+        reason,
+        omitted: omitted.filter(|_| net.is_own()).map(|why| why.to_string()),
+        moved_from: None,
+    }
+}
+
+/// Writes the patch of the task's own files. Those of others are only counted.
+fn write_patch<'a>(
+    task: &StoredTask,
+    task_log: &TaskLog,
+    changes: &[NetChange<'a>],
+    contents: &Contents,
+    out: &mut dyn Write,
+) -> io::Result<BTreeMap<&'a RepoPath, Patched>> {
+    let mut patched = BTreeMap::new();
+    if changes.is_empty() {
+        return Ok(patched);
+    }
+    let (blobs, privacy) = (&contents.blobs, open_privacy(task, contents));
+    // A copy may be of a version that a private file had only for a while.
+    for change in task_log.events.iter().map(|event| &event.change) {
+        let is_private =
+            change.is_private || (change.committed.is_none() && privacy.names(&change.path));
+        for version in change
+            .diff()
+            .sides()
+            .filter(|_| is_private)
+            .filter_map(|side| side.kept())
+        {
+            privacy.remember_stored(&change.path, version, blobs);
+        }
+    }
+    for (is_own, out) in [(true, out), (false, &mut io::sink())] {
+        let subject = |net: &NetChange<'a>| {
+            let diff = net
+                .diff
+                .kept()
+                .filter(|_| net.is_own() == is_own && net.obstacle().is_none())?;
+            let committed = net.events.first().and_then(|event| event.change.committed);
+            Some(Subject {
+                path: net.path,
+                diff,
+                is_ignored: net.is_ignored(),
+                committed,
+            })
+        };
+        let mut subjects = changes.iter().filter_map(subject).collect_vec();
+        // A repository that is too large to scan still has its ignore rules and its commits.
+        if task.places.passed_limit.is_some() {
+            privacy.ask_git(&mut subjects);
+        }
+        let writer = PatchWriter {
+            blobs,
+            privacy: &privacy,
+            max_file_bytes: contents.limits.max_file_bytes,
+            has_room: &|bytes| !is_own || contents.reserve(bytes),
+        };
+        patched.extend(
+            subjects
+                .iter()
+                .map(|file| file.path)
+                .zip(writer.write(&subjects, out)?),
+        );
+    }
+    Ok(patched)
+}
+
+fn open_privacy(task: &StoredTask, contents: &Contents) -> Privacy {
+    Privacy::open(
+        &contents.blobs,
+        &project_root(task),
+        &contents.limits.keep_ignored,
+    )
+}
+
+/// The root of the user's project, for which a workspace's root stands.
+fn project_root(task: &StoredTask) -> PathBuf {
+    let of_source = |cwd: &String| {
+        Repository::root_or_folder(Path::new(cwd), &Cancel::default())
+            .unwrap_or_else(|_| cwd.into())
+    };
+    task.options
+        .source_cwd
+        .as_ref()
+        .map_or(task.places.root.clone(), of_source)
 }

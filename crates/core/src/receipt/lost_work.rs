@@ -16,8 +16,10 @@ use gix_hash::ObjectId;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::steps::make_change;
 use super::task_log::TaskLog;
 use crate::base::path::RepoPath;
+use crate::change::Diff;
 use crate::disk::Moment;
 use crate::log::contents::Contents;
 use crate::log::observed::{Location, ObservedVersion, same};
@@ -33,8 +35,8 @@ pub struct Loss<'a> {
     pub by: String,
     /// The labels of the tasks whose work it was. `None` stands for the user.
     pub victims: BTreeSet<Option<String>>,
-    /// Whether the file may hold secrets.
-    pub is_private: bool,
+    /// The changes to the file.
+    pub events: Vec<&'a Event>,
     /// The file as it is now.
     pub now: Option<ObservedVersion>,
     /// The file with the work back in it, or `None` if the work was not kept.
@@ -111,12 +113,11 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
             .map(|(_, culprit)| *culprit)
             .min_by_key(|culprit| culprit.scan)?;
 
-        let merge = |base, theirs| self.contents.merge(base, now, theirs);
-        let step_taken_back = || merge(culprit.change.after, culprit.change.before);
+        let merge = |diff, file| make_change(diff, Some(file), self.contents)?;
+        let step_taken_back = || merge(culprit.change.diff().reversed(), now?);
         let work_done_again = || {
-            let redo = |file, (work, _): &(&Work, _)| {
-                self.contents.merge(work.base?, Some(file), work.result)
-            };
+            let redo =
+                |file, (work, _): &(&Work, _)| merge(Diff::new(work.base?, work.result), file);
             lost.iter()
                 .try_fold(now?, redo)
                 .filter(|file| !same(Some(*file), now))
@@ -144,7 +145,7 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
                 .iter()
                 .map(|(work, _)| work.author.map(|task| self.task_log.label(task).into()))
                 .collect(),
-            is_private: history.iter().any(|event| event.change.is_private),
+            events: history.to_vec(),
             now,
             rescued: is_kept.then_some(rescued),
         })

@@ -7,12 +7,15 @@
 
 pub(crate) mod build;
 mod lost_work;
+mod migrate;
 pub(crate) mod net_change;
 mod notices;
 mod recorder;
 pub(crate) mod records;
 mod report;
+mod rescue;
 pub(crate) mod roots;
+pub(crate) mod steps;
 mod summary;
 pub(crate) mod task_file;
 pub(crate) mod task_log;
@@ -29,7 +32,7 @@ use crate::base::path;
 use crate::git::Repository;
 use crate::store::files;
 use crate::store::retention::Retention;
-use crate::{Cancel, Result};
+use crate::{Cancel, OrLog, Result};
 use records::Records;
 use task_file::{StoredTask, TaskFile};
 
@@ -116,10 +119,35 @@ impl Receipts {
     /// The summary and the warnings that the task with this receipt ended with.
     pub fn report(&self, id: &str) -> Result<Report> {
         let stored = self.records.load(id)?;
-        Ok(stored.report.unwrap_or_else(|| Report {
-            summary: summary::summarise(&stored.receipt, true, &[], None, None),
-            warnings: Vec::new(),
+        Ok(stored.report.clone().unwrap_or_else(|| Report {
+            summary: summary::summarise(&stored, true, &[], None),
+            notices: Vec::new(),
         }))
+    }
+
+    /// Lets the receipt in `record` take the place of the one that its task got in a workspace, so that
+    /// the task keeps one: that of the apply, which holds the user's own bytes and can be undone.
+    pub(crate) fn replace(&self, earlier: Option<&str>, record: TaskRecord) -> TaskRecord {
+        let earlier = earlier.filter(|_| record.receipt.is_some());
+        let earlier = earlier.and_then(|id| {
+            self.records
+                .load(id)
+                .or_log("reading a workspace's receipt")
+        });
+        let Some(earlier) = earlier.filter(|earlier| !earlier.receipt.applied) else {
+            return record;
+        };
+        self.records.remove(&earlier.receipt.id);
+        // The task's caller has been told these already.
+        let told = earlier.report.unwrap_or_default().notices;
+        let is_new = |notice: &Notice| !told.iter().any(|told| told.kind == notice.kind);
+        let notices = record
+            .notices
+            .iter()
+            .filter(|notice| is_new(notice))
+            .cloned()
+            .collect();
+        record.with_notices(notices)
     }
 
     /// Deletes a receipt.

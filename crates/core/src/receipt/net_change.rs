@@ -1,84 +1,111 @@
-//! A task's share of the log as one net change for each file and folder.
+//! A task's part of the log as one net change for each file.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::records::FolderEdit;
+use super::Attribution;
+use super::steps;
 use super::task_log::TaskLog;
-use super::{Attribution, FileChange};
 use crate::base::path::RepoPath;
+use crate::change::{Diff, FileChange, FileVersion};
 use crate::log::contents::Contents;
-use crate::log::observed::{Location, ObservedVersion, same};
+use crate::log::observed::{Location, Missing, ObservedVersion, same};
 use crate::log::{Event, Origin};
 
 /// What happened to one file while a task ran.
 pub struct NetChange<'a> {
     pub path: &'a RepoPath,
-    pub before: Option<ObservedVersion>,
-    pub after: Option<ObservedVersion>,
+    pub diff: Diff<ObservedVersion>,
     pub attribution: Attribution,
-    /// Whether its content may be a secret.
-    pub is_private: bool,
     /// Where the file that is now at the path came from, if it is not the one that was there.
     pub origin: Option<Origin>,
-    /// The task's own events that make it up.
-    pub steps: Vec<&'a Event>,
-    /// Its earlier changes, as before and after, that someone else's edit cut off from this one.
-    pub earlier: Vec<[Option<ObservedVersion>; 2]>,
+    /// The events that make it up. Empty if no scan saw it.
+    pub events: Vec<&'a Event>,
+    /// Whether its content came out of a stash entry that is gone.
+    pub is_unstashed: bool,
 }
 
-impl NetChange<'_> {
-    pub fn kind(&self) -> FileChange {
-        match (self.before, self.after) {
-            (None, _) => FileChange::Added,
-            (_, None) => FileChange::Deleted,
-            (Some(before), Some(after)) if before.same_content(&after) => FileChange::Mode,
-            _ => FileChange::Modified,
+/// Why a change cannot be undone.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it may have been moved here from out of sight, so undo leaves it")]
+    UnknownOrigin,
+    #[error("it holds work from a stash entry that is gone, so undo leaves it")]
+    Unstashed,
+    #[error("{}", .0.reason())]
+    NotKept(Missing),
+}
+
+impl<'a> NetChange<'a> {
+    /// A change that is known to be the task's.
+    pub fn certain(
+        path: &'a RepoPath,
+        diff: Diff<ObservedVersion>,
+        events: Vec<&'a Event>,
+    ) -> Self {
+        Self {
+            path,
+            diff,
+            attribution: Attribution::Certain,
+            origin: None,
+            events,
+            is_unstashed: false,
         }
+    }
+
+    pub fn kind(&self) -> FileChange {
+        self.diff.kind(|before, after| before.same_content(&after))
     }
 
     pub fn is_own(&self) -> bool {
         self.attribution != Attribution::External
     }
 
-    /// For an ambiguous change, the tasks among which its author surely is. Empty if it can be anyone.
-    pub fn suspects(&self) -> BTreeSet<String> {
-        let are_known = self.steps.iter().all(|step| step.by.is_by_one_of_them);
-        let is_ambiguous = self.attribution == Attribution::Ambiguous;
-        let steps = self.steps.iter().filter(|_| is_ambiguous && are_known);
-        steps.flat_map(|step| step.by.able.clone()).collect()
+    /// Whether git ignored the file at some time. What no scan saw is what git ignores.
+    pub fn is_ignored(&self) -> bool {
+        self.events.is_empty() || self.events.iter().any(|event| event.change.is_private)
     }
 
-    /// Why it cannot be restored, if it cannot.
-    pub fn obstacle(&self) -> Option<&'static str> {
-        if self.is_own() && self.before.is_none() && self.origin == Some(Origin::Unknown) {
-            return Some("it may have been moved here from out of sight, so undo leaves it");
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        if self.is_own() && self.diff.before.is_none() && self.origin == Some(Origin::Unknown) {
+            return Some(Obstacle::UnknownOrigin);
         }
-        [self.before, self.after]
-            .into_iter()
-            .flatten()
+        if self.is_unstashed {
+            return Some(Obstacle::Unstashed);
+        }
+        self.diff
+            .sides()
             .find_map(|version| match version.location {
-                Location::Nowhere(why) => Some(why.reason()),
+                Location::Nowhere(why) => Some(Obstacle::NotKept(why)),
                 _ => None,
             })
     }
 }
 
-/// The net changes, sorted by path.
-pub fn net_changes<'a>(task_log: &'a TaskLog, contents: &Contents) -> Vec<NetChange<'a>> {
+/// Files whose replacement is known without a scan, with both versions in the store.
+pub type Replacements = BTreeMap<RepoPath, Diff<FileVersion>>;
+
+/// The net changes, sorted by path. Those that the scans missed, or whose content they did not keep,
+/// are taken from `replaced`.
+pub fn net_changes<'a>(
+    task_log: &'a TaskLog,
+    replaced: &'a Replacements,
+    contents: &Contents,
+) -> Vec<NetChange<'a>> {
     let histories = task_log.histories().into_values();
-    let mut changes: Vec<NetChange> = histories
-        .filter_map(|history| net_change(&task_log.task, &history, contents))
-        .collect();
+    let changes = histories.filter_map(|history| net_change(&task_log.task, &history, contents));
+    let mut changes: BTreeMap<_, _> = changes.map(|net| (net.path, net)).collect();
     let mut origins = origins(task_log);
     let sources: BTreeSet<&RepoPath> = changes
-        .iter()
-        .filter(|net| net.is_own() && net.before.is_some())
+        .values()
+        .filter(|net| net.is_own() && net.diff.before.is_some())
         .map(|net| net.path)
         .collect();
     for net in changes
-        .iter_mut()
-        .filter(|net| net.is_own() && net.after.is_some())
+        .values_mut()
+        .filter(|net| net.is_own() && net.diff.after.is_some())
     {
+        net.is_unstashed = task_log.unstashed.contains(net.path)
+            && net.events.iter().any(|event| event.by.by_shell);
         net.origin = match origins.remove(net.path) {
             Some(Origin::MovedFrom(source)) if source == *net.path => None,
             // Undo would not put it back where it came from.
@@ -86,33 +113,11 @@ pub fn net_changes<'a>(task_log: &'a TaskLog, contents: &Contents) -> Vec<NetCha
             origin => origin,
         };
     }
-    changes
-}
-
-/// Files whose replacement is known without a scan, each with its stored versions before and after.
-pub type Replacements = BTreeMap<RepoPath, [Option<ObservedVersion>; 2]>;
-
-/// Takes from `replaced` each change that the scans missed, or whose content they did not keep.
-pub fn fill_gaps<'a>(
-    changes: Vec<NetChange<'a>>,
-    replaced: &'a Replacements,
-) -> Vec<NetChange<'a>> {
-    let mut changes: BTreeMap<_, _> = changes.into_iter().map(|net| (net.path, net)).collect();
-    for (path, &[before, after]) in replaced {
+    for (path, diff) in replaced {
         let seen = changes.get(path);
         if seen.is_none_or(|net| net.obstacle().is_some()) {
-            let known = NetChange {
-                path,
-                before,
-                after,
-                attribution: Attribution::Certain,
-                // What the scans miss is what git ignores.
-                is_private: seen.is_none_or(|net| net.is_private),
-                origin: None,
-                steps: seen.map(|net| net.steps.clone()).unwrap_or_default(),
-                earlier: Vec::new(),
-            };
-            changes.insert(path, known);
+            let events = seen.map(|net| net.events.clone()).unwrap_or_default();
+            changes.insert(path, NetChange::certain(path, diff.map(Into::into), events));
         }
     }
     changes.into_values().collect()
@@ -120,75 +125,42 @@ pub fn fill_gaps<'a>(
 
 fn net_change<'a>(task: &str, history: &[&'a Event], contents: &Contents) -> Option<NetChange<'a>> {
     let select = |wanted: &dyn Fn(&Event) -> bool| {
-        history
-            .iter()
-            .copied()
-            .filter(|event| wanted(event))
-            .collect::<Vec<_>>()
+        Vec::from_iter(history.iter().copied().filter(|event| wanted(event)))
     };
     let own = select(&|event| event.by.includes(task));
     if own.is_empty() {
         let external = select(&|event| event.by.authors.is_empty());
         let (first, last) = (&external.first()?.change, &external.last()?.change);
         return (!same(first.before, last.after)).then(|| NetChange {
-            path: &first.path,
-            before: first.before,
-            after: last.after,
             attribution: Attribution::External,
-            is_private: first.is_private || last.is_private,
-            origin: None,
-            steps: Vec::new(),
-            earlier: Vec::new(),
+            ..NetChange::certain(&first.path, Diff::new(first.before, last.after), external)
         });
     }
     let is_shared = own.iter().any(|event| event.by.authors.len() > 1);
-    compose(own, contents).or_else(|| {
+    join_events(own, contents).or_else(|| {
         // A change that was perhaps another task's has been taken back, and that must show.
-        let reversal = compose(
-            select(&|event| is_shared && event.by.authors == [task]),
-            contents,
-        )?;
+        let alone = select(&|event| is_shared && event.by.authors == [task]);
         Some(NetChange {
             attribution: Attribution::Ambiguous,
-            ..reversal
+            ..join_events(alone, contents)?
         })
     })
 }
 
-/// Joins a task's steps on one file. What others changed between two of them is merged into the
-/// `before` side, so that the net change is the task's alone and undoing it keeps their work.
-fn compose<'a>(steps: Vec<&'a Event>, contents: &Contents) -> Option<NetChange<'a>> {
-    let first = &steps.first()?.change;
-    let (mut before, mut after) = (first.before, first.after);
-    let mut is_certain = steps.iter().all(|step| step.by.is_certain);
-    let mut earlier = Vec::new();
-    for step in &steps[1..] {
-        let found = step.change.before;
-        let is_unread_alike = after
-            .zip(found)
-            .is_some_and(|(left, found)| left.id.is_none() && found.id.is_none());
-        if !same(after, found) && !is_unread_alike {
-            let rebased = contents.merge(after, found, before);
-            // If the edits cannot be told apart, only what came after the other's is on record.
-            is_certain &= rebased.is_some();
-            earlier.extend((rebased.is_none() && !same(before, after)).then_some([before, after]));
-            before = rebased.or(found);
-        }
-        after = step.change.after;
-    }
-    (!same(before, after)).then(|| NetChange {
-        path: &first.path,
-        before,
-        after,
+/// Where someone else's edit cannot be told from the task's, the result is only what came after that edit.
+fn join_events<'a>(events: Vec<&'a Event>, contents: &Contents) -> Option<NetChange<'a>> {
+    let joined = steps::join(events.iter().map(|event| event.change.diff()), contents);
+    let diff = *joined
+        .last()
+        .filter(|diff| !same(diff.before, diff.after))?;
+    let is_certain = joined.len() == 1 && events.iter().all(|event| event.by.is_certain);
+    Some(NetChange {
         attribution: if is_certain {
             Attribution::Certain
         } else {
             Attribution::Ambiguous
         },
-        is_private: steps.iter().any(|step| step.change.is_private),
-        origin: None,
-        steps,
-        earlier,
+        ..NetChange::certain(&events[0].change.path, diff, events)
     })
 }
 
@@ -226,25 +198,4 @@ fn origins(task_log: &TaskLog) -> BTreeMap<&RepoPath, Origin> {
         }
     }
     origins
-}
-
-/// The folders that the task made, removed or gave another mode, outermost first.
-pub fn folder_edits(task_log: &TaskLog) -> Vec<FolderEdit> {
-    let mut edits: BTreeMap<&RepoPath, FolderEdit> = BTreeMap::new();
-    for event in task_log
-        .folder_events
-        .iter()
-        .filter(|event| event.by.includes(&task_log.task))
-    {
-        let edit = edits.entry(&event.change.path).or_insert(FolderEdit {
-            change: event.change.clone(),
-            ambiguous: false,
-        });
-        edit.change.after = event.change.after;
-        edit.ambiguous |= !event.by.is_certain;
-    }
-    edits
-        .into_values()
-        .filter(|edit| edit.change.before != edit.change.after)
-        .collect()
 }

@@ -1,90 +1,150 @@
 //! Receipts on disk: `receipts/records/<id>.json`, its `.patch`, and its `.undone` once it has been undone.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Receipt, Report};
-use crate::Result;
+use super::steps::{FileStep, FolderStep, Step};
+use super::{Receipt, Report, migrate};
 use crate::base::error::fail;
+use crate::base::json;
 use crate::base::path::{self, RepoPath};
-use crate::change::FileVersion;
-use crate::log::observed::FolderChange;
+use crate::change::{Diff, FileVersion};
 use crate::store::files;
+use crate::{Code, OrLog, Result};
 
-pub const RECEIPT_VERSION: u32 = 2;
-const UNDONE_VERSION: u32 = 1;
+pub const RECEIPT_VERSION: u32 = 3;
+const UNDONE_VERSION: u32 = 2;
+const REWIND_VERSION: u32 = 1;
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StoredReceipt {
-    pub version: u32,
+    version: u32,
     pub receipt: Receipt,
-    /// The task's restorable files.
-    pub edits: Vec<Edit>,
+    /// The net change to each of the task's restorable files, which is what an undo takes back.
+    pub edits: BTreeMap<RepoPath, Edit>,
+    /// The task's steps on each file for which its edit does not say all. A rewind takes these back.
+    pub steps: BTreeMap<RepoPath, Vec<FileStep>>,
+    pub folders: BTreeMap<RepoPath, Vec<FolderStep>>,
+    /// The ignored files and folders that moved with their folder: each new path, by the old one.
     #[serde(default)]
-    pub folders: Vec<FolderEdit>,
-    /// Unset in version 1.
+    pub carried: BTreeMap<RepoPath, RepoPath>,
+    /// What the task removed that was not kept. Any of its new files may be the only copy.
+    #[serde(default)]
+    pub vanished: BTreeSet<RepoPath>,
+    /// Why the task may have made changes that are not on record.
+    pub unseen: Option<String>,
     pub report: Option<Report>,
-    /// When the task began, in milliseconds since 1970. Unset in version 1.
+    /// When the task began, in milliseconds since 1970.
     pub started_at: Option<u64>,
-    /// Whether it only holds lost work for an alert's command, and so is no part of the history.
+    /// Whether it is no task's, and so no part of the history: it holds lost work, or a rewind.
     #[serde(default)]
     pub is_rescue: bool,
-    /// Version 1 has no `folders`. Its undo removes the folders that it empties, other than these.
-    #[serde(default, skip_serializing)]
-    pub kept_folders: BTreeSet<RepoPath>,
+    /// Whether it may hold the only copy of uncommitted work, and so is the last to be deleted.
+    pub holds_only_copy: bool,
+    /// Set if it is the record of a rewind, whose edits are what the rewind did to the files.
+    pub rewind: Option<Rewound>,
 }
 
+/// A task's net change to one file.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Edit {
-    pub path: RepoPath,
-    pub ambiguous: bool,
-    /// The tasks whose calls were open, if an ambiguous change is surely the work of one of them.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub suspects: BTreeSet<String>,
-    pub before: Option<FileVersion>,
-    pub after: Option<FileVersion>,
+    #[serde(flatten)]
+    pub step: Step<FileVersion>,
     /// The file that was moved here. `after` is removed only if that file is put back.
     pub moved_from: Option<RepoPath>,
     /// Whether `after` may be the only copy of a file from elsewhere. Undo then moves it aside.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_foreign: bool,
-    /// The task's earlier changes to the file, oldest first, each as before and after. Someone else then
-    /// changed the same lines, so only a rewind, which undoes that too, can take them back.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<[Option<FileVersion>; 2]>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FolderEdit {
-    #[serde(flatten)]
-    pub change: FolderChange,
-    pub ambiguous: bool,
+#[serde(rename_all = "camelCase")]
+pub struct Rewound {
+    version: u32,
+    /// The files that the rewind marked as undone, by receipt.
+    pub undone: BTreeMap<String, BTreeSet<RepoPath>>,
+    pub is_taken_back: bool,
 }
 
-/// The files of a receipt that are undone.
+/// What undo, redo and rewind have done with a receipt's files.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
     version: u32,
-    pub files: Vec<UndoneFile>,
+    /// The files that are undone, each with what the undo did to it. A redo takes that back, so it returns
+    /// the file to what it was even where the undo merged. Without either side, a redo repeats the edit.
+    pub files: BTreeMap<RepoPath, Diff<FileVersion>>,
+    /// The files of which only some hunks are undone.
+    pub partly: BTreeSet<RepoPath>,
+    /// The steps that replace the receipt's own, for the files that were redone or partly undone.
+    pub steps: BTreeMap<RepoPath, Vec<FileStep>>,
 }
 
-/// What an undo found at a path and left there. A redo that finds `left` puts `found` back, so it
-/// returns the tree to what it was even where the undo merged.
-#[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct UndoneFile {
-    pub path: RepoPath,
-    pub found: Option<FileVersion>,
-    pub left: Option<FileVersion>,
+impl StoredReceipt {
+    /// A record without changes.
+    pub fn new(receipt: Receipt) -> Self {
+        Self {
+            version: RECEIPT_VERSION,
+            receipt,
+            edits: BTreeMap::new(),
+            steps: BTreeMap::new(),
+            folders: BTreeMap::new(),
+            carried: BTreeMap::new(),
+            vanished: BTreeSet::new(),
+            unseen: None,
+            report: None,
+            started_at: None,
+            is_rescue: false,
+            holds_only_copy: false,
+            rewind: None,
+        }
+    }
+
+    /// The task's steps on one file that are still in effect.
+    pub fn steps_in_effect(&self, path: &RepoPath, undone: &Undone) -> Vec<FileStep> {
+        let edit = self
+            .edits
+            .get(path)
+            .map(|edit| edit.step.clone().map(Into::into));
+        match undone.steps.get(path).or(self.steps.get(path)) {
+            _ if undone.files.contains_key(path) => Vec::new(),
+            Some(steps) => steps.clone(),
+            None => Vec::from_iter(edit),
+        }
+    }
+
+    pub fn conversation(&self) -> Option<&str> {
+        self.receipt.about.as_ref()?.conversation.as_deref()
+    }
+
+    /// The session entry of the prompt that led to the task.
+    pub fn entry(&self) -> Option<&str> {
+        self.receipt.about.as_ref()?.entry.as_deref()
+    }
+
+    /// When the task began, as far as that is known.
+    pub fn started(&self) -> u64 {
+        self.started_at.unwrap_or(self.receipt.created_at)
+    }
+}
+
+impl Rewound {
+    pub fn new(undone: BTreeMap<String, BTreeSet<RepoPath>>) -> Self {
+        Self {
+            version: REWIND_VERSION,
+            undone,
+            is_taken_back: false,
+        }
+    }
 }
 
 pub struct Records {
@@ -111,47 +171,78 @@ impl Records {
     pub fn load(&self, id: &str) -> Result<StoredReceipt> {
         let is_id =
             !id.is_empty() && id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        let found = if is_id {
-            files::load::<StoredReceipt>(&self.file(id, "json"), RECEIPT_VERSION)?
-        } else {
-            None
-        };
-        let Some(mut stored) = found else {
+        let file = self.file(id, "json");
+        let found = is_id
+            .then(|| files::load(&file, RECEIPT_VERSION))
+            .transpose()?;
+        let Some(record) = found.flatten() else {
             fail!(NotFound, "Receipt '{id}' not found. It may have expired.")
         };
+        let mut stored: StoredReceipt =
+            json::convert(migrate::receipt(record)).map_err(|error| {
+                Code::Damaged.error(format!("{} is damaged: {error}", file.display()))
+            })?;
+        if let Some(Rewound { version, .. }) = stored
+            .rewind
+            .take_if(|rewind| rewind.version != REWIND_VERSION)
+        {
+            fail!(
+                Damaged,
+                "Rewind {id} has format version {version}; this release reads version {REWIND_VERSION}"
+            );
+        }
         // The agent folder may have moved.
         stored.receipt.patch_path = path::text(&self.file(id, "patch"));
         stored.receipt.id = id.into();
+        stored.version = RECEIPT_VERSION;
         Ok(stored)
     }
 
-    pub fn save(&self, stored: &StoredReceipt, patch: &[u8]) -> Result<()> {
-        files::write(&self.file(&stored.receipt.id, "patch"), patch)?;
-        files::save(&self.file(&stored.receipt.id, "json"), stored)
+    pub fn save(&self, stored: &StoredReceipt, mut patch: impl Read) -> Result<()> {
+        let id = &stored.receipt.id;
+        files::write_with(&self.file(id, "patch"), |file| io::copy(&mut patch, file))?;
+        files::save(&self.file(id, "json"), stored)
     }
 
-    /// A damaged list only costs a redo its shortcut, so it counts as empty.
+    /// A damaged list counts as empty: undoing a file again changes nothing.
     pub fn undone(&self, id: &str) -> Undone {
-        files::load(&self.file(id, "undone"), UNDONE_VERSION)
-            .ok()
+        let found = files::load(&self.file(id, "undone"), UNDONE_VERSION);
+        let read = found.and_then(|found| {
+            found
+                .map(|list| json::convert(migrate::undone(list)))
+                .transpose()
+        });
+        read.or_log("reading which files are undone")
             .flatten()
             .unwrap_or_default()
     }
 
-    pub fn save_undone(&self, id: &str, files: Vec<UndoneFile>) -> Result<()> {
-        files::save(
-            &self.file(id, "undone"),
-            &Undone {
-                version: UNDONE_VERSION,
-                files,
-            },
+    /// A receipt's record as a transaction writes it.
+    pub fn staged(&self, stored: &StoredReceipt) -> (PathBuf, Vec<u8>) {
+        (
+            self.file(&stored.receipt.id, "json"),
+            json::text(stored).into(),
         )
     }
 
+    /// A receipt's list of undone files as a transaction writes it.
+    pub fn staged_undone(&self, id: &str, undone: Undone) -> (PathBuf, Vec<u8>) {
+        let undone = Undone {
+            version: UNDONE_VERSION,
+            ..undone
+        };
+        (self.file(id, "undone"), json::text(&undone).into())
+    }
+
     pub fn remove(&self, id: &str) {
-        self.files(id)
-            .iter()
-            .for_each(|file| drop(fs::remove_file(file)));
+        for removed in self.files(id).map(fs::remove_file) {
+            if removed
+                .as_ref()
+                .is_err_and(|error| error.kind() != ErrorKind::NotFound)
+            {
+                removed.or_log("removing a receipt");
+            }
+        }
     }
 
     /// Every receipt's id, newest first.

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::records::Records;
 use super::task_file::TaskFile;
@@ -33,11 +32,6 @@ struct Marks {
     version: u32,
     holds_only_copy: bool,
     is_rescue: bool,
-}
-
-#[derive(Deserialize)]
-struct UndoneFiles {
-    files: Vec<IgnoredAny>,
 }
 
 /// One root for each receipt, rescue and rewind.
@@ -84,9 +78,10 @@ fn is_ordinary(record: &[u8], undone: &[u8]) -> bool {
     let marks: Marks = serde_json::from_slice(record)
         .or_log("reading a record")
         .unwrap_or_default();
-    let is_applied = undone.is_empty()
-        || serde_json::from_slice(undone).is_ok_and(|undone: UndoneFiles| undone.files.is_empty());
-    marks.version >= MARKS_ONLY_COPIES && !marks.holds_only_copy && !marks.is_rescue && is_applied
+    marks.version >= MARKS_ONLY_COPIES
+        && !marks.holds_only_copy
+        && !marks.is_rescue
+        && undone.is_empty()
 }
 
 /// How long ago the receipt that `file` belongs to was made or last undone. `None` if it has no record.

@@ -1,21 +1,24 @@
 //! A receipt in a few lines, for the model and for people.
 
-use super::{Attribution, Coverage, FileChange, Receipt, ReceiptFile};
+use super::records::StoredReceipt;
+use super::{Attribution, Coverage, ReceiptFile};
 use crate::base::json;
-use crate::base::path::{some_of, word};
+use crate::base::path::{some_of, sorted_names, word};
+use crate::change::FileChange;
 
 /// How many files a summary or a warning names.
 pub const LISTED: usize = 12;
 
-/// `uncovered` are the files that a file tool changed and the receipt does not cover. `unseen` says
-/// why the task may have made other changes, and `passed_limit` why a repository was not scanned.
+/// `uncovered` are the files that a file tool changed and the receipt does not cover. `passed_limit`
+/// says why a repository was not scanned.
 pub fn summarise(
-    receipt: &Receipt,
+    stored: &StoredReceipt,
     is_stored: bool,
     uncovered: &[String],
-    unseen: Option<&str>,
     passed_limit: Option<&str>,
 ) -> String {
+    let (receipt, unseen) = (&stored.receipt, stored.unseen.as_ref());
+    let vanished = sorted_names(&stored.vanished);
     let (external, own): (Vec<&ReceiptFile>, Vec<&ReceiptFile>) = receipt
         .files
         .iter()
@@ -25,7 +28,7 @@ pub fn summarise(
     });
     let count = match own.len() {
         0 if unseen.is_some() => "no changes seen".to_owned(),
-        0 if !uncovered.is_empty() => "no covered files changed".to_owned(),
+        0 if !uncovered.is_empty() || !vanished.is_empty() => "no covered files changed".to_owned(),
         0 => "no files changed".to_owned(),
         files => format!(
             "{files} file{} changed (+{added} -{removed})",
@@ -64,6 +67,8 @@ pub fn summarise(
                 some_of(uncovered, 5)
             )
         }),
+        (!vanished.is_empty())
+            .then(|| format!("Also removed, and not kept: {}", some_of(&vanished, 5))),
         (!external.is_empty()).then(|| {
             format!(
                 "Changed meanwhile, not by this task: {}",

@@ -2,17 +2,7 @@
 
 use super::ReceiptLimits;
 use crate::base::json::{apply, kebab_choice, record};
-
-/// How a file changed.
-#[apply(kebab_choice)]
-#[allow(missing_docs)]
-pub enum FileChange {
-    Added,
-    Modified,
-    Deleted,
-    /// Only its permissions did.
-    Mode,
-}
+use crate::change::FileChange;
 
 /// Who changed a file, as far as scans can tell.
 #[apply(kebab_choice)]
@@ -32,15 +22,15 @@ pub struct ReceiptFile {
     pub path: String,
     /// How it changed.
     pub change: FileChange,
-    /// Zero for a binary file, or one that is not restorable.
+    /// How many lines were added. Zero for a binary file, and for one that the patch cannot hold.
     pub lines_added: u64,
-    /// Likewise.
+    /// How many lines were removed, counted as `linesAdded` is.
     pub lines_removed: u64,
     /// Who changed it.
     pub attribution: Attribution,
     /// Whether both its versions are kept, so that undo covers it.
     pub restorable: bool,
-    /// Why not.
+    /// Why the file is not restorable.
     pub reason: Option<String>,
     /// Why the patch leaves out a file that can be restored.
     pub omitted: Option<String>,
@@ -93,8 +83,19 @@ pub struct LostWork {
     pub by: String,
     /// The task whose work it was. Unset for the user's own.
     pub victim: Option<String>,
-    /// The command that brings it back. Unset if it was not kept.
-    pub command: Option<String>,
+    /// The undo that brings it back. Unset if it was not kept.
+    pub undo: Option<Remedy>,
+}
+
+/// An undo that puts something right. With `direction: "undo"` it is a request for `Receipts.restore`.
+#[apply(record)]
+pub struct Remedy {
+    /// The receipt to undo.
+    pub id: String,
+    /// Only these of its files. Unset for all.
+    pub paths: Option<Vec<String>>,
+    /// Whether the undo must include ambiguous files.
+    pub ambiguous: bool,
 }
 
 /// All that a recorder learned of its task.
@@ -109,7 +110,7 @@ pub struct TaskRecord {
     pub summary: String,
     /// Lost work, writes out of scope, and trouble with the receipt.
     pub warnings: Vec<String>,
-    /// The same warnings, each with its kind.
+    /// The warnings again, each with its kind and its facts.
     pub notices: Vec<Notice>,
     /// Work that the task reverted or overwrote.
     pub lost_work: Vec<LostWork>,
@@ -209,6 +210,10 @@ pub enum NoticeKind {
     IgnoredInWorkspace,
     /// It wrote to the user's files from a workspace.
     LeftWorkspace,
+    /// A change that a crash had cut short was rolled back first.
+    RolledBack,
+    /// Release 0.2.0 stored the warning, as text alone.
+    Other,
 }
 
 /// One warning about a task.
@@ -218,6 +223,10 @@ pub struct Notice {
     pub kind: NoticeKind,
     /// The warning as one line of text.
     pub message: String,
+    /// The files that it is about, from the repository root.
+    pub files: Option<Vec<String>>,
+    /// The undo that puts it right.
+    pub undo: Option<Remedy>,
 }
 
 /// What was said of a task when it ended.
@@ -228,7 +237,7 @@ pub struct Report {
     /// A few lines for the model.
     pub summary: String,
     /// Lost work, writes out of scope, and trouble with the receipt.
-    pub warnings: Vec<String>,
+    pub notices: Vec<Notice>,
 }
 
 /// A tool call that can write.
@@ -249,6 +258,20 @@ impl Receipt {
         self.files
             .iter()
             .filter(|file| file.attribution != Attribution::External)
+    }
+}
+
+impl TaskRecord {
+    pub(crate) fn with_notices(self, notices: Vec<Notice>) -> Self {
+        let warnings = notices
+            .iter()
+            .map(|notice| notice.message.clone())
+            .collect();
+        Self {
+            warnings,
+            notices,
+            ..self
+        }
     }
 }
 

@@ -23,7 +23,7 @@ const MAX_COMMITTED_BYTES: u64 = 32 << 20;
 
 type Side = fn(&Diff<FileVersion>) -> Option<FileVersion>;
 
-/// Commits the proposal's files as they were, on top of HEAD, and then as they would be. Gives both ids.
+/// Commits the files that the proposal's patch shows as they were, on top of HEAD, and then as they would be. Gives both ids.
 pub fn write(agent_dir: &Path, proposal: &StoredProposal) -> Result<(String, String)> {
     let (root, blobs, cancel) = (
         Path::new(&proposal.root),
@@ -45,11 +45,7 @@ pub fn write(agent_dir: &Path, proposal: &StoredProposal) -> Result<(String, Str
             .args(args)
     };
 
-    let versions = proposal
-        .files
-        .values()
-        .flat_map(|change| [change.before, change.after])
-        .flatten();
+    let versions = proposal.shown_files().flat_map(|(_, diff)| diff.sides());
     let contents = Vec::from_iter(versions.map(|version| blobs.path(version.id)).unique());
     if contents.iter().map(|file| cost_of(file)).sum::<u64>() > MAX_COMMITTED_BYTES {
         fail!(Limit, "the proposal is too large to commit");
@@ -68,8 +64,7 @@ pub fn write(agent_dir: &Path, proposal: &StoredProposal) -> Result<(String, Str
         let mut entries = Vec::new();
         // Removals come first, so that a file can take the place of a folder.
         for (path, change) in proposal
-            .files
-            .iter()
+            .shown_files()
             .sorted_by_key(|(_, change)| side(change).is_some())
         {
             let (mode, id) = side(change).map_or(("0", repository.hash.null()), |version| {

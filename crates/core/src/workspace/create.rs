@@ -11,7 +11,7 @@ use super::copy::{Copied, Copier};
 use super::home::Home;
 use super::links::moved;
 use super::listing::{Item, Listing};
-use super::proposal::StoredProposal;
+use super::proposal::survey_private_files;
 use super::{WorkspaceSettings, git_dir, relocate};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, kebab_choice, record};
@@ -79,7 +79,6 @@ pub struct Workspace {
     pub(super) home: Home,
     /// Unset for a scratch workspace.
     pub(super) baseline: Option<Baseline>,
-    pub(super) proposal: Option<StoredProposal>,
 }
 
 impl Workspace {
@@ -170,7 +169,6 @@ impl Workspace {
             agent_dir: agent_dir.into(),
             home,
             baseline: None,
-            proposal: None,
         };
         let copied = Copier::new(source, &tree, cancel)?.run(&listing)?;
         relocate::relocate(&listing.files, source, &tree)?;
@@ -189,6 +187,7 @@ impl Workspace {
         left_out.truncate(MAX_LEFT_OUT);
 
         if let Some((state, task)) = state.zip(baseline_for) {
+            survey_private_files(agent_dir, source, state, task.as_ref());
             let baseline = Baseline::capture(&workspace.home, state, &copied, task, cancel)?;
             baseline.save(&workspace.home)?;
             workspace.baseline = Some(baseline);

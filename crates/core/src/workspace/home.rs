@@ -16,7 +16,7 @@ use crate::base::env;
 use crate::base::error::IoContext;
 use crate::base::path;
 use crate::store::files::{self, Lock};
-use crate::{Code, Result, disk};
+use crate::{Code, OrLog, Result, disk};
 
 const VERSION: u32 = 1;
 
@@ -137,9 +137,16 @@ impl Home {
         self.folder.join("baseline.json")
     }
 
+    /// Marks the copy as holding no work that a proposal lacks.
+    pub fn remove_baseline(&self) {
+        if self.baseline_file().exists() {
+            fs::remove_file(self.baseline_file()).or_log("removing a baseline");
+        }
+    }
+
     /// Deletes everything. If that is cut short, what is left reads as a half-made workspace.
     pub fn remove(&self) {
-        drop(fs::remove_file(self.baseline_file()));
+        self.remove_baseline();
         remove_tree(&self.files);
         remove_tree(&self.folder);
     }
@@ -166,9 +173,11 @@ pub fn remove_tree(root: &Path) {
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            drop(disk::set_folder_mode(&folder, 0o700));
+            disk::set_folder_mode(&folder, 0o700).or_log("opening up a folder");
             folders.extend(files::entries(&folder));
         }
     }
-    drop(fs::remove_dir_all(root));
+    if root.exists() {
+        fs::remove_dir_all(root).or_log("removing a workspace");
+    }
 }

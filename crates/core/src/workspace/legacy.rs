@@ -21,7 +21,7 @@ use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Repository, parse_id};
 use crate::store::blobs::{Blobs, id_on_disk};
 use crate::store::files;
-use crate::{Cancel, Code, Result};
+use crate::{Cancel, Code, OrLog, Result};
 
 const FOLDER_PREFIX: &str = "pi-isolated-";
 
@@ -41,7 +41,7 @@ pub fn import(agent_dir: &Path, root: &Path) {
             && !StoredProposal::file(agent_dir, id, "json").exists()
             && home.join("proposal.patch").exists()
         {
-            drop(import_one(agent_dir, &home, id, root));
+            import_one(agent_dir, &home, id, root).or_log("reading a proposal of release 0.1.0");
         }
     }
 }
@@ -142,21 +142,19 @@ pub fn remove(agent_dir: &Path, id: &str) {
             .iter()
             .filter(|found| found.commit == baseline && !is_shared);
         for reference in baselines.chain([own]) {
-            drop(
-                Git::at(root)
-                    .args(["update-ref", "-d", &reference.name])
-                    .run(cancel),
-            );
+            Git::at(root)
+                .args(["update-ref", "-d", &reference.name])
+                .run(cancel)
+                .or_log("removing what release 0.1.0 left in a repository");
         }
     }
     let worktree = real_path(&worktree_in(&home, root));
     remove_tree(&home);
-    drop(
-        Git::at(root)
-            .args(["worktree", "remove", "--force", "--force"])
-            .args([worktree])
-            .run(cancel),
-    );
+    Git::at(root)
+        .args(["worktree", "remove", "--force", "--force"])
+        .args([worktree])
+        .run(cancel)
+        .or_log("removing what release 0.1.0 left in a repository");
 }
 
 fn worktree_in(home: &Path, root: &Path) -> PathBuf {

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -12,18 +12,17 @@ use serde_with::skip_serializing_none;
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath};
-use crate::change::patch::{self, FilePatch};
-use crate::change::{Diff, FileVersion};
-use crate::receipt::{About, FileChange, RecordOptions};
+use crate::change::patch::{PatchWriter, Patched};
+use crate::change::privacy::{Privacy, Subject};
+use crate::change::{Diff, FileChange, FileVersion};
+use crate::receipt::{About, ReceiptLimits, RecordOptions};
 use crate::store::blobs::Blobs;
 use crate::store::files;
-use crate::{Code, Result};
+use crate::worktree::{TreeState, scan_paths};
+use crate::{Cancel, Code, OrLog, Result};
 
-const VERSION: u32 = 1;
-/// The largest file that a patch holds.
-const MAX_PATCHED_BYTES: u64 = 10 << 20;
-/// After this long, the rest of a patch is still right, but coarser.
-const DIFF_BUDGET: Duration = Duration::from_secs(2);
+/// The patch of version 1 can hold private files, so it is written anew when the proposal is opened.
+const VERSION: u32 = 2;
 
 /// Why a proposal has not been applied.
 #[apply(kebab_choice)]
@@ -51,9 +50,9 @@ pub struct ProposalFile {
     pub path: String,
     /// How it would change.
     pub change: FileChange,
-    /// Zero for a binary file, or one that the patch leaves out.
+    /// How many lines would be added. Zero for a binary file, or one that the patch leaves out.
     pub lines_added: u64,
-    /// Likewise.
+    /// How many lines would be removed, counted as `linesAdded` is.
     pub lines_removed: u64,
     /// Why the patch leaves it out. It is applied all the same.
     pub omitted: Option<String>,
@@ -141,25 +140,22 @@ impl StoredProposal {
 
     /// Writes the patch and the record, and waits until the work would survive a power cut.
     pub fn hold(&mut self, agent_dir: &Path, reason: HoldReason) -> Result<()> {
-        let (blobs, deadline) = (Blobs::at(agent_dir), Instant::now() + DIFF_BUDGET);
-        let mut text = Vec::new();
+        let blobs = Blobs::at(agent_dir);
         self.reason = reason;
-        self.listed.clear();
-        for (path, change) in &self.files {
-            let (patch, omitted) = match file_patch(&blobs, path, change, deadline) {
-                Ok(patch) => (patch, None),
-                Err(error) => (FilePatch::default(), Some(error.message)),
-            };
-            text.extend(patch.text);
-            self.listed.push(ProposalFile {
+        let file = Self::file(agent_dir, &self.id, "patch");
+        let patched = files::write_with(&file, |out| {
+            self.write_patch(&blobs, |_| true, &mut BufWriter::new(out))
+        })?;
+        let list =
+            |((path, diff), patched): ((&RepoPath, &Diff<FileVersion>), Patched)| ProposalFile {
                 path: path.to_string(),
-                change: change.kind(),
-                lines_added: patch.lines_added,
-                lines_removed: patch.lines_removed,
-                omitted,
-            });
-        }
-        files::write(&Self::file(agent_dir, &self.id, "patch"), &text)?;
+                change: diff.kind(FileVersion::same_content),
+                lines_added: patched.lines_added,
+                lines_removed: patched.lines_removed,
+                omitted: patched.omitted.map(|why| why.to_string()),
+            };
+        self.listed = self.files.iter().zip(patched).map(list).collect();
+        self.version = VERSION;
         let sides = self
             .files
             .values()
@@ -170,13 +166,58 @@ impl StoredProposal {
         files::write_durably(&record, json::text(self).as_bytes())
     }
 
-    /// Whether its process was killed between [`Self::save`] and [`Self::hold`].
+    /// Writes the patch of the files that `is_wanted` is true of.
+    pub fn write_patch(
+        &self,
+        blobs: &Blobs,
+        is_wanted: impl Fn(&RepoPath) -> bool,
+        out: &mut dyn Write,
+    ) -> io::Result<Vec<Patched>> {
+        let (root, limits) = (Path::new(&self.root), limits_of(self.task.as_ref()));
+        let privacy = Privacy::open(blobs, root, &limits.keep_ignored);
+        // No survey came before the work of an earlier release.
+        if (self.version < VERSION || self.reason == HoldReason::EarlierRelease)
+            && let Some(state) = scan_paths(root, &[RepoPath::default()], &Cancel::default())
+                .or_log("scanning a project")
+        {
+            privacy.survey_scan(&state);
+        }
+        let subject = |(path, diff): (_, &Diff<FileVersion>)| Subject {
+            path,
+            diff: *diff,
+            is_ignored: false,
+            committed: None,
+        };
+        let mut subjects = Vec::from_iter(
+            self.files
+                .iter()
+                .filter(|(path, _)| is_wanted(path))
+                .map(subject),
+        );
+        privacy.ask_git(&mut subjects);
+        let writer = PatchWriter {
+            blobs,
+            privacy: &privacy,
+            max_file_bytes: limits.max_file_bytes,
+            has_room: &|_| true,
+        };
+        let patched = writer.write(&subjects, out)?;
+        out.flush().map(|()| patched)
+    }
+
+    /// The files whose content the patch shows.
+    pub fn shown_files(&self) -> impl Iterator<Item = (&RepoPath, &Diff<FileVersion>)> {
+        let files = self.files.iter().zip(&self.listed);
+        files.filter_map(|(file, listed)| listed.omitted.is_none().then_some(file))
+    }
+
+    /// Whether the patch must be written again, as after a kill between [`Self::save`] and [`Self::hold`].
     pub fn lacks_patch(&self) -> bool {
-        self.listed.len() != self.files.len()
+        self.version < VERSION || self.listed.len() != self.files.len()
     }
 
     pub fn remove(agent_dir: &Path, id: &str) -> Result<()> {
-        drop(fs::remove_file(Self::file(agent_dir, id, "patch")));
+        fs::remove_file(Self::file(agent_dir, id, "patch")).or_log("removing a proposal's patch");
         let record = Self::file(agent_dir, id, "json");
         match fs::remove_file(&record) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
@@ -204,41 +245,18 @@ impl StoredProposal {
     }
 }
 
-impl Diff<FileVersion> {
-    fn kind(&self) -> FileChange {
-        match (self.before, self.after) {
-            (None, _) => FileChange::Added,
-            (_, None) => FileChange::Deleted,
-            (Some(before), Some(after)) if before.content() == after.content() => FileChange::Mode,
-            _ => FileChange::Modified,
-        }
-    }
+/// Remembers the private files of a scanned project or of its copy, so that a proposal shows none of their content.
+pub fn survey_private_files(
+    agent_dir: &Path,
+    source: &Path,
+    state: &TreeState,
+    task: Option<&RecordOptions>,
+) {
+    files::prepare(agent_dir, "receipts").or_log("preparing the store");
+    Privacy::open(&Blobs::at(agent_dir), source, &limits_of(task).keep_ignored).survey_scan(state);
 }
 
-/// The patch of one change. An error says why there is none.
-pub fn file_patch(
-    blobs: &Blobs,
-    path: &RepoPath,
-    change: &Diff<FileVersion>,
-    deadline: Instant,
-) -> Result<FilePatch> {
-    let too_large = || Code::Limit.error("it is too large for a patch");
-    let read = |version: Option<FileVersion>| match version
-        .map(|found| (found.id, blobs.path(found.id).metadata()))
-    {
-        None => Ok(Vec::new()),
-        Some((id, Ok(found))) if found.len() <= MAX_PATCHED_BYTES => blobs.read(id),
-        Some((_, Ok(_))) => Err(too_large()),
-        Some((_, Err(_))) => Err(Code::NotFound.error("its earlier content was not kept")),
-    };
-    let (old, new) = (read(change.before)?, read(change.after)?);
-    if patch::is_too_large(&old, &new) {
-        return Err(too_large());
-    }
-    patch::file_patch(
-        path,
-        change.before.zip(Some(&old[..])),
-        change.after.zip(Some(&new[..])),
-        deadline,
-    )
+fn limits_of(task: Option<&RecordOptions>) -> ReceiptLimits {
+    task.and_then(|task| task.limits.clone())
+        .unwrap_or_default()
 }

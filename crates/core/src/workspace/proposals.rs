@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::apply::{ApplyOutcome, ApplyRequest, Plan, choose};
+use super::apply::{Apply, ApplyOutcome, ApplyRequest, choose};
 use super::home::Home;
+use super::legacy;
 use super::proposal::{Proposal, StoredProposal};
-use super::{legacy, review};
 use crate::base::error::fail;
 use crate::base::path::sorted_names;
 use crate::git::Repository;
-use crate::history::ReceiptDiff;
-use crate::receipt::RecordOptions;
+use crate::history::{HistoryEntry, ReceiptDiff, ReceiptState, diff, roll_back_interrupted};
+use crate::receipt::{Attribution, Coverage, Receipt, ReceiptFile, RecordOptions};
+use crate::store::blobs::Blobs;
 use crate::store::files::{self, Lock};
 use crate::store::retention::{Root, Sweep};
-use crate::store::transaction;
-use crate::{Cancel, Code, Result};
+use crate::{Cancel, Code, OrLog, Result};
 
 /// How long to wait for another Pi that is applying or discarding a proposal.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -72,24 +72,35 @@ impl Proposals {
         };
         // The diff can be shown even if the user's files cannot be read.
         let conflicts =
-            Plan::new(&self.agent_dir, &stored, &request).map(|plan| plan.outcome.conflicts);
-        Ok(review::diff(
-            &self.agent_dir,
-            &stored,
-            chosen,
-            &conflicts.unwrap_or_default(),
-        ))
+            Apply::plan(&self.agent_dir, &stored, &request).map(|plan| plan.outcome.conflicts);
+        let conflicts = conflicts.or_log("planning an apply").unwrap_or_default();
+        let entry = HistoryEntry {
+            receipt: as_receipt(stored.describe(&self.agent_dir)),
+            state: ReceiptState::Unapplied,
+            undone_files: Vec::new(),
+            matched_files: chosen,
+        };
+        let mut laid_out = diff::of(entry, stored.files, Vec::new(), &Blobs::at(&self.agent_dir));
+        for file in &mut laid_out.files {
+            let mut clashing = conflicts.iter();
+            let found = clashing.find(|found| {
+                found.path == file.path || Some(&found.path) == file.renamed_from.as_ref()
+            });
+            file.notes
+                .extend(found.map(|conflict| format!("conflict: {}", conflict.reason)));
+        }
+        Ok(laid_out)
     }
 
     /// What [`Self::apply`] would do to the files as they are now. It changes nothing.
     pub fn preview(&self, request: &ApplyRequest) -> Result<ApplyOutcome> {
-        Ok(Plan::new(&self.agent_dir, &self.load(&request.id)?, request)?.outcome)
+        Ok(Apply::plan(&self.agent_dir, &self.load(&request.id)?, request)?.outcome)
     }
 
     /// Merges a proposal with the user's files, with a receipt. What is not applied stays held.
     pub fn apply(&self, request: &ApplyRequest) -> Result<ApplyOutcome> {
         let _turn = self.take_turn()?;
-        transaction::recover(&self.agent_dir);
+        let notices = roll_back_interrupted(&self.agent_dir);
         let stored = self.load(&request.id)?;
         let task = RecordOptions {
             // The task's own folder may be gone. Its write scope was judged when it ended.
@@ -100,14 +111,15 @@ impl Proposals {
             ..RecordOptions::default()
         };
         let (outcome, mut rest) =
-            Plan::new(&self.agent_dir, &stored, request)?.commit(&self.agent_dir, Some(task))?;
+            Apply::plan(&self.agent_dir, &stored, request)?.commit(&self.agent_dir, Some(task))?;
         // The user's files have changed, and that must be reported. A proposal that lingers applies as nothing.
         if rest.files.is_empty() {
-            drop(self.remove(&rest.id));
+            self.remove(&rest.id).or_log("removing an applied proposal");
         } else if rest.files.len() < stored.files.len() {
-            drop(rest.hold(&self.agent_dir, rest.reason));
+            rest.hold(&self.agent_dir, rest.reason)
+                .or_log("holding the rest of a proposal");
         }
-        Ok(outcome)
+        Ok(ApplyOutcome { notices, ..outcome })
     }
 
     /// Deletes a proposal, and the workspace that was kept with it.
@@ -140,5 +152,33 @@ impl Proposals {
         Lock::exclusive_within(&lock, PATIENCE)?.ok_or_else(|| {
             Code::Refused.error("Another Pi is applying a proposal. Try again when it is done.")
         })
+    }
+}
+
+/// A proposal as the receipt of changes that have not been applied, which is how a diff shows it.
+fn as_receipt(proposal: Proposal) -> Receipt {
+    let files = proposal.files.into_iter().map(|file| ReceiptFile {
+        path: file.path,
+        change: file.change,
+        lines_added: file.lines_added,
+        lines_removed: file.lines_removed,
+        attribution: Attribution::Certain,
+        restorable: true,
+        reason: None,
+        omitted: file.omitted,
+        moved_from: None,
+    });
+    Receipt {
+        id: proposal.id,
+        label: proposal.label,
+        created_at: proposal.created_at,
+        root: proposal.root,
+        coverage: Coverage::Repository,
+        applied: false,
+        committed: false,
+        files: files.collect(),
+        out_of_scope: Vec::new(),
+        patch_path: proposal.patch_path,
+        about: proposal.about,
     }
 }

@@ -12,11 +12,12 @@ use super::create::scan;
 use super::home::{Home, remove_tree};
 use super::links::moved;
 use super::listing::project_files;
-use super::merge::MAX_MERGED_BYTES;
 use super::moves::moved_out_of_sight;
-use super::proposal::StoredProposal;
+use super::proposal::{StoredProposal, survey_private_files};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{RepoPath, real_path};
+use crate::change::committed::Committed;
+use crate::change::merge::MAX_MERGED_BYTES;
 use crate::change::{Diff, FileVersion};
 use crate::disk::{FileKind, Folder, Spellings, blob_id, read_content};
 use crate::git::program::Git;
@@ -51,6 +52,12 @@ pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Sto
     if proposal.files.is_empty() {
         return Ok(proposal);
     }
+    survey_private_files(
+        agent_dir,
+        &home.source,
+        &comparison.state,
+        baseline.task.as_ref(),
+    );
     proposal.folders = comparison.folders(&proposal.files)?;
 
     match comparison.store(agent_dir, &proposal) {
@@ -118,9 +125,8 @@ impl Comparison<'_> {
         self.drop_widened_checkout(&mut changes);
         self.drop_initialised_submodules(&mut changes);
         let deleted = changes.iter().filter(|(_, change)| change.after.is_none());
-        for (path, after) in
-            moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path))
-        {
+        let moved = moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path));
+        for (path, after) in moved.unwrap_or_default() {
             changes.entry(path).or_insert(Diff {
                 before: None,
                 after: Some(after),
@@ -200,7 +206,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// Nor are those of a submodule that the task checked out at the commit which the project names.
+    /// The files of a submodule are not new if the task checked it out at the commit which the project names.
     /// Git would refuse to check it out for the user in a folder that they had filled.
     fn drop_initialised_submodules(&self, changes: &mut BTreeMap<RepoPath, Diff<FileVersion>>) {
         let mut initialised = BTreeSet::new();
@@ -293,14 +299,14 @@ impl Comparison<'_> {
         files::prepare(agent_dir, "receipts")?;
         let blobs = Blobs::at(agent_dir);
         let _store = blobs.hold()?;
-        let mut repositories = BTreeMap::new();
+        let committed = Committed::under(&self.home.source);
         for (path, change) in &proposal.files {
             if let Some(after) = change.after {
                 self.store_new(&blobs, path, after)?;
             }
             // Without its old content a file can still be applied, but not merged.
             if let Some(before) = change.before
-                && let Some(bytes) = self.original(path, before, &mut repositories)
+                && let Some(bytes) = self.original(path, before, &committed)
             {
                 blobs.put(before.id, &bytes, u64::MAX)?;
             }
@@ -331,27 +337,10 @@ impl Comparison<'_> {
         &self,
         path: &RepoPath,
         version: FileVersion,
-        repositories: &mut BTreeMap<RepoPath, Option<Repository>>,
+        committed: &Committed,
     ) -> Option<Vec<u8>> {
-        let bytes = fs::read(self.home.originals().join(version.id.to_string()))
-            .ok()
-            .or_else(|| {
-                let holder = path
-                    .folders()
-                    .rev()
-                    .find_map(|folder| self.baseline.repositories.get(folder));
-                let repository = repositories
-                    .entry(holder.cloned().unwrap_or_default())
-                    .or_insert_with_key(|prefix| {
-                        Repository::discover(&prefix.under(&self.home.source), &Cancel::default())
-                            .ok()
-                    });
-                repository
-                    .as_ref()?
-                    .objects
-                    .read_within(version.id, MAX_MERGED_BYTES)
-                    .ok()?
-            });
+        let kept = fs::read(self.home.originals().join(version.id.to_string())).ok();
+        let bytes = kept.or_else(|| committed.read(path, version.id, MAX_MERGED_BYTES));
         // Git need not store the empty blob of a file that is only intended to be added.
         Some(bytes.unwrap_or_default())
             .filter(|bytes| blob_id(version.id.kind(), bytes) == version.id)

@@ -9,15 +9,24 @@ use super::proposal::{HoldReason, StoredProposal};
 use super::propose::propose;
 use crate::base::path;
 use crate::store::files::{self, Lock};
-use crate::{Code, Result};
+use crate::{Code, OrLog, Result};
 
 /// A home without a record is being made this very moment, unless it is older than this.
 const SET_UP_TIME: Duration = Duration::from_secs(60);
 
+/// What became of a killed task's work.
+#[derive(Debug)]
+pub struct Rescued {
+    /// What to tell the user.
+    pub message: String,
+    /// The proposal that holds the work, if one could be made.
+    pub proposal_id: Option<String>,
+}
+
 /// Holds the work of each killed isolated task as a proposal, and starts to delete the workspaces
 /// that are half made, abandoned, or kept for a proposal that is gone. Gives a message for each
 /// killed task in the project that holds `cwd`.
-pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<String> {
+pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<Rescued> {
     let (cwd, mut messages) = (path::real_path(cwd), Vec::new());
     for folder in files::entries(&files::folder(agent_dir, "workspaces")) {
         let home = match Home::take(
@@ -42,12 +51,15 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<String> {
                 (message, stays)
             }
             Err(error) => {
-                let tree = home.tree();
+                let message = format!(
+                    "The work of an isolated task is in {}. It cannot be held as a proposal: {error}. To give it up, delete that folder.",
+                    home.tree().display()
+                );
                 (
-                    Some(format!(
-                        "The work of an isolated task is in {}. It cannot be held as a proposal: {error}. To give it up, delete that folder.",
-                        tree.display()
-                    )),
+                    Some(Rescued {
+                        message,
+                        proposal_id: None,
+                    }),
                     true,
                 )
             }
@@ -71,7 +83,7 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<String> {
 }
 
 /// Makes a proposal of the work in `home`, if there is work that none has. Gives what to tell the user.
-fn rescue(agent_dir: &Path, home: &Home) -> Result<Option<String>> {
+fn rescue(agent_dir: &Path, home: &Home) -> Result<Option<Rescued>> {
     let baseline = match Baseline::load(home) {
         Err(error) if error.code == Code::NotFound => return Ok(None),
         Ok(_) if !home.tree().exists() => return Ok(None),
@@ -82,16 +94,17 @@ fn rescue(agent_dir: &Path, home: &Home) -> Result<Option<String>> {
     if has_work {
         proposal.hold(agent_dir, HoldReason::Interrupted)?;
     }
-    drop(std::fs::remove_file(home.baseline_file()));
+    home.remove_baseline();
     let (label, id) = (proposal.label(), &proposal.id);
-    Ok(has_work.then(|| {
-        format!(
-            "The work of {label} is held as proposal {id}. To review it: /delegate proposals {id}"
-        )
+    Ok(has_work.then(|| Rescued {
+        message: format!("The work of {label} is held as proposal {id}."),
+        proposal_id: Some(id.clone()),
     }))
 }
 
 /// Deleting 100,000 files must not hold up Pi's start. If Pi quits first, the next one goes on.
 fn in_background(work: impl FnOnce() + Send + 'static) {
-    drop(std::thread::Builder::new().spawn(work));
+    std::thread::Builder::new()
+        .spawn(work)
+        .or_log("starting a thread");
 }

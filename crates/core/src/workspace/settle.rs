@@ -1,20 +1,17 @@
 //! The end of an isolated task: its proposal is applied, held or thrown away.
 
-use std::fs;
-use std::time::{Duration, Instant};
-
-use super::apply::{ApplyRequest, Plan};
-use super::proposal::{HoldReason, StoredProposal, file_patch};
+use super::apply::{Apply, ApplyRequest};
+use super::proposal::{HoldReason, StoredProposal};
 use super::propose::propose;
 use super::{IntegrationConflict, Workspace, commits};
 use crate::base::json::{apply, kebab_choice, record, snake_choice};
-use crate::base::path::{self, sorted_names};
-use crate::receipt::{RecordOptions, TaskRecord};
+use crate::base::path::{self, RepoPath, sorted_names};
+use crate::receipt::{Receipts, RecordOptions, TaskRecord};
 use crate::store::blobs::Blobs;
-use crate::{Code, Result};
+use crate::{Code, OrLog, Result};
 
 /// How much of the clashing files' patch a model is shown.
-const MAX_REJECTED_CHARACTERS: usize = 4000;
+const MAX_REJECTED_BYTES: usize = 4000;
 
 /// What to do with a task's changes.
 #[apply(kebab_choice)]
@@ -40,6 +37,8 @@ pub struct SettleRequest {
     pub task: Option<RecordOptions>,
     /// Whether applying gives a receipt. That needs `task`.
     pub receipt: Option<bool>,
+    /// The id of the receipt that the task got in its workspace. The receipt of the apply takes its place.
+    pub replaces: Option<String>,
 }
 
 /// What became of a proposal. The last three are failures. They and `held` keep the proposal.
@@ -76,44 +75,36 @@ pub struct Integration {
     pub worktree_path: Option<String>,
     /// Why the task counts as failed, if it does.
     pub error: Option<String>,
-}
-
-/// How an isolated workspace ended.
-#[apply(record)]
-pub struct Settled {
-    /// What became of its changes.
-    pub integration: Integration,
     /// The receipt of the apply, if one was asked for and a file changed.
     pub record: Option<TaskRecord>,
 }
 
-impl Workspace {
-    /// Fixes the task's changes as its proposal. Gives the user's files that it would touch, as absolute paths.
-    pub fn propose(&mut self) -> Result<Vec<String>> {
-        let source = self.home.source.clone();
-        Ok(self
-            .proposal()?
-            .files
-            .keys()
-            .map(|file| path::text(&file.under(&source)))
-            .collect())
+impl From<Settlement> for SettleRequest {
+    fn from(settlement: Settlement) -> Self {
+        Self {
+            settlement,
+            task: None,
+            receipt: None,
+            replaces: None,
+        }
     }
+}
 
+impl Workspace {
     /// Ends an isolated workspace. Unless it is discarded, whatever is not applied is kept.
-    pub fn settle(mut self, request: SettleRequest) -> Settled {
-        let mut settled = Settled {
-            integration: Integration::new(IntegrationStatus::Discarded),
-            record: None,
-        };
-        let (integration, settlement) = (&mut settled.integration, request.settlement);
-        let mut proposal = match self.proposal().cloned() {
+    pub fn settle(self, request: SettleRequest) -> Integration {
+        let (mut integration, settlement) = (
+            Integration::new(IntegrationStatus::Discarded),
+            request.settlement,
+        );
+        let mut proposal = match self.proposal() {
             Ok(proposal) => proposal,
             Err(_) if settlement == Settlement::Discard => {
                 StoredProposal::new(&self.home.id, self.source(), None)
             }
             Err(error) => {
-                self.report_unstored(&error, integration);
-                return settled;
+                self.report_unstored(&error, &mut integration);
+                return integration;
             }
         };
         proposal.task = request.task.clone().or(proposal.task);
@@ -131,12 +122,15 @@ impl Workspace {
             Settlement::Failed => Some((HoldReason::Failed, "the task failed".into())),
             Settlement::Apply => {
                 let task = request.task.filter(|_| request.receipt == Some(true));
-                let plan = Plan::new(&self.agent_dir, &proposal, &ApplyRequest::default());
+                let plan = Apply::plan(&self.agent_dir, &proposal, &ApplyRequest::default());
                 match plan.and_then(|plan| plan.commit(&self.agent_dir, task)) {
                     Ok((outcome, _)) if outcome.conflicts.is_empty() => {
                         integration.status = IntegrationStatus::AppliedUnverified;
                         integration.applied_files = outcome.applied_files;
-                        settled.record = outcome.record;
+                        integration.record = outcome.record.map(|record| {
+                            Receipts::new(&self.agent_dir)
+                                .replace(request.replaces.as_deref(), record)
+                        });
                         None
                     }
                     Ok((outcome, _)) => {
@@ -154,28 +148,25 @@ impl Workspace {
             }
         };
         match held {
-            Some((reason, cause)) => self.hold(proposal, reason, &cause, integration),
+            Some((reason, cause)) => self.hold(proposal, reason, &cause, &mut integration),
             None => {
                 // The baseline goes first: after a kill, it would make the proposal anew.
-                drop(fs::remove_file(self.home.baseline_file()));
-                drop(StoredProposal::remove(&self.agent_dir, &self.home.id));
+                self.home.remove_baseline();
+                StoredProposal::remove(&self.agent_dir, &self.home.id)
+                    .or_log("removing a proposal");
                 self.home.remove();
             }
         }
-        settled
+        integration
     }
 
-    fn proposal(&mut self) -> Result<&StoredProposal> {
+    fn proposal(&self) -> Result<StoredProposal> {
         let scratch = || Code::Refused.error("a scratch workspace has no proposal");
-        let proposal = match self.proposal.take() {
-            Some(proposal) => proposal,
-            None => propose(
-                &self.agent_dir,
-                &self.home,
-                self.baseline.as_ref().ok_or_else(scratch)?,
-            )?,
-        };
-        Ok(self.proposal.insert(proposal))
+        propose(
+            &self.agent_dir,
+            &self.home,
+            self.baseline.as_ref().ok_or_else(scratch)?,
+        )
     }
 
     fn hold(
@@ -192,7 +183,7 @@ impl Workspace {
         if let Err(error) = proposal.hold(&self.agent_dir, reason) {
             return self.report_unstored(&error, integration);
         }
-        drop(fs::remove_file(self.home.baseline_file()));
+        self.home.remove_baseline();
         integration.proposal_id = Some(proposal.id.clone());
         integration.patch_path = Some(proposal.describe(&self.agent_dir).patch_path);
         integration.status = match reason {
@@ -206,7 +197,9 @@ impl Workspace {
         }
         integration.worktree_path = Some(path::text(&self.root()));
         (integration.baseline_ref, integration.proposal_ref) =
-            commits::write(&self.agent_dir, &proposal).ok().unzip();
+            commits::write(&self.agent_dir, &proposal)
+                .or_log("committing a proposal")
+                .unzip();
         integration.rejected_patch = self.rejected_patch(&proposal, &integration.conflicts);
         integration.error = Some(format!(
             "The changes were not applied, because {cause}. They are held as proposal {}.",
@@ -229,25 +222,20 @@ impl Workspace {
         proposal: &StoredProposal,
         conflicts: &[IntegrationConflict],
     ) -> Option<String> {
-        let (blobs, deadline) = (
-            Blobs::at(&self.agent_dir),
-            Instant::now() + Duration::from_millis(200),
-        );
-        let mut text = String::new();
-        for (path, change) in &proposal.files {
-            if text.len() <= MAX_REJECTED_CHARACTERS
-                && conflicts
-                    .iter()
-                    .any(|conflict| conflict.path == path.to_string())
-                && let Ok(patch) = file_patch(&blobs, path, change, deadline)
-            {
-                text += &String::from_utf8_lossy(&patch.text);
-            }
-        }
-        if text.len() > MAX_REJECTED_CHARACTERS {
-            text.truncate(text.floor_char_boundary(MAX_REJECTED_CHARACTERS));
-            text += "\n[cut short]\n";
-        }
+        let clashes = |path: &RepoPath| {
+            conflicts
+                .iter()
+                .any(|conflict| conflict.path == path.to_string())
+        };
+        let mut start = [0; MAX_REJECTED_BYTES];
+        let mut room = &mut start[..];
+        // Writing fails once there is no room left.
+        let is_cut = proposal
+            .write_patch(&Blobs::at(&self.agent_dir), clashes, &mut room)
+            .is_err();
+        let length = MAX_REJECTED_BYTES - room.len();
+        let text = String::from_utf8_lossy(&start[..length]).into_owned()
+            + if is_cut { "\n[cut short]\n" } else { "" };
         (!text.is_empty()).then_some(text)
     }
 }
@@ -266,6 +254,7 @@ impl Integration {
             patch_path: None,
             worktree_path: None,
             error: None,
+            record: None,
         }
     }
 }

@@ -85,20 +85,15 @@ fn a_damaged_index_makes_the_answer_unknown() {
     assert!(record.receipt.is_none() && record.unavailable.unwrap().contains("index"));
 }
 
-/// Runs an alert's command.
+/// Carries out the undo that an alert names.
 fn bring_back(scene: &Scene, record: &TaskRecord) {
-    let command = record.lost_work[0].command.as_ref().unwrap();
-    let (flags, words): (Vec<_>, Vec<_>) = command
-        .split(' ')
-        .skip(2)
-        .map(String::from)
-        .partition(|word| word == "--ambiguous");
-    let paths = Some(words[1..].to_vec()).filter(|paths| !paths.is_empty());
+    let remedy = record.notices[0].undo.clone().unwrap();
     let request = RestoreRequest {
-        id: words[0].clone(),
+        id: remedy.id,
         direction: Direction::Undo,
-        ambiguous: Some(!flags.is_empty()),
-        paths,
+        ambiguous: Some(remedy.ambiguous),
+        paths: remedy.paths,
+        hunks: None,
     };
     History::new(&scene.agent_dir).restore(&request).unwrap();
 }

@@ -97,6 +97,7 @@ impl Scene {
             direction,
             ambiguous: None,
             paths: None,
+            hunks: None,
         })
     }
 

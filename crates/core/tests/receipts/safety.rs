@@ -37,11 +37,7 @@ fn a_tampered_receipt_cannot_write_outside_the_tree() {
         "/tmp/escaped",
         "sub/.GIT/config",
     ] {
-        std::fs::write(
-            &file,
-            original.replace("\"path\":\"a\"", &format!("\"path\":\"{path}\"")),
-        )
-        .unwrap();
+        std::fs::write(&file, original.replace("\"a\"", &format!("\"{path}\""))).unwrap();
         assert_eq!(
             scene.restore(&receipt, Direction::Undo).unwrap_err().code,
             Code::Refused,
@@ -93,6 +89,7 @@ fn a_moved_file_goes_only_when_its_source_comes_back() {
         direction: Direction::Undo,
         ambiguous: None,
         paths: Some(vec!["moved".into()]),
+        hunks: None,
     };
     History::new(&scene.agent_dir).restore(&request).unwrap();
     assert_eq!(
@@ -152,14 +149,11 @@ fn one_conflict_keeps_every_file_as_it_is() {
             "it has been edited since, and would be deleted",
         ),
         ("echo mine > b", "another file has taken its place"),
-        (
-            "mkdir b; echo mine > b/f",
-            "a folder or a special file has taken its place",
-        ),
-        ("mkfifo b", "a folder or a special file has taken its place"),
+        ("mkdir b; echo mine > b/f", "b/f is in its way"),
+        ("mkfifo b", "b is in its way"),
         (
             "mkdir ../elsewhere; ln -s ../elsewhere sub",
-            "sub is now a symlink or a file",
+            "sub is in its way",
         ),
     ] {
         let scene = Scene::new(Repo::new(), "");
@@ -180,11 +174,11 @@ fn one_conflict_keeps_every_file_as_it_is() {
 
 #[test]
 fn a_damaged_blob_stops_the_whole_undo() {
-    let scene = Scene::new(Repo::new(), "");
+    let scene = Scene::new(Repo::new(), "echo mine > b");
     let receipt = scene.task("echo x > a; echo y > b").receipt.unwrap();
     scene
         .repo
-        .sh("echo BBB > ../agent/native-subagents/receipts/blobs/$(git rev-parse HEAD:b)");
+        .sh("echo BBB > ../agent/native-subagents/receipts/blobs/$(echo mine | git hash-object --stdin)");
     let before = scene.repo.work_tree();
     assert_eq!(
         scene.restore(&receipt, Direction::Undo).unwrap_err().code,

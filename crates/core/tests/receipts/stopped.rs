@@ -171,6 +171,7 @@ fn in_an_undo() {
                 direction,
                 ambiguous: None,
                 paths: None,
+                hunks: None,
             };
             History::new(agent_dir).restore(&request).unwrap();
         }

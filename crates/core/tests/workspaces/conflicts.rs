@@ -33,9 +33,9 @@ fn what_the_user_changed_meanwhile_is_merged_or_named() {
         ("rm -r sub", "echo n >sub/n", Ok(("ls sub", "n\n"))),
         ("echo n >n", "mkdir -p n/empty", Ok(("cat n", "n\n"))),
         ("echo x >>a", "echo y >>a", Err("same lines")),
-        ("echo x >n", "echo y >n", Err("same lines")),
+        ("echo x >n", "echo y >n", Err("taken its place")),
         ("echo x >>a", "rm a", Err("has been deleted")),
-        ("rm a", "echo y >>a", Err("the task deletes it")),
+        ("rm a", "echo y >>a", Err("would be deleted")),
         ("printf '\\0' >>big", "sed -i 1d big", Err("binary")),
         ("ln -sf b a", "echo y >>a", Err("symlink")),
         (

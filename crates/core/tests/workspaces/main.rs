@@ -17,8 +17,7 @@ use subagents_core::history::History;
 use subagents_core::receipt::{ReceiptLimits, Receipts, RecordOptions};
 use subagents_core::workspace::{
     ApplyOutcome, ApplyRequest, Integration, IntegrationStatus as Status, LeftOutReason,
-    OnConflict, Proposals, SettleRequest, Settlement, Workspace, WorkspaceOptions,
-    WorkspaceSettings, recover,
+    OnConflict, Proposals, Settlement, Workspace, WorkspaceOptions, WorkspaceSettings, recover,
 };
 use support::{Repo, picture};
 
@@ -52,13 +51,7 @@ fn inside(repo: &Repo, workspace: &Workspace, script: &str) -> String {
 }
 
 fn settle(workspace: Workspace, settlement: Settlement) -> Integration {
-    workspace
-        .settle(SettleRequest {
-            settlement,
-            task: None,
-            receipt: None,
-        })
-        .integration
+    workspace.settle(settlement.into())
 }
 
 /// Runs `child` in a workspace and `user` at home meanwhile, and applies the result.
@@ -88,7 +81,7 @@ fn apply(
         id: integration.proposal_id.clone().unwrap(),
         files: files.map(|files| files.iter().map(ToString::to_string).collect()),
         on_conflict: Some(on_conflict),
-        limits: None,
+        ..ApplyRequest::default()
     };
     Proposals::new(&agent_dir(repo)).apply(&request).unwrap()
 }

@@ -5,82 +5,46 @@ use std::time::Instant;
 use bstr::ByteSlice;
 
 use super::words;
-use crate::change::patch::FilePatch;
-use crate::history::{DiffHunk, DiffLine, DiffLineKind, FileDiff};
+use crate::change::hunks::{Line, LineDiff};
+use crate::history::{DiffHunk, DiffLine, FileDiff};
 
 const MAX_FILE_LINES: usize = 10_000;
 const MAX_LINE_CHARACTERS: usize = 2000;
 
+/// Gives `file` the hunks between its `old` and `new` text, and their counts.
 pub fn fill(file: &mut FileDiff, old: &[u8], new: &[u8], deadline: Instant) {
-    let mut patch = FilePatch::default();
-    if old != new {
-        patch.add_hunks(old, new, deadline);
-    }
-    (file.lines_added, file.lines_removed) = (patch.lines_added, patch.lines_removed);
+    let diff = LineDiff::new(old, new, deadline);
+    (file.lines_added, file.lines_removed) = diff.counts();
     // Where every line ends in CR LF, the CR is no news.
     let hides_cr = [old, new].iter().all(|text| {
         let mut ends = text.find_iter("\n");
         ends.all(|end| text[..end].ends_with(b"\r"))
     });
-
-    let (mut hunks, mut numbers) = (Vec::<DiffHunk>::new(), [0, 0]);
-    let mut lines = patch.text.split_str("\n").filter(|line| !line.is_empty());
-    for line in lines.by_ref().take(MAX_FILE_LINES) {
-        let (kind, number) = match line[0] {
-            b'@' => {
-                let header = line.to_str_lossy().into_owned();
-                numbers = ['-', '+'].map(|sign| first_number(&header, sign));
-                hunks.push(DiffHunk {
-                    header,
-                    lines: Vec::new(),
-                });
-                continue;
-            }
-            b'-' => (DiffLineKind::Removed, numbers[0]),
-            b'+' => (DiffLineKind::Added, numbers[1]),
-            b' ' => (DiffLineKind::Context, numbers[1]),
-            _ => continue,
-        };
-        numbers[0] += u64::from(kind != DiffLineKind::Added);
-        numbers[1] += u64::from(kind != DiffLineKind::Removed);
-        let text = &line[1..];
+    let draw = |Line { kind, number, text }: Line| {
         let text = text
-            .strip_suffix(b"\r")
-            .filter(|_| hides_cr)
+            .strip_suffix(if hides_cr { &b"\r\n"[..] } else { b"\n" })
             .unwrap_or(text);
-        if let Some(hunk) = hunks.last_mut() {
-            hunk.lines.push(DiffLine {
-                kind,
-                number,
-                parts: vec![visible(text)],
-            });
+        DiffLine {
+            kind,
+            number: number as u64,
+            parts: vec![visible(text)],
         }
+    };
+    let (mut hunks, mut room, mut rest) = (Vec::new(), MAX_FILE_LINES, 0);
+    for (range, mut all) in diff.hunks() {
+        let mut lines: Vec<DiffLine> = all.by_ref().take(room).map(draw).collect();
+        room -= lines.len();
+        rest += all.count();
+        words::mark(&mut lines, deadline);
+        hunks.extend((!lines.is_empty()).then(|| DiffHunk {
+            header: range.header(),
+            range,
+            lines,
+        }));
     }
-    for hunk in &mut hunks {
-        words::mark(&mut hunk.lines, deadline);
-    }
-
-    let lacks_newline = |text: &[u8]| !text.is_empty() && !text.ends_with(b"\n");
-    let is_link = file.notes.iter().any(|note| note.contains("symlink"));
-    match [old, new].map(lacks_newline) {
-        [false, true] if !is_link => file.notes.push("no newline at the end".into()),
-        [true, false] if !is_link && !new.is_empty() => {
-            file.notes.push("now ends with a newline".into());
-        }
-        _ => {}
-    }
-    let rest = lines.count();
     file.notes
         .extend((rest > 0).then(|| format!("the last {rest} lines are only in the patch")));
     file.hunks = Some(hunks);
-}
-
-/// The line number that follows `sign` in a hunk's header.
-fn first_number(header: &str, sign: char) -> u64 {
-    let range = header.split(' ').find_map(|word| word.strip_prefix(sign));
-    range
-        .and_then(|range| range.split(',').next()?.parse().ok())
-        .unwrap_or_default()
 }
 
 /// A reviewer must see what a terminal would act on or hide, so those characters become symbols.

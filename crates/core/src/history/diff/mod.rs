@@ -10,10 +10,9 @@ use std::time::{Duration, Instant};
 
 use super::{FileDiff, HistoryEntry, ReceiptDiff};
 use crate::Result;
-use crate::change::FileVersion;
-use crate::change::patch::is_binary;
-use crate::disk::FileKind;
-use crate::receipt::records::{Edit, StoredReceipt};
+use crate::base::path::RepoPath;
+use crate::change::{Diff, FileVersion, is_binary, moves};
+use crate::receipt::records::StoredReceipt;
 use crate::receipt::{Attribution, ReceiptFile};
 use crate::store::blobs::Blobs;
 
@@ -22,40 +21,37 @@ const MAX_LINES: usize = 20_000;
 /// How long to look for the shortest hunks and the changed words, in all.
 const BUDGET: Duration = Duration::from_secs(2);
 
-pub fn of(stored: &StoredReceipt, entry: HistoryEntry, blobs: &Blobs) -> ReceiptDiff {
-    let receipt = &stored.receipt;
-    // What the patch leaves out, such as the content of an ignored file, is left out here too.
-    let omitted: BTreeSet<&str> = receipt
-        .files
-        .iter()
-        .filter(|file| file.omitted.is_some())
-        .map(|file| file.path.as_str())
-        .collect();
-    let edits = stored
+pub fn of_receipt(stored: &StoredReceipt, entry: HistoryEntry, blobs: &Blobs) -> ReceiptDiff {
+    let files = stored
         .edits
         .iter()
-        .map(|edit| (edit.path.to_string(), edit));
-    let edits: BTreeMap<String, &Edit> = edits
-        .filter(|(path, _)| !omitted.contains(path.as_str()))
-        .collect();
-    let diffs = edits
-        .values()
-        .map(|edit| {
-            (
-                edit.path.clone(),
-                crate::change::Diff {
-                    before: edit.before,
-                    after: edit.after,
-                },
-            )
-        })
-        .collect();
-    let known = edits
-        .values()
-        .filter_map(|edit| Some((edit.moved_from.as_ref()?, &edit.path)));
-    let renames: BTreeMap<String, String> = crate::change::moves::pair(&diffs, known, blobs)
+        .map(|(path, edit)| (path.clone(), edit.step.diff));
+    let moves = stored
+        .edits
         .iter()
+        .filter_map(|(path, edit)| Some((edit.moved_from.as_ref()?, path)));
+    of(entry, files.collect(), moves.collect(), blobs)
+}
+
+/// Lays out the `changes` behind `entry`. `moves` are the renames that are known, each from old to new.
+pub fn of(
+    entry: HistoryEntry,
+    mut changes: BTreeMap<RepoPath, Diff<FileVersion>>,
+    moves: Vec<(&RepoPath, &RepoPath)>,
+    blobs: &Blobs,
+) -> ReceiptDiff {
+    let receipt = &entry.receipt;
+    // What the patch leaves out, such as the content of a private file, is left out here too.
+    let omitted = receipt.files.iter().filter(|file| file.omitted.is_some());
+    let omitted: BTreeSet<&String> = omitted.map(|file| &file.path).collect();
+    changes.retain(|path, _| !omitted.contains(&path.to_string()));
+    let renames = moves::pair(&changes, moves.into_iter(), blobs).into_iter();
+    let renames: BTreeMap<String, String> = renames
         .map(|(new, old)| (new.to_string(), old.to_string()))
+        .collect();
+    let edits: BTreeMap<String, _> = changes
+        .iter()
+        .map(|(path, diff)| (path.to_string(), *diff))
         .collect();
     let sources: BTreeSet<&String> = renames.values().collect();
     let asked: Option<BTreeSet<&String>> = entry.matched_files.as_ref().map(BTreeSet::from_iter);
@@ -88,7 +84,7 @@ pub fn of(stored: &StoredReceipt, entry: HistoryEntry, blobs: &Blobs) -> Receipt
         let may_guess = !declared.contains_key(&file.path);
         if let Err(error) = fill(
             file,
-            [source.before, edit.after],
+            Diff::new(source.before, edit.after),
             may_guess,
             blobs,
             deadline,
@@ -137,14 +133,14 @@ fn outline(
 
 fn fill(
     file: &mut FileDiff,
-    sides: [Option<FileVersion>; 2],
+    diff: Diff<FileVersion>,
     may_guess_generated: bool,
     blobs: &Blobs,
     deadline: Instant,
 ) -> Result<()> {
-    let [old, new] = sides.map(|side| side.map_or(Ok(Vec::new()), |side| blobs.read(side.id)));
-    let (old, new) = (old?, new?);
-    file.notes.extend(kind_note(sides));
+    let read = |side: Option<FileVersion>| side.map_or(Ok(Vec::new()), |side| blobs.read(side.id));
+    let (old, new) = (read(diff.before)?, read(diff.after)?);
+    file.notes.extend(notes(diff, &old, &new));
     if is_binary(&old) || is_binary(&new) {
         let sizes = format!("binary: {} to {} bytes", old.len(), new.len());
         file.notes.extend((old != new).then_some(sizes));
@@ -152,21 +148,32 @@ fn fill(
         return Ok(());
     }
     // A marker that the task itself put on a written file must not hide its other changes.
-    let original = if sides[0].is_some() { &old } else { &new };
+    let original = if diff.before.is_some() { &old } else { &new };
     file.is_generated |= may_guess_generated && generated::has_marker(original);
     hunks::fill(file, &old, &new, deadline);
     Ok(())
 }
 
-fn kind_note(sides: [Option<FileVersion>; 2]) -> Option<String> {
-    let is_link = sides.map(|side| side.map(|side| side.kind == FileKind::Symlink));
-    match (is_link, sides) {
-        ([Some(false), Some(true)], _) => Some("a file became a symlink".into()),
-        ([Some(true), Some(false)], _) => Some("a symlink became a file".into()),
-        _ if is_link.contains(&Some(true)) => Some("symlink".into()),
-        (_, [Some(old), Some(new)]) if old.mode != new.mode => {
-            Some(format!("mode {:o} to {:o}", old.mode, new.mode))
-        }
-        _ => None,
+/// What the lines of a change do not show: its type, its mode and its last newline.
+fn notes(diff: Diff<FileVersion>, old: &[u8], new: &[u8]) -> Vec<String> {
+    let Diff { before, after } = diff.map(FileVersion::is_symlink);
+    match (before, after) {
+        (Some(false), Some(true)) => return vec!["a file became a symlink".into()],
+        (Some(true), Some(false)) => return vec!["a symlink became a file".into()],
+        (Some(true), _) | (_, Some(true)) => return vec!["symlink".into()],
+        _ => {}
     }
+    let modes = diff
+        .before
+        .zip(diff.after)
+        .filter(|(old, new)| old.mode != new.mode);
+    let mode = modes.map(|(old, new)| format!("mode {:o} to {:o}", old.mode, new.mode));
+    let lacks_newline = |text: &[u8]| !text.is_empty() && !text.ends_with(b"\n");
+    let newline = match [old, new].map(lacks_newline) {
+        _ if is_binary(old) || is_binary(new) => None,
+        [false, true] => Some("no newline at the end".into()),
+        [true, false] if !new.is_empty() => Some("now ends with a newline".into()),
+        _ => None,
+    };
+    mode.into_iter().chain(newline).collect()
 }

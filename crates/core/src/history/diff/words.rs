@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use similar::{Algorithm, DiffTag};
 
-use crate::history::{DiffLine, DiffLineKind};
+use crate::change::DiffLineKind;
+use crate::history::DiffLine;
 
 /// A longer run of changed lines is a rewrite, in which marks would only be noise.
 const MAX_RUN_LINES: usize = 200;

@@ -1,47 +1,45 @@
 //! Undoing a stretch of a conversation's receipts as one change, and taking that back.
 
-mod order;
+mod file;
 mod record;
 mod scope;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use itertools::Itertools;
 
 use super::catalog::Catalog;
-use super::{RewindPlan, RewindRequest, UnrewindRequest};
+use super::selection::Selection;
+use super::{Direction, RestoreAction, RestoreStep, RewindPlan, RewindRequest, outcome};
+use crate::Result;
 use crate::base::error::fail;
-use crate::base::path::{self, RepoPath, sorted_names};
-use crate::history::undo::Restorer;
-use crate::history::undo::draft::Draft;
-use crate::history::{Direction, RestoreAction, RestoreRequest, RestoreStep};
-use crate::receipt::Receipt;
-use crate::receipt::records::StoredReceipt;
-use crate::store::blobs::Blobs;
-use crate::store::transaction;
-use crate::{Code, Result};
-use record::StoredRewind;
+use crate::base::path::{self, RepoPath, some_of, sorted_names};
+use crate::change::plan::{Plan, Planner};
+use crate::change::{ChangeSet, Diff};
+use crate::log::contents::Contents;
+use crate::receipt::records::{StoredReceipt, Undone};
+use crate::receipt::{Coverage, Notice, NoticeKind, Receipt, ReceiptLimits};
+use file::{OwnedStep, Rewinding};
+pub use record::unrewind;
 use scope::Scope;
 
 pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> {
-    let is_preview = request.preview == Some(true);
-    if !is_preview {
-        transaction::recover(&catalog.agent_dir);
-    }
+    let (agent_dir, is_preview) = (&catalog.agent_dir, request.preview == Some(true));
+    let mut notices = if is_preview {
+        Vec::new()
+    } else {
+        outcome::roll_back_interrupted(agent_dir)
+    };
     // Tasks are kept out before the receipts are chosen, so that none can end in between.
     let root = Scope::of(catalog, request)?
         .root()
         .unwrap_or(catalog.project.clone());
-    let mut restorer = Restorer::new(&catalog.agent_dir, &root)?;
+    let (planner, _locks) = (
+        Planner::new(agent_dir, &root)?,
+        outcome::lock(agent_dir, &root)?,
+    );
     let scope = Scope::of(catalog, request)?;
-    let mut plan = RewindPlan {
-        root: path::text(&root),
-        receipts: receipts_of(&scope.receipts),
-        elsewhere: receipts_of(&scope.elsewhere),
-        ..RewindPlan::default()
-    };
     let is_expected = |receipt: &Receipt| {
         Path::new(&receipt.root).starts_with(&root)
             && request
@@ -49,149 +47,267 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
                 .as_ref()
                 .is_none_or(|ids| ids.contains(&receipt.id))
     };
-    if !plan.receipts.iter().all(is_expected) {
+    if !scope
+        .receipts
+        .iter()
+        .all(|(stored, _)| is_expected(&stored.receipt))
+    {
         fail!(
             Conflict,
             "Nothing was changed: another task has ended since the preview. Try again."
         );
     }
 
-    let (mut steps, mut undone) = (Vec::new(), BTreeMap::<_, BTreeSet<RepoPath>>::new());
-    let trial = Draft::new(&root, Blobs::at(&catalog.agent_dir))?;
-    for part in order::parts(&scope.receipts, trial)? {
-        let planned = restorer.add(&part, &undo_of(&part, request.ambiguous))?;
-        let prefix = order::prefix(&root, &part);
-        let from_root = |path: &String| prefix.join(path.as_bytes()).to_string();
-        plan.staged.extend(planned.staged.iter().map(from_root));
-        steps.extend(planned.steps.into_iter().map(|step| RestoreStep {
-            path: from_root(&step.path),
-            reason: step.reason.map(|why| format!("{}: {why}", part.receipt.id)),
-            ..step
-        }));
-        let paths = part.edits.into_iter().map(|edit| edit.path);
-        undone.entry(part.receipt.id).or_default().extend(paths);
+    let mut rewind = Rewind::select(&scope, &root, request.ambiguous == Some(true));
+    let (plan, steps) = rewind.plan(planner, &Contents::new(agent_dir, unlimited()))?;
+    notices.extend(unseen(&scope));
+    let mut outcome = RewindPlan {
+        id: None,
+        root: path::text(&root),
+        receipts: receipts_of(&scope.receipts),
+        steps,
+        folders: sorted_names(plan.folders.keys()),
+        staged: rewind
+            .selections
+            .iter()
+            .flat_map(Selection::still_staged)
+            .sorted()
+            .dedup()
+            .collect(),
+        elsewhere: receipts_of(&scope.elsewhere),
+        damaged: scope.damaged.clone(),
+        notices,
+    };
+    let is_idle =
+        |step: &RestoreStep| matches!(step.action, RestoreAction::Skip | RestoreAction::Unchanged);
+    if is_preview || (outcome.folders.is_empty() && outcome.steps.iter().all(is_idle)) {
+        return Ok(outcome);
     }
-    let record = StoredRewind::new(restorer.draft(), undone);
-    plan.steps = net_steps(steps, &record.changes);
-    plan.folders = sorted_names(record.changes.folders.iter().map(|edit| &edit.change.path));
-    plan.staged = plan.staged.into_iter().sorted().dedup().collect();
-    let is_idle = plan.folders.is_empty() && plan.steps.iter().all(is_skip);
-    if is_preview || is_idle {
-        return Ok(plan);
+    if !scope.damaged.is_empty() && request.skip_damaged != Some(true) {
+        let ids = some_of(&scope.damaged, 10);
+        fail!(
+            Damaged,
+            "Nothing was changed: the rewind may cover receipts whose records are damaged: {ids}."
+        );
     }
-    // The record comes first, so that no crash leaves a rewind that cannot be taken back.
-    record.save(catalog)?;
-    restorer
-        .commit(
-            Direction::Undo,
-            &format!("the receipts of rewind {}", record.id()),
-        )
-        .inspect_err(|_| catalog.records.remove(record.id()))?;
-    plan.id = Some(record.id().into());
-    Ok(plan)
+
+    let record = record::new(&plan, rewind.taken_back.clone());
+    let mut records = vec![catalog.records.staged(&record)];
+    for (id, paths) in rewind.taken_back {
+        let mut undone = catalog.records.undone(&id);
+        undone
+            .files
+            .extend(paths.into_iter().map(|path| (path, Diff::new(None, None))));
+        records.push(catalog.records.staged_undone(&id, undone));
+    }
+    outcome::commit(
+        agent_dir,
+        &plan,
+        &outcome.steps,
+        "the rewind".into(),
+        records,
+    )?;
+    outcome.id = Some(record.receipt.id);
+    Ok(outcome)
 }
 
-pub fn unrewind(catalog: &Catalog, request: &UnrewindRequest) -> Result<RewindPlan> {
-    let is_preview = request.preview == Some(true);
-    if !is_preview {
-        transaction::recover(&catalog.agent_dir);
-    }
-    let mut record = match &request.id {
-        Some(id) => StoredRewind::load(catalog, id)?
-            .ok_or_else(|| Code::Invalid.error(format!("{id} is a receipt, not a rewind.")))?,
-        None => newest(catalog)
-            .ok_or_else(|| Code::NotFound.error("This project has no rewind to take back."))?,
-    };
-    let (id, root) = (record.id().to_owned(), record.changes.receipt.root.clone());
-    if record.rewind.is_taken_back {
-        fail!(Refused, "Rewind {id} has been taken back already.");
-    }
-    let mut restorer = Restorer::new(&catalog.agent_dir, Path::new(&root))?;
-    let planned = restorer.add(&record.changes, &undo_of(&record.changes, None))?;
-    if !is_preview {
-        restorer.commit(Direction::Undo, &format!("rewind {id}"))?;
-        // The files are back by now, and a mark that cannot be stored does not change that.
-        for (receipt, paths) in &record.rewind.undone {
-            let mut files = catalog.records.undone(receipt).files;
-            files.retain(|file| !paths.contains(&file.path));
-            drop(catalog.records.save_undone(receipt, files));
+/// A rewind while it is planned.
+struct Rewind<'a> {
+    scope: &'a Scope,
+    /// What is taken of each receipt of the scope.
+    selections: Vec<Selection<'a>>,
+    includes_ambiguous: bool,
+    /// The files that the plan really takes back, by receipt.
+    taken_back: BTreeMap<String, BTreeSet<RepoPath>>,
+}
+
+impl<'a> Rewind<'a> {
+    fn select(scope: &'a Scope, root: &Path, includes_ambiguous: bool) -> Self {
+        let mut rewind = Self {
+            scope,
+            selections: Vec::new(),
+            includes_ambiguous,
+            taken_back: BTreeMap::new(),
+        };
+        for (stored, undone) in &scope.receipts {
+            let paths = stored.edits.keys().merge(stored.steps.keys()).dedup();
+            let candidates = paths.filter_map(|path| {
+                let steps = stored.steps_in_effect(path, undone);
+                let is_confirmed = steps
+                    .iter()
+                    .all(|step| rewind.confirms(step.ambiguous, &step.suspects));
+                (!steps.is_empty()).then(|| (path.clone(), is_confirmed))
+            });
+            let mut selection = Selection::new(stored, root, candidates.collect());
+            // A file that this task made may be the only copy of what a later one removed.
+            let later = scope
+                .receipts
+                .iter()
+                .filter(|(other, _)| other.receipt.created_at >= stored.started());
+            selection.spare_only_copies(
+                &later
+                    .flat_map(|(other, _)| other.vanished.clone())
+                    .collect(),
+                undone,
+            );
+            selection.name_unrestorable(|path| !stored.steps.contains_key(path.as_bytes()));
+            rewind.selections.push(selection);
         }
-        record.rewind.is_taken_back = true;
-        drop(record.save(catalog));
+        rewind
     }
-    let stored = record
-        .rewind
-        .undone
-        .keys()
-        .filter_map(|id| catalog.records.load(id).ok());
-    let receipts = stored.map(|stored| stored.receipt);
-    Ok(RewindPlan {
-        id: Some(id),
-        root,
-        receipts: receipts
-            .sorted_by_key(|receipt| Reverse(receipt.created_at))
-            .collect(),
-        steps: planned.steps,
-        folders: planned.folders,
-        ..RewindPlan::default()
+
+    /// Whether a step may be taken back. An ambiguous one needs no question if it must be the work of
+    /// one of the covered tasks, whichever that was.
+    fn confirms(&self, ambiguous: bool, suspects: &BTreeSet<String>) -> bool {
+        !ambiguous
+            || self.includes_ambiguous
+            || (!suspects.is_empty() && suspects.is_subset(&self.scope.tasks))
+    }
+
+    /// Gives the plan, and what happens to each file in the end, followed by what is skipped.
+    fn plan(
+        &mut self,
+        mut planner: Planner,
+        contents: &Contents,
+    ) -> Result<(Plan, Vec<RestoreStep>)> {
+        let mut files = BTreeMap::new();
+        for (path, steps) in self.steps_by_file() {
+            let rewinding = file::plan(&mut planner, &path, steps, contents)?;
+            let mut note = None;
+            for (number, path) in &rewinding.owners {
+                note = self.selections[*number]
+                    .keep_aside(path, Direction::Undo, &mut planner)?
+                    .or(note);
+            }
+            for (number, path) in &rewinding.unkept {
+                self.selections[*number].skip(
+                    path,
+                    false,
+                    "not restorable: a content that it had was not kept".into(),
+                );
+            }
+            files.insert(path, (rewinding, note));
+        }
+        planner.add(self.folders_and_carried().reversed())?;
+        let plan = planner.finish();
+
+        let mut steps = outcome::describe(&plan);
+        for (path, (rewinding, note)) in files {
+            let Rewinding {
+                owners,
+                first,
+                cancels_out,
+                ..
+            } = rewinding;
+            let (file, id_of) = (&plan.files[&path], |number: usize| {
+                &self.scope.receipts[number].0.receipt.id
+            });
+            let Some(step) = steps.get_mut(&path) else {
+                continue;
+            };
+            let ids = some_of(
+                &owners
+                    .iter()
+                    .map(|(number, _)| id_of(*number))
+                    .collect_vec(),
+                3,
+            );
+            step.reason = step
+                .reason
+                .take()
+                .or(note)
+                .map(|reason| format!("{ids}: {reason}"));
+            if step.action == RestoreAction::Restore
+                && file.diff.after.map(|left| left.id) != first.map(|first| first.id)
+            {
+                step.action = RestoreAction::Merge;
+            }
+            for (number, path) in owners.into_iter().filter(|_| file.changes() || cancels_out) {
+                self.taken_back
+                    .entry(id_of(number).clone())
+                    .or_default()
+                    .insert(path);
+            }
+        }
+        let skipped = self.selections.iter().flat_map(|selection| {
+            selection.skipped.iter().map(|step| RestoreStep {
+                reason: step
+                    .reason
+                    .as_ref()
+                    .map(|reason| format!("{}: {reason}", selection.stored.receipt.id)),
+                ..step.clone()
+            })
+        });
+        let steps = steps.into_values().chain(skipped).collect();
+        Ok((plan, steps))
+    }
+
+    /// The chosen steps of all receipts, by the path that the plan gives their file.
+    fn steps_by_file(&self) -> BTreeMap<RepoPath, Vec<OwnedStep>> {
+        let mut by_file = BTreeMap::<_, Vec<_>>::new();
+        for (number, selection) in self.selections.iter().enumerate() {
+            let (stored, undone) = &self.scope.receipts[number];
+            for path in &selection.files {
+                let own = |step| OwnedStep {
+                    step,
+                    ended: stored.receipt.created_at,
+                    owner: (number, path.clone()),
+                };
+                let steps = stored.steps_in_effect(path, undone).into_iter().map(own);
+                by_file
+                    .entry(selection.in_plan(path))
+                    .or_default()
+                    .extend(steps);
+            }
+        }
+        by_file
+    }
+
+    /// What the receipts did to folders and to unread files, as one change.
+    fn folders_and_carried(&self) -> ChangeSet {
+        let (mut changes, mut steps) = (ChangeSet::default(), Vec::new());
+        for selection in self.selections.iter().rev() {
+            steps.extend(selection.folders(|step| self.confirms(step.ambiguous, &step.suspects)));
+            for (old, new) in selection.carried(true) {
+                changes.push_carried(old, new);
+            }
+        }
+        steps.sort_by_key(|(_, step)| step.order);
+        for (path, step) in steps {
+            changes.push_folder(path, step.diff);
+        }
+        changes
+    }
+}
+
+/// What a rewind merges must be stored even if the store is full, since its transaction needs it.
+fn unlimited() -> ReceiptLimits {
+    ReceiptLimits {
+        max_total_bytes: u64::MAX,
+        ..ReceiptLimits::default()
+    }
+}
+
+/// A warning for each reason why the covered tasks may have made changes that no receipt holds.
+fn unseen(scope: &Scope) -> impl Iterator<Item = Notice> {
+    let reasons = scope.receipts.iter().filter_map(|(stored, _)| {
+        // A prompt that only ran commands there has left no receipt at all.
+        let is_outside_git = stored.receipt.coverage == Coverage::FileTools;
+        stored
+            .unseen
+            .as_deref()
+            .or(is_outside_git.then_some("only the file tools are seen here"))
+    });
+    reasons.unique().map(|reason| {
+        let text =
+            format!("shell changes may not have been seen, and those are not rewound: {reason}");
+        Notice::warning(NoticeKind::Incomplete, text)
     })
 }
 
-/// Whether `id` is that of a rewind.
-pub fn exists(catalog: &Catalog, id: &str) -> bool {
-    StoredRewind::load(catalog, id).is_ok_and(|found| found.is_some())
-}
-
-fn newest(catalog: &Catalog) -> Option<StoredRewind> {
-    let ids = catalog.records.ids().unwrap_or_default();
-    ids.iter()
-        .filter_map(|id| StoredRewind::load(catalog, id).ok()?)
-        .filter(|found| !found.rewind.is_taken_back && catalog.holds(&found.changes.receipt.root))
-        .max_by_key(|found| found.changes.receipt.created_at)
-}
-
-fn receipts_of(stored: &[StoredReceipt]) -> Vec<Receipt> {
-    stored.iter().map(|stored| stored.receipt.clone()).collect()
-}
-
-fn undo_of(stored: &StoredReceipt, ambiguous: Option<bool>) -> RestoreRequest {
-    RestoreRequest {
-        id: stored.receipt.id.clone(),
-        direction: Direction::Undo,
-        ambiguous,
-        paths: None,
-    }
-}
-
-fn is_skip(step: &RestoreStep) -> bool {
-    step.action == RestoreAction::Skip
-}
-
-/// One step for each file, which is its first conflict or else what all its steps add up to, and then the skipped ones.
-fn net_steps(steps: Vec<RestoreStep>, changes: &StoredReceipt) -> Vec<RestoreStep> {
-    let is_left: BTreeMap<String, bool> = changes
-        .edits
+fn receipts_of(receipts: &[(StoredReceipt, Undone)]) -> Vec<Receipt> {
+    receipts
         .iter()
-        .map(|edit| (edit.path.to_string(), edit.after.is_some()))
-        .collect();
-    let (skipped, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(is_skip);
-    let mut net = BTreeMap::<String, RestoreStep>::new();
-    for step in steps {
-        let action = match (step.action, is_left.get(&step.path)) {
-            (RestoreAction::Conflict, _) => RestoreAction::Conflict,
-            (_, None) => RestoreAction::Unchanged,
-            (_, Some(false)) => RestoreAction::Delete,
-            (RestoreAction::Merge, _) => RestoreAction::Merge,
-            _ => RestoreAction::Restore,
-        };
-        let step = RestoreStep { action, ..step };
-        // The actions are declared in rising order of what the user needs to hear.
-        if net
-            .get(&step.path)
-            .is_none_or(|known| known.action < action)
-        {
-            net.insert(step.path.clone(), step);
-        }
-    }
-    net.into_values().chain(skipped).collect()
+        .map(|(stored, _)| stored.receipt.clone())
+        .collect()
 }

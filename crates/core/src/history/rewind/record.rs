@@ -1,127 +1,29 @@
-//! A rewind on disk: `receipts/records/<id>.json`.
+//! The record of a rewind, and taking the rewind back.
 //!
-//! It is a receipt of what the rewind did to the files, with one more member. So it expires as receipts
-//! do, keeps the contents that it names, and taking it back is an undo that keeps later edits.
+//! The record is a receipt of what the rewind did to the files. So it expires as receipts do, keeps the
+//! contents that it names, and taking it back is an undo that keeps later edits.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use crate::Result;
 use crate::base::error::fail;
-use crate::base::path::{self, RepoPath};
+use crate::base::path::{self, RepoPath, sorted_names};
+use crate::change::plan::{Plan, Planner};
+use crate::change::{ChangeSet, FileVersion};
 use crate::history::catalog::Catalog;
-use crate::history::undo::draft::Draft;
-use crate::receipt::records::{Edit, FolderEdit, RECEIPT_VERSION, StoredReceipt};
-use crate::receipt::{Attribution, Coverage, FileChange, Receipt, ReceiptFile};
+use crate::history::{RewindPlan, UnrewindRequest, outcome};
+use crate::receipt::records::{Edit, Rewound, StoredReceipt};
+use crate::receipt::steps::Step;
+use crate::receipt::{Attribution, Coverage, Receipt, ReceiptFile};
 use crate::store::files;
+use crate::{Code, OrLog, Result};
 
-const REWIND_VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-pub struct StoredRewind {
-    #[serde(flatten)]
-    pub changes: StoredReceipt,
-    pub rewind: Rewound,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Rewound {
-    version: u32,
-    /// The files that it marked as undone, by receipt.
-    pub undone: BTreeMap<String, BTreeSet<RepoPath>>,
-    pub is_taken_back: bool,
-}
-
-/// Reads any record, to tell whether it is a rewind.
-#[derive(Deserialize)]
-struct AnyRecord {
-    rewind: Option<Rewound>,
-}
-
-impl StoredRewind {
-    pub fn new(draft: &Draft, undone: BTreeMap<String, BTreeSet<RepoPath>>) -> Self {
-        let edit = |(path, [before, after]): (&RepoPath, [_; 2])| Edit {
-            path: path.clone(),
-            ambiguous: false,
-            before,
-            after,
-            moved_from: None,
-            is_foreign: false,
-            earlier: Vec::new(),
-            suspects: Default::default(),
-        };
-        let edits: Vec<Edit> = draft.file_changes().map(edit).collect();
-        let folder = |change| FolderEdit {
-            change,
-            ambiguous: false,
-        };
-        let receipt = Receipt {
-            id: files::new_id(),
-            label: "rewind".into(),
-            created_at: files::now_ms(),
-            root: path::text(&draft.root),
-            coverage: Coverage::FileTools,
-            applied: true,
-            committed: false,
-            files: edits.iter().map(listed).collect(),
-            out_of_scope: Vec::new(),
-            patch_path: String::new(),
-            about: None,
-        };
-        Self {
-            changes: StoredReceipt {
-                version: RECEIPT_VERSION,
-                receipt,
-                edits,
-                folders: draft.folder_changes().map(folder).collect(),
-                report: None,
-                started_at: None,
-                is_rescue: true,
-                kept_folders: BTreeSet::new(),
-            },
-            rewind: Rewound {
-                version: REWIND_VERSION,
-                undone,
-                is_taken_back: false,
-            },
-        }
-    }
-
-    /// Gives `None` for a receipt.
-    pub fn load(catalog: &Catalog, id: &str) -> Result<Option<Self>> {
-        let changes = catalog.records.load(id)?;
-        if !changes.is_rescue {
-            return Ok(None);
-        }
-        let record = files::load::<AnyRecord>(&catalog.records.file(id, "json"), RECEIPT_VERSION)?;
-        match record.and_then(|record| record.rewind) {
-            Some(Rewound { version, .. }) if version != REWIND_VERSION => fail!(
-                Damaged,
-                "Rewind {id} has format version {version}; this release reads version {REWIND_VERSION}"
-            ),
-            rewind => Ok(rewind.map(|rewind| Self { changes, rewind })),
-        }
-    }
-
-    pub fn id(&self) -> &str {
-        &self.changes.receipt.id
-    }
-
-    pub fn save(&self, catalog: &Catalog) -> Result<()> {
-        files::save(&catalog.records.file(self.id(), "json"), self)
-    }
-}
-
-fn listed(edit: &Edit) -> ReceiptFile {
-    ReceiptFile {
-        path: edit.path.to_string(),
-        change: match (edit.before, edit.after) {
-            (None, _) => FileChange::Added,
-            (_, None) => FileChange::Deleted,
-            _ => FileChange::Modified,
-        },
+/// The record of a rewind that carries `plan` out, and marks the files in `undone`, by receipt.
+pub fn new(plan: &Plan, undone: BTreeMap<String, BTreeSet<RepoPath>>) -> StoredReceipt {
+    let files = plan.changes().map(|(path, diff)| ReceiptFile {
+        path: path.to_string(),
+        change: diff.kind(FileVersion::same_content),
         lines_added: 0,
         lines_removed: 0,
         attribution: Attribution::Certain,
@@ -129,5 +31,146 @@ fn listed(edit: &Edit) -> ReceiptFile {
         reason: None,
         omitted: Some("a rewind has no patch".into()),
         moved_from: None,
+    });
+    let mut record = StoredReceipt::new(Receipt {
+        id: files::new_id(),
+        label: "rewind".into(),
+        created_at: files::now_ms(),
+        root: path::text(plan.root()),
+        coverage: Coverage::FileTools,
+        applied: true,
+        committed: false,
+        files: files.collect(),
+        out_of_scope: Vec::new(),
+        patch_path: String::new(),
+        about: None,
+    });
+    let order = outcome::order_now();
+    for (path, diff) in plan.changes() {
+        let edit = Edit {
+            step: Step::certain(order, diff),
+            moved_from: None,
+            is_foreign: false,
+        };
+        record.edits.insert(path.clone(), edit);
     }
+    for (path, diff) in &plan.folders {
+        record
+            .folders
+            .insert(path.clone(), vec![Step::certain(order, *diff)]);
+    }
+    record.carried = plan.carried.clone();
+    (record.is_rescue, record.holds_only_copy) = (true, true);
+    record.rewind = Some(Rewound::new(undone));
+    record
+}
+
+pub fn unrewind(catalog: &Catalog, request: &UnrewindRequest) -> Result<RewindPlan> {
+    let (agent_dir, is_preview) = (&catalog.agent_dir, request.preview == Some(true));
+    let notices = if is_preview {
+        Vec::new()
+    } else {
+        outcome::roll_back_interrupted(agent_dir)
+    };
+    let Receipt { id, root, .. } = match &request.id {
+        Some(id) => catalog.records.load(id)?.receipt,
+        None => newest(catalog)?.receipt,
+    };
+    let (mut planner, _locks) = (
+        Planner::new(agent_dir, Path::new(&root))?,
+        outcome::lock(agent_dir, Path::new(&root))?,
+    );
+    let mut record = catalog.records.load(&id)?;
+    let rewound = match &mut record.rewind {
+        None => fail!(Invalid, "{id} is a receipt, not a rewind."),
+        Some(rewound) if rewound.is_taken_back => {
+            fail!(Refused, "Rewind {id} has been taken back already.")
+        }
+        Some(rewound) => {
+            rewound.is_taken_back = true;
+            rewound.clone()
+        }
+    };
+    let mut changes = ChangeSet {
+        carried: record.carried.clone(),
+        ..ChangeSet::default()
+    };
+    changes.files.extend(
+        record
+            .edits
+            .iter()
+            .map(|(path, edit)| (path.clone(), edit.step.diff)),
+    );
+    for (path, steps) in &record.folders {
+        steps
+            .iter()
+            .for_each(|step| changes.push_folder(path.clone(), step.diff));
+    }
+    planner.add(changes.reversed())?;
+    let plan = planner.finish();
+
+    let (mut receipts, mut records, order) = (
+        Vec::new(),
+        vec![catalog.records.staged(&record)],
+        outcome::order_now(),
+    );
+    for (id, paths) in &rewound.undone {
+        let Some(stored) = catalog.records.load(id).or_log("reading a rewound receipt") else {
+            continue;
+        };
+        let prefix =
+            RepoPath::between(plan.root(), Path::new(&stored.receipt.root)).unwrap_or_default();
+        let mut undone = catalog.records.undone(id);
+        for path in paths {
+            let in_plan = prefix.join(path.bytes());
+            // Other tasks may have changed the file since the rewind. With the rewind and this change as
+            // steps of the receipt, a later rewind again finds each change beginning where the last ended.
+            if undone.files.remove(path).is_some()
+                && let Some(edit) = record.edits.get(&in_plan)
+                && plan.files[&in_plan].diff != edit.step.diff.reversed()
+            {
+                let mut steps = stored.steps_in_effect(path, &undone);
+                let both = [
+                    edit.step.clone(),
+                    Step::certain(order, plan.files[&in_plan].diff),
+                ];
+                steps.extend(both.map(|step| step.map(Into::into)));
+                undone.steps.insert(path.clone(), steps);
+            }
+        }
+        records.push(catalog.records.staged_undone(id, undone));
+        receipts.push(stored.receipt);
+    }
+    let steps = Vec::from_iter(outcome::describe(&plan).into_values());
+    if !is_preview {
+        outcome::commit(
+            agent_dir,
+            &plan,
+            &steps,
+            format!("the undo of rewind {id}"),
+            records,
+        )?;
+    }
+    receipts.sort_by_key(|receipt| Reverse(receipt.created_at));
+    Ok(RewindPlan {
+        id: Some(id),
+        root,
+        receipts,
+        steps,
+        folders: sorted_names(plan.folders.keys()),
+        notices,
+        ..RewindPlan::default()
+    })
+}
+
+fn newest(catalog: &Catalog) -> Result<StoredReceipt> {
+    let is_in_effect = |stored: &StoredReceipt| {
+        stored
+            .rewind
+            .as_ref()
+            .is_some_and(|rewound| !rewound.is_taken_back)
+            && catalog.holds(&stored.receipt.root)
+    };
+    let found = catalog.load_all().0.into_iter().find(is_in_effect);
+    found.ok_or_else(|| Code::NotFound.error("This project has no rewind to take back."))
 }

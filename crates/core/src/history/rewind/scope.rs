@@ -1,81 +1,88 @@
-//! Which receipts a rewind covers, and which of their changes it may undo without asking.
+//! Which receipts a rewind covers.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use itertools::Itertools;
 
 use crate::Result;
 use crate::base::error::fail;
+use crate::base::{json, path};
 use crate::history::RewindRequest;
 use crate::history::catalog::Catalog;
-use crate::history::catalog::{conversation_of, entry_of};
 use crate::receipt::Source;
-use crate::receipt::records::{Edit, StoredReceipt};
+use crate::receipt::records::{StoredReceipt, Undone};
+use crate::store::files;
 
 pub struct Scope {
-    /// Newest first, each without the files that are undone already.
-    pub receipts: Vec<StoredReceipt>,
-    /// Those that would be covered if they were of this project.
-    pub elsewhere: Vec<StoredReceipt>,
+    /// The covered receipts of which something is still in effect, newest first.
+    pub receipts: Vec<(StoredReceipt, Undone)>,
+    /// Those that would be among them if they were of this project.
+    pub elsewhere: Vec<(StoredReceipt, Undone)>,
+    /// The ids of all covered tasks, also of those that changed nothing or are undone.
+    pub tasks: BTreeSet<String>,
+    /// The ids of the records that cannot be read, and that may be of covered receipts.
+    pub damaged: Vec<String>,
 }
 
 impl Scope {
     pub fn of(catalog: &Catalog, request: &RewindRequest) -> Result<Self> {
-        let mut all = catalog.all();
+        let (mut all, unreadable) = catalog.load_all();
         // A worktree that was removed has nothing left to undo.
-        all.retain(|stored| stored.receipt.applied && Path::new(&stored.receipt.root).exists());
+        all.retain(|stored| {
+            !stored.is_rescue && stored.receipt.applied && Path::new(&stored.receipt.root).exists()
+        });
         let entries: BTreeSet<&str> = request.entries.iter().map(String::as_str).collect();
         let has_entry =
-            |stored: &StoredReceipt| entry_of(stored).is_some_and(|entry| entries.contains(entry));
-        let covered: Vec<&StoredReceipt> = match &request.id {
-            None => all.iter().filter(|stored| has_entry(stored)).collect(),
+            |stored: &StoredReceipt| stored.entry().is_some_and(|entry| entries.contains(entry));
+        let mut sought = request.entries.as_slice();
+        match &request.id {
+            None => all.retain(has_entry),
             Some(id) => {
                 let first = catalog.records.load(id)?;
-                let Some(conversation) = conversation_of(&first).filter(|_| !first.is_rescue)
-                else {
+                let Some(conversation) = first.conversation().filter(|_| !first.is_rescue) else {
                     fail!(
                         Refused,
-                        "Receipt {id} is of no known conversation, so there is nothing to rewind. /receipts undo {id} undoes it alone."
+                        "Receipt {id} is of no known conversation, so there is nothing to rewind. It can be undone alone."
                     );
                 };
                 // A fork goes on with the conversation that it inherited `first` from.
                 let is_inherited = |stored: &StoredReceipt| {
-                    has_entry(&first)
-                        && (has_entry(stored)
-                            || conversation_of(stored)
-                                .is_some_and(|own| request.conversation.as_deref() == Some(own)))
+                    let is_of_fork = stored
+                        .conversation()
+                        .is_some_and(|own| request.conversation.as_deref() == Some(own));
+                    has_entry(&first) && (has_entry(stored) || is_of_fork)
                 };
                 let start = start_of(&first, &all);
-                all.iter()
-                    .filter(|stored| {
-                        (conversation_of(stored) == Some(conversation) || is_inherited(stored))
-                            && (stored.receipt.created_at >= first.receipt.created_at
-                                || started(stored) >= start)
-                    })
-                    .collect()
+                all.retain(|stored| {
+                    (stored.conversation() == Some(conversation) || is_inherited(stored))
+                        && (stored.receipt.created_at >= first.receipt.created_at
+                            || stored.started() >= start)
+                });
+                sought = &[];
             }
-        };
-        let pending = covered.iter().filter_map(|stored| {
-            let mut rest = still_applied(catalog, stored)?;
-            for edit in &mut rest.edits {
-                edit.ambiguous &= !is_settled(edit, &covered);
-            }
-            // As in an undo, a folder that came or went with a file is restored with it.
-            let certain = rest
-                .edits
-                .iter()
-                .filter(|edit| !edit.ambiguous || request.ambiguous == Some(true));
-            let holders: BTreeSet<&[u8]> = certain.flat_map(|edit| edit.path.folders()).collect();
-            for folder in &mut rest.folders {
-                let change = &folder.change;
-                folder.ambiguous &= change.before.zip(change.after).is_some()
-                    || !holders.contains(change.path.bytes());
-            }
-            Some(rest)
+        }
+        let since = all.iter().map(StoredReceipt::started).min();
+        let tasks = all.iter().map(|stored| stored.receipt.id.clone()).collect();
+        let pending = all.into_iter().filter_map(|stored| {
+            let undone = catalog.records.undone(&stored.receipt.id);
+            let mut paths = stored.edits.keys().chain(stored.steps.keys());
+            let has_changes = stored.receipt.own_files().next().is_some()
+                || !stored.folders.is_empty()
+                || !stored.vanished.is_empty();
+            let is_pending = paths.any(|path| !undone.files.contains_key(path))
+                || (undone.files.is_empty() && has_changes);
+            is_pending.then_some((stored, undone))
         });
-        let (receipts, elsewhere) = pending.partition(|stored| catalog.holds(&stored.receipt.root));
+        let (receipts, elsewhere) =
+            pending.partition(|(stored, _)| catalog.holds(&stored.receipt.root));
         Ok(Self {
             receipts,
             elsewhere,
+            tasks,
+            damaged: damaged(catalog, &unreadable, since, sought),
         })
     }
 
@@ -84,7 +91,7 @@ impl Scope {
         let roots = || {
             self.receipts
                 .iter()
-                .map(|stored| Path::new(&stored.receipt.root))
+                .map(|(stored, _)| Path::new(&stored.receipt.root))
         };
         let mut folders = roots().next()?.ancestors();
         folders
@@ -93,43 +100,57 @@ impl Scope {
     }
 }
 
-pub fn started(stored: &StoredReceipt) -> u64 {
-    stored.started_at.unwrap_or(stored.receipt.created_at)
-}
-
 /// When the work of `first` began. A prompt is recorded from its own first write, which its children can precede.
 fn start_of(first: &StoredReceipt, all: &[StoredReceipt]) -> u64 {
     let is_prompt = |stored: &StoredReceipt| {
         let about = stored.receipt.about.as_ref();
         about.is_some_and(|about| about.source == Source::Prompt)
     };
-    if !is_prompt(first) || entry_of(first).is_none() {
-        return started(first);
+    if !is_prompt(first) || first.entry().is_none() {
+        return first.started();
     }
-    let same_prompt = || {
-        all.iter()
-            .filter(|stored| entry_of(stored) == entry_of(first))
-    };
+    let same_prompt = || all.iter().filter(|stored| stored.entry() == first.entry());
     // A background notice can set the main agent to work again, which gives its prompt a further receipt.
     let earlier_turns = same_prompt().filter(|stored| is_prompt(stored));
     let ends = earlier_turns.map(|stored| stored.receipt.created_at);
     let floor = ends.filter(|end| *end < first.receipt.created_at).max();
     let starts = same_prompt()
-        .map(started)
+        .map(StoredReceipt::started)
         .filter(|start| Some(*start) > floor);
-    starts.fold(started(first), u64::min)
+    starts.fold(first.started(), u64::min)
 }
 
-/// The receipt without its undone files, or `None` if nothing of it is left.
-fn still_applied(catalog: &Catalog, stored: &StoredReceipt) -> Option<StoredReceipt> {
-    let (undone, mut rest) = (catalog.undone_paths(&stored.receipt.id), stored.clone());
-    rest.edits.retain(|edit| !undone.contains(&edit.path));
-    let has_changes = stored.receipt.own_files().next().is_some() || !stored.folders.is_empty();
-    (!rest.edits.is_empty() || (undone.is_empty() && has_changes)).then_some(rest)
-}
-
-/// Whether an ambiguous change must be the work of one of the covered tasks, whichever that was.
-fn is_settled(edit: &Edit, covered: &[&StoredReceipt]) -> bool {
-    let is_covered = |task: &String| covered.iter().any(|stored| stored.receipt.id == *task);
-    !edit.suspects.is_empty() && edit.suspects.iter().all(is_covered)
+/// The damaged records that were written `since` the rewind's start or that name one of its `entries`,
+/// unless what is left of them names another project. Clean-up may have set them aside by now.
+fn damaged(
+    catalog: &Catalog,
+    unreadable: &[String],
+    since: Option<u64>,
+    entries: &[String],
+) -> Vec<String> {
+    let set_aside = files::entries(&catalog.blobs.folder.join("damaged")).into_iter();
+    let set_aside = set_aside.filter(|file| file.extension().is_some_and(|found| found == "json"));
+    let own_root = format!(
+        "\"root\":{}",
+        json::text(&path::text(&catalog.project)).trim_end_matches('"')
+    );
+    let may_be_covered = |file: &PathBuf| {
+        let text = fs::read(file).unwrap_or_default();
+        let written =
+            files::age(file).map(|age| files::now_ms().saturating_sub(age.as_millis() as u64));
+        let is_elsewhere = text.contains_str("\"coverage\":") && !text.contains_str(&own_root);
+        let is_named = entries
+            .iter()
+            .any(|entry| text.contains_str(json::text(entry)));
+        !is_elsewhere
+            && (is_named
+                || written
+                    .zip(since)
+                    .is_some_and(|(written, since)| written >= since))
+    };
+    let records = unreadable.iter().map(|id| catalog.records.file(id, "json"));
+    let ids = records.chain(set_aside).filter(may_be_covered);
+    ids.filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned()))
+        .sorted()
+        .collect()
 }

@@ -9,11 +9,10 @@ mod read;
 mod stash;
 mod unkept;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use gix_hash::{Kind, ObjectId};
+use gix_hash::Kind;
 use rayon::prelude::*;
 
 pub use heads::Heads;
@@ -89,7 +88,6 @@ impl Observer<'_> {
             .for_each(|(change, candidate)| self.copy_from_git(change, candidate, &heads));
         changes.retain(|(change, _)| !same(change.before, change.after));
         self.find_arrivals(&mut changes, &candidates, &heads);
-        self.mark_copies_of_secrets(&mut changes);
         scan.changes = changes.into_iter().map(|(change, _)| change).collect();
         (scan.delta.folders, scan.folder_changes) = self.compare_folders();
         scan.delta.rebuilt_folders = self.rebuilt_folders(&scan.delta);
@@ -207,24 +205,6 @@ impl Observer<'_> {
             latest: latest.unwrap_or(self.started),
             arrival: None,
         })
-    }
-
-    /// A copy of an ignored file is as private as the file.
-    fn mark_copies_of_secrets(&self, changes: &mut [(ObservedChange, &Candidate)]) {
-        if changes.is_empty() {
-            return;
-        }
-        let private = self
-            .tree
-            .known_files()
-            .filter(|file| file.is_private && file.stat.size > 0);
-        let secrets: BTreeSet<ObjectId> = private.filter_map(|file| file.version.id).collect();
-        for (change, _) in changes.iter_mut().filter(|(change, _)| !change.is_clean) {
-            change.is_private |= change
-                .after
-                .and_then(|version| version.id)
-                .is_some_and(|id| secrets.contains(&id));
-        }
     }
 
     /// Copies into the store the committed content that a change involves, so that `git gc` cannot

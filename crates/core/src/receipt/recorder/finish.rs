@@ -6,6 +6,7 @@ use crate::base::path::{self, RepoPath};
 use crate::disk::stat_of;
 use crate::log::places::Place;
 use crate::log::{Entry, LogState};
+use crate::receipt::build::survey_private_files;
 use crate::receipt::report::{Observations, store_and_report};
 use crate::receipt::task_log::TaskLog;
 use crate::receipt::{LateFacts, TaskRecord};
@@ -74,6 +75,11 @@ impl Recorder {
                     add_unkept(&mut task_log, &tracker.place, log.state());
                 },
             );
+            // The task may have made private files of its own, and copied them.
+            if !task_log.events.is_empty() {
+                let (place, contents) = (&tracker.place, &self.context.contents);
+                tracker.inspect(|log| survey_private_files(&self.task, place, log, contents));
+            }
         }
         (task_log, failure)
     }

@@ -11,14 +11,15 @@ use std::time::SystemTime;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use super::build::survey_private_files;
 use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
 use super::{RecordOptions, ToolCall, writers};
 use crate::base::path::{self, RepoPath};
+use crate::change::{Diff, FileVersion};
 use crate::coordination::scope::WriteScope;
 use crate::disk::{Moment, Stat, stat_of};
 use crate::log::contents::Contents;
-use crate::log::observed::ObservedVersion;
 use crate::log::places::{Place, Places};
 use crate::log::{Call, Entry, TaskInfo};
 use crate::store::files::{self, Lock};
@@ -164,9 +165,9 @@ impl Recorder {
 
     /// Tells the recorder what a [`Self::before_replacing`] call found at a path, and what it left. The caller keeps both in
     /// the store until the receipt is made, so the file can be undone even where a scan would not keep it.
-    pub(crate) fn note_replaced(&mut self, file: &Path, sides: [Option<ObservedVersion>; 2]) {
+    pub(crate) fn note_replaced(&mut self, file: &Path, diff: Diff<FileVersion>) {
         let path = RepoPath::between(&self.task.places.root, file);
-        self.replaced.extend(path.map(|path| (path, sides)));
+        self.replaced.extend(path.map(|path| (path, diff)));
     }
 
     fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, is_edit: bool) {
@@ -265,6 +266,7 @@ impl Recorder {
                     failure
                 },
             );
+            tracker.inspect(|log| survey_private_files(&self.task, place, log, &context.contents));
             match first {
                 Some(error) if error.code == Code::Limit && place.uses_git => {
                     self.give_up_on_git(number, &error.message);
