@@ -8,10 +8,10 @@ use rayon::prelude::*;
 
 use super::{HistoryEntry, ReceiptState};
 use crate::base::path::{self, sorted_names};
-use crate::git::Repository;
 use crate::receipt::records::{Records, StoredReceipt};
 use crate::store::blobs::Blobs;
-use crate::{Cancel, OrLog, Result};
+use crate::store::project;
+use crate::{OrLog, Result};
 
 pub struct Catalog {
     pub agent_dir: PathBuf,
@@ -28,7 +28,7 @@ impl Catalog {
         Ok(Self {
             agent_dir: agent_dir.into(),
             cwd: path::real_path(cwd),
-            project: Repository::root_or_folder(cwd, &Cancel::default())?,
+            project: project::open(&blobs.folder, cwd)?,
             records: Records::at(&blobs.folder),
             blobs,
         })

@@ -38,6 +38,7 @@ pub fn restore(
             "There is nothing to {verb}: the changes of receipt {id} stayed in a workspace, and never reached your files."
         );
     }
+    stored.check_project()?;
     let root = Path::new(&stored.receipt.root);
     let (mut planner, _locks) = (
         Planner::new(agent_dir, root)?,

@@ -25,6 +25,7 @@ use crate::log::observed::{Location, same};
 use crate::log::places::Place;
 use crate::log::{LogState, Origin, PathState};
 use crate::store::files;
+use crate::store::project::Project;
 
 /// A larger patch waits on disk until its receipt is stored.
 const MAX_PATCH_IN_MEMORY: usize = 8 << 20;
@@ -130,6 +131,7 @@ pub fn build_receipt(
         patch_path: path::text(&Records::at(&contents.blobs.folder).file(id, "patch")),
         about: task.options.about.clone(),
     });
+    stored.project = Project::at(&contents.blobs.folder, Path::new(&stored.receipt.root));
     stored.started_at = Some(task.created.0 as u64 / 1_000_000);
     stored.holds_only_copy = holds_only_copy && stored.receipt.applied;
     stored.edits = edits;

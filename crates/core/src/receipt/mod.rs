@@ -29,10 +29,10 @@ pub use recorder::{Recorder, ScanCanceller};
 pub use types::*;
 
 use crate::base::path;
-use crate::git::Repository;
 use crate::store::files;
+use crate::store::project;
 use crate::store::retention::Retention;
-use crate::{Cancel, OrLog, Result};
+use crate::{OrLog, Result};
 use records::Records;
 use task_file::{StoredTask, TaskFile};
 
@@ -96,7 +96,7 @@ impl Receipts {
 
     /// The newest receipts of the project that holds `cwd`, newest first.
     pub fn list(&self, cwd: &Path, most: usize) -> Result<Vec<Receipt>> {
-        let root = Repository::root_or_folder(cwd, &Cancel::default())?;
+        let root = project::open(&self.folder, cwd)?;
         let stored = self
             .records
             .ids()?

@@ -16,6 +16,7 @@ use crate::base::json;
 use crate::base::path::{self, RepoPath};
 use crate::change::{Diff, FileVersion};
 use crate::store::files;
+use crate::store::project::Project;
 use crate::{Code, OrLog, Result};
 
 pub const RECEIPT_VERSION: u32 = 3;
@@ -28,6 +29,8 @@ const REWIND_VERSION: u32 = 1;
 pub struct StoredReceipt {
     version: u32,
     pub receipt: Receipt,
+    /// Unset before version 3.
+    pub project: Option<Project>,
     /// The net change to each of the task's restorable files, which is what an undo takes back.
     pub edits: BTreeMap<RepoPath, Edit>,
     /// The task's steps on each file for which its edit does not say all. A rewind takes these back.
@@ -95,6 +98,7 @@ impl StoredReceipt {
         Self {
             version: RECEIPT_VERSION,
             receipt,
+            project: None,
             edits: BTreeMap::new(),
             steps: BTreeMap::new(),
             folders: BTreeMap::new(),
@@ -120,6 +124,11 @@ impl StoredReceipt {
             Some(steps) => steps.clone(),
             None => Vec::from_iter(edit),
         }
+    }
+
+    /// Refuses if an unrelated project is now at the receipt's root.
+    pub fn check_project(&self) -> Result<()> {
+        (self.project.iter()).try_for_each(|project| project.check(Path::new(&self.receipt.root)))
     }
 
     pub fn conversation(&self) -> Option<&str> {
@@ -194,6 +203,9 @@ impl Records {
         // The agent folder may have moved.
         stored.receipt.patch_path = path::text(&self.file(id, "patch"));
         stored.receipt.id = id.into();
+        if let (Some(project), Some(receipts)) = (&stored.project, self.folder.parent()) {
+            project.follow(receipts, &mut stored.receipt.root);
+        }
         stored.version = RECEIPT_VERSION;
         Ok(stored)
     }

@@ -4,6 +4,7 @@ pub(crate) mod blobs;
 pub mod files;
 mod limits;
 mod lock;
+pub(crate) mod project;
 pub(crate) mod retention;
 pub mod transaction;
 

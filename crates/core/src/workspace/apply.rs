@@ -99,6 +99,8 @@ impl Apply {
             changes.files[path].after.map(|new| new.id)
                 == proposal.files[path].after.map(|new| new.id)
         };
+        (proposal.project.iter())
+            .try_for_each(|project| project.check(Path::new(&proposal.root)))?;
         let mut planner = Planner::new(agent_dir, Path::new(&proposal.root))?;
         if on_conflict == OnConflict::Markers {
             planner.write_markers();

@@ -18,6 +18,7 @@ use crate::change::{Diff, FileChange, FileVersion};
 use crate::receipt::{About, ReceiptLimits, RecordOptions};
 use crate::store::blobs::Blobs;
 use crate::store::files;
+use crate::store::project::Project;
 use crate::worktree::{TreeState, scan_paths};
 use crate::{Cancel, Code, OrLog, Result};
 
@@ -86,6 +87,8 @@ pub struct StoredProposal {
     version: u32,
     pub id: String,
     pub root: String,
+    /// Unset until it is held, and in the proposals of earlier releases.
+    pub project: Option<Project>,
     pub created_at: u64,
     pub reason: HoldReason,
     pub task: Option<RecordOptions>,
@@ -105,6 +108,7 @@ impl StoredProposal {
             version: VERSION,
             id: id.into(),
             root: path::text(root),
+            project: None,
             created_at: files::now_ms(),
             reason: HoldReason::Interrupted,
             task,
@@ -124,7 +128,12 @@ impl StoredProposal {
             !id.is_empty() && id.len() <= 32 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let found = is_id.then(|| files::load::<Self>(&Self::file(agent_dir, id, "json"), VERSION));
         match found.transpose()?.flatten() {
-            Some(stored) if stored.id == id => Ok(stored),
+            Some(mut stored) if stored.id == id => {
+                if let Some(project) = &stored.project {
+                    project.follow(&Blobs::at(agent_dir).folder, &mut stored.root);
+                }
+                Ok(stored)
+            }
             Some(_) => fail!(Damaged, "proposal {id} is damaged: it holds another id"),
             None => Err(Code::NotFound.error(format!(
                 "There is no proposal {}. It may have been applied or discarded.",
@@ -142,6 +151,8 @@ impl StoredProposal {
     pub fn hold(&mut self, agent_dir: &Path, reason: HoldReason) -> Result<()> {
         let blobs = Blobs::at(agent_dir);
         self.reason = reason;
+        self.project =
+            (self.project.take()).or_else(|| Project::at(&blobs.folder, Path::new(&self.root)));
         let file = Self::file(agent_dir, &self.id, "patch");
         let patched = files::write_with(&file, |out| {
             self.write_patch(&blobs, |_| true, &mut BufWriter::new(out))

@@ -1,7 +1,6 @@
 //! The proposals that are held: listing, applying and discarding them.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::apply::{Apply, ApplyOutcome, ApplyRequest, choose};
 use super::home::Home;
@@ -9,16 +8,13 @@ use super::legacy;
 use super::proposal::{Proposal, StoredProposal};
 use crate::base::error::fail;
 use crate::base::path::sorted_names;
-use crate::git::Repository;
 use crate::history::{HistoryEntry, ReceiptDiff, ReceiptState, diff, roll_back_interrupted};
 use crate::receipt::{Attribution, Coverage, Receipt, ReceiptFile, RecordOptions};
 use crate::store::blobs::Blobs;
 use crate::store::files::{self, Lock};
+use crate::store::project;
 use crate::store::retention::{Root, Sweep};
-use crate::{Cancel, Code, OrLog, Result};
-
-/// How long to wait for another Pi that is applying or discarding a proposal.
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::{OrLog, Result};
 
 /// The proposals under one agent folder. Any number of instances and processes can share it.
 pub struct Proposals {
@@ -35,7 +31,7 @@ impl Proposals {
 
     /// The proposals for the project that holds `cwd`, newest first. A damaged one is passed over.
     pub fn list(&self, cwd: &Path) -> Result<Vec<Proposal>> {
-        let root = Repository::root_or_folder(cwd, &Cancel::default())?;
+        let root = project::open(&Blobs::at(&self.agent_dir).folder, cwd)?;
         legacy::import(&self.agent_dir, &root);
         let records = files::entries(&files::folder(&self.agent_dir, "proposals"));
         let records = records
@@ -147,11 +143,10 @@ impl Proposals {
         StoredProposal::remove(&self.agent_dir, id)
     }
 
+    /// Waits for any other apply or discard, unless its Pi has stopped.
     fn take_turn(&self) -> Result<Lock> {
         let lock = files::prepare(&self.agent_dir, "proposals")?.with_extension("lock");
-        Lock::exclusive_within(&lock, PATIENCE)?.ok_or_else(|| {
-            Code::Refused.error("Another Pi is applying a proposal. Try again when it is done.")
-        })
+        Lock::exclusive(&lock)
     }
 }
 

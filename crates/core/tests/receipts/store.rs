@@ -207,6 +207,29 @@ fn neither_a_caller_nor_unreadable_settings_shorten_what_the_user_configured() {
 }
 
 #[test]
+fn what_may_be_an_only_copy_goes_last() {
+    let mut scene = Scene::new(Repo::new(), "echo mine >> a; sleep .05");
+    limit(&mut scene, 1 << 20);
+    let lost_work = scene.task("git checkout -q a");
+    let undone = scene.task("echo x >> b");
+    scene.undo(&undone);
+    let ordinary = scene.task("echo x >> big; commit");
+
+    let mut other = Scene::new(Repo::new(), "");
+    (other.agent_dir, other.limits) = (scene.agent_dir.clone(), scene.limits.clone());
+    for round in 0..12 {
+        other.task(&format!("head -c 60000 /dev/urandom > new{round}; commit"));
+    }
+    let is_kept = |record| scene.receipts.get(id(record)).is_ok();
+    assert_eq!(
+        [&lost_work, &undone, &ordinary].map(is_kept),
+        [true, true, false]
+    );
+    scene.undo(&lost_work);
+    assert_eq!(scene.repo.sh("cat a"), "aaa\nmine\n");
+}
+
+#[test]
 fn a_damaged_copy_is_stored_again_before_its_file_is_at_risk() {
     for damage in [
         "truncate -s 3 $blob",

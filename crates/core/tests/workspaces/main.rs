@@ -6,6 +6,7 @@ mod copying;
 mod git;
 mod lifetime;
 mod no_loss;
+mod renamed;
 mod round_trip;
 #[path = "../support/mod.rs"]
 mod support;

@@ -20,6 +20,7 @@ use crate::change::{ChangeSet, Diff};
 use crate::log::contents::Contents;
 use crate::receipt::records::{StoredReceipt, Undone};
 use crate::receipt::{Coverage, Notice, NoticeKind, Receipt, ReceiptLimits};
+use crate::store::project::Project;
 use file::{OwnedStep, Rewinding};
 pub use record::unrewind;
 use scope::Scope;
@@ -58,6 +59,7 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
         );
     }
 
+    (scope.receipts.iter()).try_for_each(|(stored, _)| stored.check_project())?;
     let mut rewind = Rewind::select(&scope, &root, request.ambiguous == Some(true));
     let (plan, steps) = rewind.plan(planner, &Contents::new(agent_dir, unlimited()))?;
     notices.extend(unseen(&scope));
@@ -91,7 +93,8 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
         );
     }
 
-    let record = record::new(&plan, rewind.taken_back.clone());
+    let mut record = record::new(&plan, rewind.taken_back.clone());
+    record.project = Project::at(&catalog.blobs.folder, &root);
     let mut records = vec![catalog.records.staged(&record)];
     for (id, paths) in rewind.taken_back {
         let mut undone = catalog.records.undone(&id);

@@ -81,6 +81,7 @@ pub fn unrewind(catalog: &Catalog, request: &UnrewindRequest) -> Result<RewindPl
         outcome::lock(agent_dir, Path::new(&root))?,
     );
     let mut record = catalog.records.load(&id)?;
+    record.check_project()?;
     let rewound = match &mut record.rewind {
         None => fail!(Invalid, "{id} is a receipt, not a rewind."),
         Some(rewound) if rewound.is_taken_back => {
