@@ -119,14 +119,36 @@ fn similar<'a>(
     });
     let mut pairs = Vec::new();
     for ((old_path, old_lines), (new_path, new_lines)) in old.iter().cartesian_product(&new) {
-        let shared = size(old_lines.intersection(new_lines));
-        let similarity = shared / size(old_lines).max(size(new_lines)).max(1.0);
+        let similarity = similarity(old_lines, new_lines);
         if similarity >= MIN_SIMILARITY {
             pairs.push((similarity, (*old_path, *new_path)));
         }
     }
     pairs.sort_by(|left, right| right.0.total_cmp(&left.0));
     pairs.into_iter().map(|(_, pair)| pair).collect()
+}
+
+/// The file that `text` may have been, among `candidates`. The likeliest must come first, because only
+/// so many are read.
+pub fn most_like<T>(
+    text: &[u8],
+    candidates: impl Iterator<Item = (T, ObjectId)>,
+    blobs: &Blobs,
+) -> Option<T> {
+    let (lines, mut best) = (text.lines().collect(), None);
+    for (file, id) in candidates.take(MAX_COMPARED_FILES) {
+        let old = read_stored(blobs, id, MAX_COMPARED_BYTES).unwrap_or_default();
+        let found = similarity(&old.lines().collect(), &lines);
+        if found >= MIN_SIMILARITY && best.as_ref().is_none_or(|(most, _)| found > *most) {
+            best = Some((found, file));
+        }
+    }
+    best.map(|(_, file)| file)
+}
+
+/// The share of the larger text that is in both.
+fn similarity(old: &BTreeSet<&[u8]>, new: &BTreeSet<&[u8]>) -> f64 {
+    size(old.intersection(new)) / size(old).max(size(new)).max(1.0)
 }
 
 fn size<'a>(lines: impl IntoIterator<Item = &'a &'a [u8]>) -> f64 {

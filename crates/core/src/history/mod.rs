@@ -1,8 +1,10 @@
 //! A project's history for people: finding receipts, reviewing their changes, and taking them back.
 
+mod blame;
 mod catalog;
 pub(crate) mod diff;
 mod outcome;
+mod patch_words;
 mod rewind;
 mod running;
 mod search;
@@ -12,6 +14,7 @@ mod undo;
 
 use std::path::{Path, PathBuf};
 
+pub use blame::{LineBlame, LineOrigin};
 pub(crate) use outcome::roll_back_interrupted;
 pub use types::*;
 
@@ -33,7 +36,7 @@ impl History {
 
     /// The project's running tasks and receipts that match, newest first.
     pub fn list(&self, query: &HistoryQuery) -> Result<HistoryPage> {
-        Ok(search::list(&self.catalog(&query.cwd)?, query))
+        search::list(&self.catalog(&query.cwd)?, query)
     }
 
     /// The one receipt or running task that a name means.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::catalog::Catalog;
-use super::{HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, running};
+use super::{HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, blame, patch_words, running};
 use crate::base::env;
 use crate::base::error::fail;
 use crate::base::path::{real_path, some_of};
@@ -15,15 +16,22 @@ use crate::receipt::records::StoredReceipt;
 use crate::{Code, Result};
 
 /// A receipt, and whether its task is still running.
-type Found = (StoredReceipt, bool);
+pub type Found = (StoredReceipt, bool);
 
-pub fn list(catalog: &Catalog, query: &HistoryQuery) -> HistoryPage {
+pub fn list(catalog: &Catalog, query: &HistoryQuery) -> Result<HistoryPage> {
     let mut all = of_project(catalog);
     if let Some(entries) = &query.entries {
         let entries: BTreeSet<&str> = entries.iter().map(String::as_str).collect();
         all.retain(|(stored, _)| stored.entry().is_some_and(|entry| entries.contains(entry)));
     }
     let filter = query.filter.as_deref().unwrap_or_default().trim();
+    if let Some((blame, entry)) = blame::of_place(catalog, &all, filter)? {
+        return Ok(HistoryPage {
+            total: entry.is_some().into(),
+            entries: Vec::from_iter(entry),
+            blame: Some(blame),
+        });
+    }
     let by_path = |base: &PathBuf| {
         let meanings = meanings(base, filter);
         let matches = all.iter().filter_map(|found| {
@@ -35,8 +43,8 @@ pub fn list(catalog: &Catalog, query: &HistoryQuery) -> HistoryPage {
     let by_text = || {
         let words = filter.to_lowercase();
         let matches = all
-            .iter()
-            .filter(|found| mentions(&found.0.receipt, &words));
+            .par_iter()
+            .filter(|found| words.is_empty() || mentions(&found.0.receipt, &words));
         matches.map(|found| (found, None)).collect()
     };
     let bases = [&catalog.cwd, &catalog.project].into_iter();
@@ -44,7 +52,8 @@ pub fn list(catalog: &Catalog, query: &HistoryQuery) -> HistoryPage {
         .filter(|_| !filter.is_empty())
         .find_map(by_path)
         .unwrap_or_else(by_text);
-    HistoryPage {
+    Ok(HistoryPage {
+        blame: None,
         total: matches.len() as u32,
         entries: matches
             .into_iter()
@@ -54,7 +63,7 @@ pub fn list(catalog: &Catalog, query: &HistoryQuery) -> HistoryPage {
                 ..catalog.entry(stored, *is_running)
             })
             .collect(),
-    }
+    })
 }
 
 pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt, HistoryEntry)> {
@@ -86,7 +95,8 @@ pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt,
     Ok((stored, entry))
 }
 
-fn of_project(catalog: &Catalog) -> Vec<Found> {
+/// The project's running tasks and then its receipts, newest first.
+pub fn of_project(catalog: &Catalog) -> Vec<Found> {
     // In this order, a task that ends in between is seen twice rather than never.
     let mut running = running::all(catalog);
     let (mut ended, _) = catalog.load_all();
@@ -167,11 +177,12 @@ fn mentions(receipt: &Receipt, words: &str) -> bool {
         .chain([&receipt.id, &receipt.label])
         .chain(receipt.own_files().map(|file| &file.path));
     let text = texts.map(|text| text.to_lowercase()).join("\n");
-    words.split_whitespace().all(|word| text.contains(word))
+    let missing = Vec::from_iter(words.split_whitespace().filter(|word| !text.contains(word)));
+    missing.is_empty() || patch_words::has_all(&receipt.patch_path, &missing)
 }
 
 /// The absolute paths that a typed name can mean: as it stands, and as Pi's editor or a shell would read it.
-fn meanings(base: &Path, name: &str) -> Vec<PathBuf> {
+pub fn meanings(base: &Path, name: &str) -> Vec<PathBuf> {
     let bare = name
         .strip_prefix('@')
         .unwrap_or(name)

@@ -12,7 +12,8 @@ use crate::receipt::{Notice, Receipt};
 pub struct HistoryQuery {
     /// A folder of the project.
     pub cwd: String,
-    /// A file or folder that a receipt changed, or else words that must all occur in it.
+    /// A `file:line`, a file or folder that a receipt changed, or else words that must all occur in the
+    /// receipt or in the lines that it added or removed.
     pub filter: Option<String>,
     /// Only the receipts of the prompts with these session entries.
     pub entries: Option<Vec<String>>,
@@ -55,6 +56,8 @@ pub struct HistoryPage {
     pub entries: Vec<HistoryEntry>,
     /// How many match in all.
     pub total: u32,
+    /// Who wrote the line, if the filter names one.
+    pub blame: Option<super::LineBlame>,
 }
 
 /// A receipt, as a person names it.
