@@ -22,6 +22,8 @@ pub mod store;
 
 pub mod change;
 
+pub mod command;
+
 mod log;
 
 pub mod receipt;

@@ -1,0 +1,137 @@
+//! What a shell command reads, names for writing and may destroy, judged from its text alone.
+//!
+//! [`read`] parses the command as Bash and follows it, without running it or looking at the disk.
+//! It takes every branch, and assumes that each `cd` succeeds and that a program is what its name
+//! says. Paths are absolute and free of `..`, but symlinks are not resolved.
+//!
+//! What it cannot follow sets [`Effects::unknown`]: a script, a program that it has no rule for, a
+//! syntax error, or a command past a limit. The limits are [`MAX_BYTES`] of text, 64 levels of
+//! nesting, 4,096 steps, 1,024 paths and 1 MiB of expanded words.
+
+mod args;
+mod files;
+mod git;
+mod programs;
+mod shell;
+mod target;
+mod tools;
+mod word;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use target::{Naming, Target};
+
+/// The longest command that is read. Linux passes no longer argument to a shell.
+pub const MAX_BYTES: usize = 128 << 10;
+
+/// What a command may do to files.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Effects {
+    /// Whether a part was not understood, and may do anything. The other fields describe the rest.
+    pub unknown: bool,
+    /// The paths that the command names for writing or deleting.
+    pub writes: Vec<Target>,
+    /// The ways in which it may take uncommitted work out of the work tree.
+    pub destroys: Vec<Destruction>,
+    /// Whether it may move HEAD to commits that it did not write. What git checks out on the way is
+    /// not in `writes`.
+    pub moves_head: bool,
+    /// Whether it may write commits. A merge or rebase that runs unaided counts only as a move.
+    pub commits: bool,
+}
+
+/// One way in which a command may destroy work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Destruction {
+    /// What happens to the work.
+    pub action: Action,
+    /// Where it happens.
+    pub target: Target,
+    /// Which kinds of work it happens to.
+    pub reach: Reach,
+}
+
+/// What a command does to the work that it reaches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    /// Removes files, as `rm` and `git clean` do.
+    Delete,
+    /// Replaces all that a file holds, as `>` and `cp` do.
+    Overwrite,
+    /// Puts back what git holds, as `git restore` does.
+    Discard,
+    /// Moves changes to the stash.
+    Stash,
+    /// Drops entries of the stash. It reaches nothing in the work tree.
+    DropStash,
+    /// Puts changes in a commit.
+    Commit,
+}
+
+/// The kinds of uncommitted work that an [`Action`] reaches.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reach {
+    /// Changes that are in the index.
+    pub staged: bool,
+    /// Changes to tracked files that are not in the index.
+    pub unstaged: bool,
+    /// Files that git neither tracks nor ignores.
+    pub untracked: bool,
+    /// Files that git ignores.
+    pub ignored: bool,
+}
+
+impl Reach {
+    const TRACKED: Self = Self::tracked_and(false, false);
+    const ALL: Self = Self::tracked_and(true, true);
+
+    const fn tracked_and(untracked: bool, ignored: bool) -> Self {
+        Self {
+            staged: true,
+            unstaged: true,
+            untracked,
+            ignored,
+        }
+    }
+}
+
+impl Effects {
+    /// Whether the command was understood in full, and writes nothing in the work tree at `root`.
+    pub fn only_reads(&self, root: &Path) -> bool {
+        !(self.unknown || self.moves_head || self.writes.iter().any(|target| target.overlaps(root)))
+    }
+
+    /// How closely the command names `path` for writing, if it does. `root` is the work tree that
+    /// holds `path`.
+    pub fn names(&self, path: &Path, root: &Path) -> Option<Naming> {
+        self.writes
+            .iter()
+            .filter_map(|target| target.names(path, root))
+            .max()
+    }
+}
+
+/// Reads the command `text`, which starts in the absolute `folder`. `home` is what `~` stands for.
+pub fn read(text: &str, folder: &Path, home: Option<&Path>) -> Effects {
+    let unknown = Effects {
+        unknown: true,
+        ..Effects::default()
+    };
+    if text.len() > MAX_BYTES || text.contains(word::is_mark) {
+        return unknown;
+    }
+    // The parser recurses at most once for each byte, so it gets a stack in proportion to the text.
+    // The system commits only the pages that are used. A panic ends with the thread.
+    let thread = std::thread::Builder::new().stack_size((4 << 20) + text.len() * 4096);
+    std::thread::scope(|scope| {
+        let reader = thread.spawn_scoped(scope, || shell::Shell::read(text, folder, home));
+        reader
+            .ok()
+            .and_then(|reader| reader.join().ok())
+            .unwrap_or(unknown)
+    })
+}
