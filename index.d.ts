@@ -1266,6 +1266,8 @@ export type ReceiptFile = {
   omitted?: string;
   /** The file of this receipt that was moved here. */
   movedFrom?: string;
+  /** For an ambiguous file, the command that was running when it changed, on one line. */
+  command?: string;
 };
 
 /** What receipts may keep. */
@@ -1340,6 +1342,8 @@ export type RecordedCall = {
   paths?: Array<string>;
   /** Whether it edits text that the child has seen, rather than replacing it. */
   isEdit?: boolean;
+  /** A shell's command, which starts in the task's folder. It is the evidence for what the call changed. */
+  command?: string;
 };
 
 /** A kind of work that can get a receipt. */

@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let call = ToolCall {
         id: "call".into(),
         paths: Some(vec!["dirty".into()]),
-        is_edit: None,
+        ..ToolCall::default()
     };
     let mut recorder = receipts.record(options).unwrap();
     recorder.before(call);

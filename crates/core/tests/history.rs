@@ -134,7 +134,7 @@ fn shell_call() -> ToolCall {
     ToolCall {
         id: "call".into(),
         paths: None,
-        is_edit: None,
+        ..ToolCall::default()
     }
 }
 

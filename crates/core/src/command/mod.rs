@@ -25,6 +25,8 @@ pub use target::{Naming, Target};
 
 /// The longest command that is read. Linux passes no longer argument to a shell.
 pub const MAX_BYTES: usize = 128 << 10;
+/// The most stack that one byte of a command can take to parse, in a build that is not optimised.
+const STACK_PER_BYTE: usize = 16 << 10;
 
 /// What a command may do to files.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,7 +128,7 @@ pub fn read(text: &str, folder: &Path, home: Option<&Path>) -> Effects {
     }
     // The parser recurses at most once for each byte, so it gets a stack in proportion to the text.
     // The system commits only the pages that are used. A panic ends with the thread.
-    let thread = std::thread::Builder::new().stack_size((4 << 20) + text.len() * 4096);
+    let thread = std::thread::Builder::new().stack_size((4 << 20) + text.len() * STACK_PER_BYTE);
     std::thread::scope(|scope| {
         let reader = thread.spawn_scoped(scope, || shell::Shell::read(text, folder, home));
         reader

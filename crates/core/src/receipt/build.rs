@@ -206,6 +206,7 @@ fn describe(net: &NetChange, patched: Option<&Patched>) -> ReceiptFile {
         reason,
         omitted: omitted.filter(|_| net.is_own()).map(|why| why.to_string()),
         moved_from: None,
+        command: None,
     }
 }
 

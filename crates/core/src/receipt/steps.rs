@@ -33,6 +33,8 @@ pub struct Step<T> {
     /// The tasks whose calls were open, if an ambiguous change is surely the work of one of them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub suspects: BTreeSet<TaskId>,
+    /// The command or file tool that made its last change, or was running then, on one line.
+    pub command: Option<String>,
 }
 
 impl<T> Step<T> {
@@ -43,6 +45,7 @@ impl<T> Step<T> {
             diff,
             ambiguous: false,
             suspects: BTreeSet::new(),
+            command: None,
         }
     }
 
@@ -52,6 +55,7 @@ impl<T> Step<T> {
             diff: self.diff.map(convert),
             ambiguous: self.ambiguous,
             suspects: self.suspects,
+            command: self.command,
         }
     }
 }
@@ -79,6 +83,7 @@ pub fn of_task<T: Copy>(
             diff,
             ambiguous: !by.is_certain,
             suspects: suspects.cloned().collect(),
+            command: None,
         })
     };
     runs.filter_map(step).collect()

@@ -36,6 +36,8 @@ pub struct ReceiptFile {
     pub omitted: Option<String>,
     /// The file of this receipt that was moved here.
     pub moved_from: Option<String>,
+    /// For an ambiguous file, the command that was running when it changed, on one line.
+    pub command: Option<String>,
 }
 
 /// What a receipt can see.
@@ -242,6 +244,7 @@ pub struct Report {
 
 /// A tool call that can write.
 #[apply(record)]
+#[derive(Default)]
 #[ts(rename = "RecordedCall")]
 pub struct ToolCall {
     /// Tells it from the task's other open calls.
@@ -250,6 +253,8 @@ pub struct ToolCall {
     pub paths: Option<Vec<String>>,
     /// Whether it edits text that the child has seen, rather than replacing it.
     pub is_edit: Option<bool>,
+    /// A shell's command, which starts in the task's folder. It is the evidence for what the call changed.
+    pub command: Option<String>,
 }
 
 impl Receipt {

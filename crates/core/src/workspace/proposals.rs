@@ -162,6 +162,7 @@ fn as_receipt(proposal: Proposal) -> Receipt {
         reason: None,
         omitted: file.omitted,
         moved_from: None,
+        command: None,
     });
     Receipt {
         id: proposal.id,

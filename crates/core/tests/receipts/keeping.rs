@@ -28,7 +28,7 @@ fn an_ignored_file_that_a_file_tool_names_is_restored_and_never_shown() {
             recorder.before(ToolCall {
                 id: "write".into(),
                 paths: Some(vec![path.into()]),
-                is_edit: None,
+                ..ToolCall::default()
             });
             let write = format!("mkdir -p $(dirname {path}); echo KEY=new > {path}");
             if is_scanned_meanwhile {

@@ -73,7 +73,7 @@ impl Scene {
         recorder.before(ToolCall {
             id: "call".into(),
             paths: path.map(|path| vec![path.into()]),
-            is_edit: None,
+            ..ToolCall::default()
         });
         self.repo.sh(script);
         recorder.after("call");
@@ -161,7 +161,7 @@ fn open_shell(recorder: &mut Recorder) {
     recorder.before(ToolCall {
         id: "shell".into(),
         paths: None,
-        is_edit: None,
+        ..ToolCall::default()
     });
 }
 

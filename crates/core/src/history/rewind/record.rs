@@ -31,6 +31,7 @@ pub fn new(plan: &Plan, undone: BTreeMap<String, BTreeSet<RepoPath>>) -> StoredR
         reason: None,
         omitted: Some("a rewind has no patch".into()),
         moved_from: None,
+        command: None,
     });
     let mut record = StoredReceipt::new(Receipt {
         id: files::new_id(),
