@@ -1,11 +1,13 @@
 //! The three-way merge: making a recorded change to a file that may have changed since.
 
+use std::ops::Range;
+
 use git2::{MergeFileInput, MergeFileOptions};
 use gix_hash::ObjectId;
 
-use super::{Diff, FileVersion, count_lines};
+use super::{Diff, FileVersion, count_lines, neighbours};
 use crate::base::debug_log::log_error;
-use crate::base::path::RepoPath;
+use crate::base::path::{RepoPath, some_of};
 use crate::disk::{FileKind, blob_id};
 use crate::git::library;
 use crate::{Code, Result};
@@ -21,8 +23,9 @@ pub const MAX_MERGED_BYTES: u64 = (MAX_MEMORY / MEMORY_PER_BYTE / 2) as u64;
 /// Why a change cannot be made to a file as it is now.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Conflict {
-    #[error("a later edit touches the same lines")]
-    SameLines,
+    /// It holds those lines of the file as it is now, counted from zero.
+    #[error("a later edit touches the same lines, at {}", line_numbers(.0))]
+    SameLines(Vec<Range<usize>>),
     #[error("another file has taken its place")]
     BothAdded,
     #[error("it has been deleted since, or a symlink now leads to it")]
@@ -46,8 +49,17 @@ pub enum Conflict {
 impl Conflict {
     /// Whether both sides can be written between conflict markers.
     pub fn can_mark(&self) -> bool {
-        matches!(self, Self::SameLines | Self::BothAdded)
+        matches!(self, Self::SameLines(_) | Self::BothAdded)
     }
+}
+
+/// As in `3, 7-9`. Where lines were deleted, it names the one before.
+fn line_numbers(ranges: &[Range<usize>]) -> String {
+    let name = |lines: &Range<usize>| match lines.len() {
+        0 | 1 => lines.end.max(1).to_string(),
+        _ => format!("{}-{}", lines.start + 1, lines.end),
+    };
+    some_of(&Vec::from_iter(ranges.iter().map(name)), 5)
 }
 
 /// A file with the change made to it.
@@ -63,6 +75,16 @@ pub struct Merged {
 pub fn merge(
     diff: Diff<FileVersion>,
     current: Option<FileVersion>,
+    read: impl Fn(ObjectId, u64) -> Result<Vec<u8>>,
+) -> std::result::Result<Merged, Conflict> {
+    merge_labelled(diff, current, "change", read)
+}
+
+/// Does as [`merge`], and calls the change's side `label` in conflict markers.
+pub fn merge_labelled(
+    diff: Diff<FileVersion>,
+    current: Option<FileVersion>,
+    label: &str,
     read: impl Fn(ObjectId, u64) -> Result<Vec<u8>>,
 ) -> std::result::Result<Merged, Conflict> {
     let Diff { before, after } = diff;
@@ -106,7 +128,7 @@ pub fn merge(
         }
     };
     let base = before.map(&mut read).transpose()?.unwrap_or_default();
-    let (bytes, is_clean) = merge_text(&base, &read(ours)?, &read(theirs)?)?;
+    let (bytes, clash) = merge_text(&base, &read(ours)?, &read(theirs)?, label)?;
     let id = blob_id(diff.hash(), &bytes);
     Ok(Merged {
         version: Some(with_merged_mode(
@@ -117,7 +139,7 @@ pub fn merge(
         bytes: Some(bytes),
         marked: match before {
             None => Some(Conflict::BothAdded),
-            Some(_) => (!is_clean).then_some(Conflict::SameLines),
+            Some(_) => clash,
         },
     })
 }
@@ -168,21 +190,29 @@ fn with_merged_mode(
     }
 }
 
-/// Gives the merged text, and whether it took no conflict markers.
+/// Gives the merged text, and the conflict if that took markers.
 fn merge_text(
     base: &[u8],
     ours: &[u8],
     theirs: &[u8],
-) -> std::result::Result<(Vec<u8>, bool), Conflict> {
-    let [base, ours, theirs] = [base, ours, theirs].map(|bytes| {
+    label: &str,
+) -> std::result::Result<(Vec<u8>, Option<Conflict>), Conflict> {
+    let inputs = [base, ours, theirs].map(|bytes| {
         let mut input = MergeFileInput::new();
         input.content(bytes);
         input
     });
     library::start();
     let mut options = MergeFileOptions::new();
-    options.our_label("yours").their_label("proposal");
-    let merged = git2::merge_file(&base, &ours, &theirs, Some(&mut options))
+    options.our_label("yours").their_label(label);
+    let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))
         .map_err(|_| Conflict::TooLarge)?;
-    Ok((merged.content().to_vec(), merged.is_automergeable()))
+    if merged.is_automergeable() {
+        return Ok((merged.content().to_vec(), None));
+    }
+    // By now libgit2 has freed its tables, which are larger than those of this second pass.
+    Ok(match neighbours::merge(base, ours, theirs) {
+        Ok(text) => (text, None),
+        Err(lines) => (merged.content().to_vec(), Some(Conflict::SameLines(lines))),
+    })
 }

@@ -103,7 +103,7 @@ impl Apply {
             .try_for_each(|project| project.check(Path::new(&proposal.root)))?;
         let mut planner = Planner::new(agent_dir, Path::new(&proposal.root))?;
         if on_conflict == OnConflict::Markers {
-            planner.write_markers();
+            planner.write_markers("proposal");
         }
         planner.add(changes.clone())?;
         let plan = planner.finish();

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use gix_hash::Kind;
 
-use super::merge::{Conflict, Merged, merge, merge_mode};
+use super::merge::{Conflict, Merged, merge_labelled, merge_mode};
 use super::{ChangeSet, Diff, FileVersion, moves, read_stored};
 use crate::Result;
 use crate::base::path::RepoPath;
@@ -24,7 +24,8 @@ pub struct Planner {
     plan: Plan,
     /// The folders and the unread moves that were asked for.
     asked: ChangeSet,
-    writes_markers: bool,
+    /// What conflict markers call the change. Unset if none are written.
+    marker_label: Option<String>,
 }
 
 /// What is to be done to a work tree.
@@ -76,13 +77,13 @@ impl Planner {
                 blobs: Blobs::at(agent_dir),
             },
             asked: ChangeSet::default(),
-            writes_markers: false,
+            marker_label: None,
         })
     }
 
     /// Has clashing lines written between conflict markers, where they would else be a conflict.
-    pub fn write_markers(&mut self) {
-        self.writes_markers = true;
+    pub fn write_markers(&mut self, label: &str) {
+        self.marker_label = Some(label.into());
     }
 
     pub fn add(&mut self, changes: ChangeSet) -> Result<()> {
@@ -111,7 +112,7 @@ impl Planner {
             Ok(Merged {
                 marked: Some(conflict),
                 ..
-            }) if !self.writes_markers => file.block(conflict),
+            }) if self.marker_label.is_none() => file.block(conflict),
             Ok(Merged {
                 version,
                 bytes,
@@ -167,7 +168,8 @@ impl Planner {
             files, tree, blobs, ..
         } = &self.plan;
         let on_disk = files[path].diff.before.map(|version| version.id);
-        Ok(merge(diff, current, |id, limit| {
+        let label = self.marker_label.as_deref().unwrap_or_default();
+        Ok(merge_labelled(diff, current, label, |id, limit| {
             match on_disk == Some(id) {
                 true => tree.read(path, id, limit),
                 false => read_stored(blobs, id, limit),
