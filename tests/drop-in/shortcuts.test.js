@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { sdkMismatch } from "../../extension/drop-in/sdk-probe.ts";
-import { BUN, OURS, SUBAGENTS } from "../support/home.js";
+import { BUN, OURS, SUBAGENTS, temporaryFolder } from "../support/home.js";
 import { until } from "../support/pi.js";
 import { read, scratch, sh, write } from "../support/repo.js";
 import { launch, startWithSubagents } from "../support/subagents.js";
@@ -39,7 +39,7 @@ for (const [name, node] of Object.entries({ Node: process.execPath, Bun: BUN }))
 }
 
 test("a runner saves its compile cache as it exits", async (t) => {
-  const temporary = scratch();
+  const temporary = temporaryFolder("jiti");
   await doctorAfterBothLaunches(t, { env: { TMPDIR: temporary } });
   // Pi is still running, so it has saved nothing yet.
   await until(() => Number(sh(temporary, "find node-compile-cache -type f | wc -l")) > 100);

@@ -28,15 +28,22 @@ export const BUN = join(
   `bun-1.5/node_modules/@oven/bun-${process.platform}-${process.arch.replace("arm64", "aarch64")}/bin/bun`,
 );
 
-/** Pi's temporary folder. A test of cold caches passes a `TMPDIR` of its own. */
-const TEMP = scratch();
-// jiti's and Node's caches are shared between test files and runs, because filling them takes longer than most tests.
-// Both check an entry against its source before they use it.
-for (const name of ["jiti", "node-compile-cache"]) {
-  const cache = join(PEERS, "caches", name);
-  mkdirSync(cache, { recursive: true });
-  symlinkSync(cache, join(TEMP, name));
+/**
+ * A temporary folder for Pi, in which these caches are shared between test files and runs, because filling them takes
+ * longer than most tests. jiti and Node both check an entry against its source before they use it.
+ */
+export function temporaryFolder(...sharedCaches) {
+  const folder = scratch();
+  for (const name of sharedCaches) {
+    const cache = join(PEERS, "caches", name);
+    mkdirSync(cache, { recursive: true });
+    symlinkSync(cache, join(folder, name));
+  }
+  return folder;
 }
+
+/** A test of cold caches passes a `TMPDIR` of its own. */
+const TEMP = temporaryFolder("jiti", "node-compile-cache");
 
 export function createHome(model, { packages = [OURS], settings, config, files, node = process.execPath, env } = {}) {
   const home = scratch();

@@ -23,11 +23,15 @@ export async function startWithSubagents(t, options) {
   });
 }
 
-/** A copy of pi-subagents that a test may change. */
+const COPY = scratch();
+
+/**
+ * A copy of pi-subagents that a test may change, in place of this file's last one. The transpiler's cache goes by
+ * path, and filling it for a new path takes longer than most tests.
+ */
 export function copyOfSubagents() {
-  const folder = scratch();
-  sh(folder, `cp -r "${join(SUBAGENTS, "..")}" node_modules`);
-  return join(folder, "node_modules/pi-subagents");
+  sh(COPY, `rm -rf node_modules; cp -r "${join(SUBAGENTS, "..")}" node_modules`);
+  return join(COPY, "node_modules/pi-subagents");
 }
 
 /** Waits until Pi has a spare runner that has loaded, and gives its process id. */

@@ -100,7 +100,7 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     symlink_like(&link.with_file_name(target), target, link)
 }
 
-/// The same, for a target that may not exist yet. Windows has one kind of link for files and one for
+/// Creates a symlink whose target may not exist yet. Windows has one kind of link for files and one for
 /// folders, and the kind is that of what `model` leads to.
 #[cfg(unix)]
 pub fn symlink_like(_model: &Path, target: &Path, link: &Path) -> io::Result<()> {
@@ -169,7 +169,7 @@ pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(with_mode(file.metadata()?.permissions(), mode))
 }
 
-/// The same by path. Windows cannot open a read-only file in a way that allows the change.
+/// Sets permission bits by path. Windows cannot open a read-only file in a way that allows the change.
 pub fn set_mode_at(path: &Path, mode: u32) -> io::Result<()> {
     std::fs::set_permissions(path, with_mode(path.metadata()?.permissions(), mode))
 }
