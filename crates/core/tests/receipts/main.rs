@@ -9,6 +9,7 @@ mod stopped;
 mod store;
 #[path = "../support/mod.rs"]
 mod support;
+mod unkept;
 
 use std::path::PathBuf;
 
