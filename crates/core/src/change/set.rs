@@ -36,11 +36,12 @@ impl ChangeSet {
         self.folders.entry(path).or_insert(diff).after = diff.after;
     }
 
-    /// Extends the moves by one that comes after them.
-    pub fn push_carried(&mut self, old: RepoPath, new: RepoPath) {
-        match self.carried.values_mut().find(|path| **path == old) {
-            Some(path) => *path = new,
-            None => _ = self.carried.insert(old, new),
+    /// Extends the moves by `later` ones, which happen all at once.
+    pub fn push_carried(&mut self, mut later: BTreeMap<RepoPath, RepoPath>) {
+        for path in self.carried.values_mut() {
+            *path = later.remove(path).unwrap_or_else(|| path.clone());
         }
+        self.carried.extend(later);
+        self.carried.retain(|old, new| old != new);
     }
 }

@@ -61,6 +61,10 @@ impl<'a> Selection<'a> {
 
     /// Names the files that are not restorable, if `is_asked` is true of their paths.
     pub fn name_unrestorable(&mut self, is_asked: impl Fn(&str) -> bool) {
+        // What moved with its folder moves back with it, and needs no stored content.
+        let carried = self.stored.carried.iter().flat_map(|(old, new)| [old, new]);
+        let carried: BTreeSet<String> = carried.map(RepoPath::to_string).collect();
+        let is_asked = |path: &str| is_asked(path) && !carried.contains(path);
         for file in self
             .stored
             .receipt

@@ -1,6 +1,6 @@
 //! A task's part of the log as one net change for each file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Attribution;
 use super::steps;
@@ -95,10 +95,18 @@ pub fn net_changes<'a>(
     let changes = histories.filter_map(|history| net_change(&task_log.task, &history, contents));
     let mut changes: BTreeMap<_, _> = changes.map(|net| (net.path, net)).collect();
     let mut origins = origins(task_log);
-    let sources: BTreeSet<&RepoPath> = changes
-        .values()
-        .filter(|net| net.is_own() && net.diff.before.is_some())
-        .map(|net| net.path)
+    // For each file that the task changed: whether an undo puts it back, or `None` if it is as it was already.
+    let own = task_log
+        .events
+        .iter()
+        .filter(|event| event.by.includes(&task_log.task));
+    let comes_back = |path| {
+        changes
+            .get(path)
+            .map(|net: &NetChange| net.diff.before.is_some())
+    };
+    let sources: BTreeMap<_, _> = own
+        .map(|event| (&event.change.path, comes_back(&event.change.path)))
         .collect();
     for net in changes
         .values_mut()
@@ -108,8 +116,11 @@ pub fn net_changes<'a>(
             && net.events.iter().any(|event| event.by.by_shell);
         net.origin = match origins.remove(net.path) {
             Some(Origin::MovedFrom(source)) if source == *net.path => None,
-            // Undo would not put it back where it came from.
-            Some(Origin::MovedFrom(source)) if !sources.contains(&source) => Some(Origin::Unknown),
+            Some(Origin::MovedFrom(source)) => Some(match sources.get(&source) {
+                Some(Some(true)) => Origin::MovedFrom(source),
+                Some(None) => Origin::Created,
+                _ => Origin::Unknown,
+            }),
             origin => origin,
         };
     }

@@ -3,8 +3,10 @@
 mod attribution;
 mod keeping;
 mod lost_work;
+mod rewind;
 mod round_trip;
 mod safety;
+mod secrets;
 mod stopped;
 mod store;
 #[path = "../support/mod.rs"]

@@ -13,6 +13,7 @@ use crate::base::path::RepoPath;
 use crate::change::FileVersion;
 use crate::change::committed::Committed;
 use crate::disk::{FileKind, Folder};
+use crate::store::files;
 use crate::store::transaction::{NewFile, Transaction};
 use crate::{Code, Result};
 
@@ -56,8 +57,18 @@ impl Plan {
                 }
             }
         }
+        // Two of these can swap places, so one whose place is not free yet waits under another name.
+        let mut waiting = Vec::new();
         for (old, new) in &self.carried {
-            transaction.stage_rename(old, new)?;
+            let stop = self
+                .carried
+                .contains_key(new)
+                .then(|| new.with_suffix(&format!(".moving-{}", files::new_id())));
+            transaction.stage_rename(old, stop.as_ref().unwrap_or(new))?;
+            waiting.extend(stop.map(|stop| (stop, new)));
+        }
+        for (stop, new) in waiting {
+            transaction.stage_rename(&stop, new)?;
         }
         for (file, content) in records {
             transaction.stage_record(file, content);

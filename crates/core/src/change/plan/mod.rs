@@ -94,10 +94,10 @@ impl Planner {
             check_path(&path)?;
             self.asked.push_folder(path, diff);
         }
-        for (old, new) in changes.carried {
-            check_path(&old).and(check_path(&new))?;
-            self.asked.push_carried(old, new);
+        for (old, new) in &changes.carried {
+            check_path(old).and(check_path(new))?;
         }
+        self.asked.push_carried(changes.carried);
         Ok(())
     }
 
@@ -180,9 +180,20 @@ impl Planner {
     /// Settles what depends on more than one path: whether a new file has room, moves, and folders.
     pub fn finish(self) -> Plan {
         let mut plan = self.plan;
-        plan.carried = self.asked.carried;
-        plan.carried
-            .retain(|old, new| plan.tree.stat(old).is_some() && plan.tree.stat(new).is_none());
+        let (asked, is_there) = (self.asked.carried, |path| plan.tree.stat(path).is_some());
+        let can_move =
+            |(old, new): &(_, _)| is_there(*old) && (!is_there(*new) || asked.contains_key(*new));
+        plan.carried = asked
+            .iter()
+            .filter(can_move)
+            .map(|(old, new)| (old.clone(), new.clone()))
+            .collect();
+        // A tracked file in an ignored folder moves with that folder.
+        for place in plan.carried.iter().flat_map(|(old, new)| [old, new]) {
+            for (_, file) in plan.files.range_mut(place.descendants()) {
+                (file.diff.after, file.conflict) = (file.diff.before, None);
+            }
+        }
         // A file that is not deleted after all can be in the way of another, which can be the end of a move in turn.
         while plan.block_obstructed() | plan.block_half_moves() {}
         for (path, diff) in self.asked.folders {

@@ -271,9 +271,7 @@ impl<'a> Rewind<'a> {
         let (mut changes, mut steps) = (ChangeSet::default(), Vec::new());
         for selection in self.selections.iter().rev() {
             steps.extend(selection.folders(|step| self.confirms(step.ambiguous, &step.suspects)));
-            for (old, new) in selection.carried(true) {
-                changes.push_carried(old, new);
-            }
+            changes.push_carried(selection.carried(true));
         }
         steps.sort_by_key(|(_, step)| step.order);
         for (path, step) in steps {

@@ -135,13 +135,18 @@ impl Transaction {
     #[allow(dead_code)]
     pub fn stage_rename(&mut self, from: &RepoPath, to: &RepoPath) -> Result<()> {
         check_path(from).and(check_path(to))?;
-        let Some(stat) = self.root.stat_below(from).on("stat", from.to_string())? else {
+        let staged = self.renames.iter().find(|earlier| earlier.to == *from);
+        let stat = self.root.stat_below(from).on("stat", from.to_string())?;
+        let Some(inode) = stat
+            .map(|stat| stat.inode)
+            .or(staged.map(|earlier| earlier.inode))
+        else {
             fail!(Conflict, "{from} vanished while it was being moved");
         };
         self.renames.push(Rename {
             from: from.clone(),
             to: to.clone(),
-            inode: stat.inode,
+            inode,
         });
         Ok(())
     }
