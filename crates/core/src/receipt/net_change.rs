@@ -1,6 +1,6 @@
 //! A task's part of the log as one net change for each file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Attribution;
 use super::steps;
@@ -95,19 +95,19 @@ pub fn net_changes<'a>(
     let changes = histories.filter_map(|history| net_change(&task_log.task, &history, contents));
     let mut changes: BTreeMap<_, _> = changes.map(|net| (net.path, net)).collect();
     let mut origins = origins(task_log);
-    // For each file that the task changed: whether an undo puts it back, or `None` if it is as it was already.
-    let own = task_log
-        .events
-        .iter()
-        .filter(|event| event.by.includes(&task_log.task));
-    let comes_back = |path| {
-        changes
-            .get(path)
-            .map(|net: &NetChange| net.diff.before.is_some())
+    let sources = changes
+        .values()
+        .filter(|net| net.is_own() && net.diff.before.is_some());
+    let sources: BTreeSet<&RepoPath> = sources.map(|net| net.path).collect();
+    let is_as_at_first = |path: &RepoPath| {
+        let mut own = task_log
+            .events
+            .iter()
+            .filter(|event| event.change.path == *path && event.by.includes(&task_log.task));
+        own.next()
+            .zip(own.next_back())
+            .is_some_and(|(first, last)| same(first.change.before, last.change.after))
     };
-    let sources: BTreeMap<_, _> = own
-        .map(|event| (&event.change.path, comes_back(&event.change.path)))
-        .collect();
     for net in changes
         .values_mut()
         .filter(|net| net.is_own() && net.diff.after.is_some())
@@ -116,11 +116,14 @@ pub fn net_changes<'a>(
             && net.events.iter().any(|event| event.by.by_shell);
         net.origin = match origins.remove(net.path) {
             Some(Origin::MovedFrom(source)) if source == *net.path => None,
-            Some(Origin::MovedFrom(source)) => Some(match sources.get(&source) {
-                Some(Some(true)) => Origin::MovedFrom(source),
-                Some(None) => Origin::Created,
-                _ => Origin::Unknown,
-            }),
+            // Undo would not put it back where it came from, which matters unless it is back there already.
+            Some(Origin::MovedFrom(source)) if !sources.contains(&source) => {
+                Some(if is_as_at_first(&source) {
+                    Origin::Created
+                } else {
+                    Origin::Unknown
+                })
+            }
             origin => origin,
         };
     }
