@@ -20,6 +20,7 @@ use crate::change::{ChangeSet, Diff};
 use crate::log::contents::Contents;
 use crate::receipt::records::{StoredReceipt, Undone};
 use crate::receipt::{Coverage, Notice, NoticeKind, Receipt, ReceiptLimits};
+use crate::store::files;
 use crate::store::project::Project;
 use file::{OwnedStep, Rewinding};
 pub use record::unrewind;
@@ -32,6 +33,7 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
     } else {
         outcome::roll_back_interrupted(agent_dir)
     };
+    files::prepare(agent_dir, "receipts")?;
     // Tasks are kept out before the receipts are chosen, so that none can end in between.
     let root = Scope::of(catalog, request)?
         .root()
