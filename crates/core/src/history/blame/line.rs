@@ -117,6 +117,7 @@ pub fn of_place(
             .map(|_| shown.chars().take(MAX_SHOWN_CHARACTERS).collect()),
         renamed_from: (written.path.under(receipt.root.as_ref()) != file).then_some(then),
         ambiguous: written.step.ambiguous,
+        command: written.step.command,
         ..answer(LineOrigin::Task)
     };
     Ok(Some((blame, Some(entry))))
