@@ -108,6 +108,37 @@ test("a version 2 journal is rolled back from the store", async () => {
   assert.equal(workTree(root), before);
 });
 
+test("an undo says which file a rollback before it found no copy of", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const receipts = new addon.Receipts(agentDir);
+  const recorder = await receipts.record({ cwd: root, label: "task" });
+  await recorder.before({ id: "1", paths: ["dirty"] });
+  sh(root, "echo task >> dirty");
+  const { receipt } = await recorder.finish();
+  write(state, { "journals/change02.json": fixture("journal-v2.json") });
+  sh(root, "rm clean");
+  const { notices } = await receipts.restore({ id: receipt.id, direction: "undo" });
+  assert.match(`${notices[0].kind}: ${notices[0].message}`, /^rolled-back: .*no copy left of clean/);
+});
+
+test("version 2 receipts of tasks that overlapped are rewound, although they hold no order", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const record = JSON.parse(fixture("receipt-v2/records/receipt2.json"));
+  const [{ before: other }, { before: first, after: second }] = record.edits;
+  // The prompt wrote first and ended last. Its child built on what it wrote.
+  for (const [id, ended, before, after] of [
+    ["prompt", 2, first, second],
+    ["child", 1, second, other],
+  ]) {
+    const receipt = { ...record.receipt, id, createdAt: record.receipt.createdAt + ended };
+    const edits = [{ path: "dirty", ambiguous: false, before, after }];
+    write(state, { [`receipts/records/${id}.json`]: JSON.stringify({ ...record, receipt, edits, folders: [] }) });
+  }
+  sh(root, `cp -r ${FIXTURES}/receipt-v2/blobs ${state}/receipts; echo clean > dirty; chmod 644 dirty`);
+  await new addon.ReceiptHistory(agentDir).rewind({ cwd: root, entries: ["e1"] });
+  assert.equal(read(root, "dirty"), "dirty\nmine\n");
+});
+
 test("a killed task's version 1 file and change log give a receipt that can be undone", async () => {
   const { root, agentDir, state, fixture } = setUp();
   const log = createHash("sha256").update(`${root}\x01`).digest("hex");

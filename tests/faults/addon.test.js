@@ -153,3 +153,36 @@ test("files in a folder that a task makes readable are not taken for new, so und
   );
   assert.deepEqual([listed, sh(root, "chmod 755 locked; cat a.txt locked/deep/copy")], ["a.txt", "a\nonly\n"]);
 });
+
+test("no size of a file makes an undo or a receipt crash in 4 GB", () => {
+  const [cwd, agentDir] = [repository(), scratch()];
+  const body = `
+    const { execSync } = await import("node:child_process");
+    const [cwd, receipts] = [${JSON.stringify(cwd)}, new addon.Receipts(${JSON.stringify(agentDir)})];
+    const recorder = await receipts.record({ cwd, label: "task" });
+    await recorder.before({ id: "1" });
+    execSync("sed -i 1ix src/long.txt; head -c 10000000 /dev/zero | tr '\\\\0' '\\\\n' > blank", { cwd });
+    const { receipt } = await recorder.finish();
+    const seen = [receipt.files[0].omitted];
+    for (const grow of ["seq 2000000", "seq 1000000", "truncate -s 250M /dev/stdout"]) {
+      execSync(grow + " >> src/long.txt", { cwd });
+      const { steps } = await receipts.preview({ id: receipt.id, direction: "undo", paths: ["src/long.txt"] });
+      seen.push(steps[0].reason ?? steps[0].action);
+    }
+    console.log(JSON.stringify(seen));`;
+  const tooLarge = "it has changed since, and is too large to merge";
+  assert.deepEqual(JSON.parse(inNode(body, ["bash", "-c", 'ulimit -v 4000000; exec "$@"', "-"])), [
+    "it is too large for a patch",
+    "merge",
+    tooLarge,
+    tooLarge,
+  ]);
+});
+
+test("a workspace refuses a bad settlement, and can still be settled", async () => {
+  const [workspace] = await addon.createIsolatedWorkspaces(scratch(), [repository()]);
+  sh(workspace.cwd, "echo x >> a.txt");
+  for (const bad of ["aply", { settlement: "aply" }, {}, 7, null])
+    await assert.rejects(workspace.settle(bad), { code: "ERR_INVALID_INPUT" });
+  assert.deepEqual((await workspace.settle("apply")).appliedFiles, ["a.txt"]);
+});

@@ -41,9 +41,10 @@ test("a killed task gets its receipt once, and what was edited after its death i
   await sleep(400);
   sh(cwd, "echo later >> b.txt");
   assert.deepEqual(await recoverAfterCrash(agentDir, scratch()), []);
-  const [{ receipt, message, canUndo }, ...others] = await recoverAfterCrash(agentDir, cwd);
+  const [{ receipt, message, canUndo, lostWorkUndo }, ...others] = await recoverAfterCrash(agentDir, cwd);
   assert.deepEqual([listed(receipt), others], [["a.txt certain", "b.txt ambiguous"], []]);
-  assert.match(message, new RegExp(`^first was interrupted.*LOST WORK.*${receipt.id}`, "s"));
+  assert.match(message, /^first was interrupted.*LOST WORK/s);
+  assert.deepEqual(lostWorkUndo, { id: receipt.id, paths: ["a.txt"], ambiguous: false });
   assert.ok(canUndo);
   assert.deepEqual(await recoverAfterCrash(agentDir, cwd), []);
 });

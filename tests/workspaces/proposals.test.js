@@ -81,9 +81,15 @@ test("a conflict tells the model what to redo, and offers the user each way out"
     userEdits,
   );
   const apply = `/delegate apply ${integration.proposalId}`;
-  assert.match(text, /Conflict in "a.txt": the same lines.*@@ -1 \+1,2 @@\n a\n\+x\n.*To redo it/s);
+  assert.match(
+    text,
+    /Conflict in "a.txt": a later edit touches the same lines.*@@ -1 \+1,2 @@\n a\n\+x\n.*To redo it/s,
+  );
   assert.match(await pi.command(`${apply} --yes`), /Nothing was changed.*--markers.*--clean/s);
-  assert.match(await pi.command(`/delegate proposals ${integration.proposalId} a.txt`), /conflict: the same lines/);
+  assert.match(
+    await pi.command(`/delegate proposals ${integration.proposalId} a.txt`),
+    /conflict: a later edit touches the same lines/,
+  );
 
   pi.answers.push("Apply the clean files only");
   await pi.command(apply);

@@ -51,14 +51,14 @@ test("/delegate proposals lists what is held, and offers the ways out of a confl
   await tui.shows(/› \w{8} for review · task extra.*Nothing was changed/s);
   tui.keys("Down", "A");
   await tui.shows(
-    /a\.txt: the same lines.*conflict markers.*clean files only.*Discard the proposal.*Keep it for later/s,
+    /a\.txt: a later edit touches the same lines.*conflict markers.*clean files only.*Discard the proposal.*Keep it for later/s,
   );
   tui.keys("Down", "Enter");
   await tui.shows(/› \w{8} for review · task fix \(inline\) · 1 file.*Applied 1 file/s);
   assert.deepEqual([read(tui.cwd, "a.txt"), read(tui.cwd, "b.txt")], ["a\nmine\n", "b\ntheirs\n"]);
 
   tui.keys("Enter");
-  await tui.shows(/conflict: the same lines.*\+theirs/s);
+  await tui.shows(/conflict: a later edit touches the same lines.*\+theirs/s);
   tui.keys("A");
   await tui.shows(/Apply with conflict markers/);
   tui.keys("Enter");
