@@ -61,6 +61,10 @@ export declare class ReceiptHistory {
   find(lookup: ReceiptLookup): Promise<HistoryEntry>;
   /** What it changed, or has changed so far. The content of ignored files is left out. */
   diff(lookup: ReceiptLookup): Promise<ReceiptDiff>;
+  /** Puts the receipts' lines, and no others, in git's index. Rejects with `ERR_CONFLICT` if they do not merge. */
+  stage(request: CommitRequest): Promise<CommitPlan>;
+  /** Commits the receipts' lines, and no others. Rejects as `stage` does, and with `ERR_GIT` if a hook refuses. */
+  commit(request: CommitRequest): Promise<CommitPlan>;
   /** Undoes a stretch of a conversation's receipts, all or nothing. Rejects as `Receipts.restore` does. */
   rewind(request: RewindRequest): Promise<RewindPlan>;
   /** Takes a rewind back, all or nothing. Rejects as `Receipts.restore` does. */
@@ -598,6 +602,54 @@ export type CapabilityCeiling = {
   denyExtensions?: boolean;
 };
 
+/** What staging or committing does. */
+export type CommitPlan = {
+  /** The receipts, oldest first. */
+  receipts: Array<Receipt>;
+  /** The files that change, in the index for staging and from HEAD for a commit. */
+  files: Array<CommittedFile>;
+  /** The files that are left out or that conflict, each with its reason. */
+  steps: Array<RestoreStep>;
+  /** Other receipts on whose lines these build. Including them ends at least one conflict. */
+  needs: Array<Receipt>;
+  /** The commit's message. */
+  message: string;
+  /** The new commit's id, once it is made. */
+  commit?: string;
+  /** What went wrong after the commit was made. */
+  warning?: string;
+};
+
+/** Whose lines to stage or commit. */
+export type CommitRequest = {
+  /** A folder of the project. */
+  cwd: string;
+  /** A receipt's id, or several with commas between them. */
+  id: string;
+  /** Only these files, from the repository root. By default all. */
+  paths?: Array<string>;
+  /** Of the files that are named here, only these hunks. Without `paths`, no other file is included. */
+  hunks?: { [key in string]: Array<Hunk> };
+  /** Whether ambiguous files are included. By default they are left out. */
+  ambiguous?: boolean;
+  /** The commit's message. By default, the tasks' prompts. */
+  message?: string;
+  /** Whether only to plan it. */
+  preview?: boolean;
+};
+
+/** One file that is staged or committed. */
+export type CommittedFile = {
+  /** From the repository root. */
+  path: string;
+  /** How it changes. */
+  change: FileChange;
+  /** How many lines are added. Zero for a binary or very large file. */
+  linesAdded: number;
+  /** How many lines are removed, counted as `linesAdded` is. */
+  linesRemoved: number;
+};
+
 /** How many tasks of one batch may use a model at once: by `provider/id`, else by provider, else `default`. */
 export type ConcurrencyLimits = {
   models: { [key in string]: number };
@@ -705,6 +757,8 @@ export type DiffHunk = {
   range: Hunk;
   /** Its lines. */
   lines: Array<DiffLine>;
+  /** In a diff of several receipts, who wrote it: each task's label, by its receipt's id. */
+  authors?: { [key in string]: string };
 };
 
 /** One line of a hunk. */
@@ -814,13 +868,18 @@ export type HistoryPage = {
   entries: Array<HistoryEntry>;
   /** How many match in all. */
   total: number;
+  /** Who wrote the line, if the filter names one. */
+  blame?: LineBlame;
 };
 
 /** Which receipts to list. */
 export type HistoryQuery = {
   /** A folder of the project. */
   cwd: string;
-  /** A file or folder that a receipt changed, or else words that must all occur in it. */
+  /**
+   * A `file:line`, a file or folder that a receipt changed, or else words that must all occur in the
+   * receipt or in the lines that it added or removed.
+   */
   filter?: string;
   /** Only the receipts of the prompts with these session entries. */
   entries?: Array<string>;
@@ -1011,6 +1070,27 @@ export type LeftOut = {
 
 /** Why a path of the project is not in its workspace. */
 export type LeftOutReason = "over-budget" | "excluded" | "unreadable";
+
+/** Who wrote one line of a file as it is now. */
+export type LineBlame = {
+  /** The file, from the project's root. */
+  path: string;
+  /** The line's number, from one. */
+  line: number;
+  /** Where it came from. If from a task, that task's receipt is the page's one entry. */
+  origin: LineOrigin;
+  /** The start of a task's line. Unset if the receipt's patch omits the file. */
+  text?: string;
+  /** The file's path on the receipt, if it was renamed since. */
+  renamedFrom?: string;
+  /** The command or tool call that wrote it, if that is on record. */
+  command?: string;
+  /** Whether someone else may have written it. */
+  ambiguous: boolean;
+};
+
+/** Where a line came from. */
+export type LineOrigin = "task" | "user" | "older" | "unknown";
 
 /** The configuration in force, and what is wrong with its file. */
 export type LoadedConfig = {
@@ -1286,8 +1366,15 @@ export type ReceiptLimits = {
 export type ReceiptLookup = {
   /** A folder of the project. */
   cwd: string;
-  /** A receipt's id, or a task's name, label, agent or run id. By default the newest receipt. */
+  /**
+   * A receipt's id, or a task's name, label, agent or run id. By default the newest receipt.
+   * Several names with commas between them mean those receipts together.
+   */
   name?: string;
+  /** Whether it means all the receipts of `conversation` and of `entries` together, in place of a name. */
+  all?: boolean;
+  /** With `all`, the session's entries, some of which a fork has inherited. */
+  entries?: Array<string>;
   /** The id of the user's Pi session, whose tasks come first when a name is shared. */
   conversation?: string;
   /** Some of its files or folders: from its root, from `cwd`, or absolute. */

@@ -11,11 +11,14 @@ export interface Subcommand {
   endsInText?: boolean;
   /** Without their dashes. */
   flags?: readonly string[];
+  /** Whether it takes `-m <message>`, as `git commit` does. */
+  takesMessage?: boolean;
 }
 
 export interface Arguments {
   operands: string[];
   flags: Set<string>;
+  message?: string;
 }
 
 /** A name with spaces is quoted: as JSON, as alerts print it, or as in a shell. */
@@ -56,12 +59,19 @@ export class Syntax<Name extends string> {
 
   /** Reads a line that starts with the subcommand `name`. Throws what is wrong with it, and the usage. */
   parse(name: Name, line: string): Arguments {
-    const { operands: expected = [], flags = [], endsInText } = this.subcommands[name];
+    const { operands: expected = [], flags = [], endsInText, takesMessage } = this.subcommands[name];
     const words = [...line.matchAll(WORD)].slice(1);
     const textStart = endsInText ? words.splice(expected.length - 1)[0]?.index : undefined;
     // The words keep their quotes until they are sorted, so that a quoted "-x" is a name.
-    const { tokens, positionals } = parseArgs({ args: words.map(([word]) => word), strict: false, tokens: true });
-    const options = tokens.filter((token) => token.kind === "option");
+    const { tokens = [], positionals } = parseArgs({
+      args: words.map(([word]) => word),
+      options: takesMessage ? { message: { type: "string", short: "m" } } : {},
+      strict: false,
+      tokens: true,
+    });
+    const given = tokens.filter((token) => token.kind === "option");
+    const messages = given.filter((option) => takesMessage && option.name === "message");
+    const options = given.filter((option) => !messages.includes(option));
     const operands = [...positionals.map(unquote), ...(textStart === undefined ? [] : [line.slice(textStart)])];
 
     const unknown = options.find((option) => !flags.includes(option.name) || option.value !== undefined);
@@ -70,7 +80,9 @@ export class Syntax<Name extends string> {
     if (missing) throw this.misuse(name, `${name} needs ${missing}.`);
     const surplus = this.takesSeveral(name) ? undefined : operands[expected.length];
     if (surplus !== undefined) throw this.misuse(name, `${name} has no use for ${quote(surplus)}.`);
-    return { operands, flags: new Set(options.map((option) => option.name)) };
+    if (messages.some(({ value }) => value === undefined)) throw this.misuse(name, "-m needs <message>.");
+    const message = messages.map(({ value = "" }) => unquote(value)).join("\n\n");
+    return { operands, flags: new Set(options.map((option) => option.name)), ...(messages.length > 0 && { message }) };
   }
 
   /** Whether the subcommand's last operand may be repeated. */
@@ -104,6 +116,6 @@ export class Syntax<Name extends string> {
   }
 }
 
-function synopsis({ operands = [], flags = [] }: Subcommand): string {
-  return [...operands, ...flags.map((flag) => `[--${flag}]`)].join(" ");
+function synopsis({ operands = [], flags = [], takesMessage }: Subcommand): string {
+  return [...operands, ...(takesMessage ? ["[-m <message>]"] : []), ...flags.map((flag) => `[--${flag}]`)].join(" ");
 }

@@ -29,7 +29,7 @@ test("the history outlasts a restart, needs no delegate tool, and works in print
   assert.match(await pi.command("/receipts src/long.txt"), /^No receipt changed/);
 
   const { stdout } = await printMode(pi, `/receipts diff ${older}`);
-  assert.match(stdout, /^modified a\.txt \(\+1 -1\)\n@@ -1 \+1 @@\n-a\n\+A$.*\n\+9999\n$/ms);
+  assert.match(stdout, /^modified a\.txt \(\+1 -1\)\n@@ -1 \+1 @@\n-a\n\+A$.*\n\+10000\n$/ms);
   assert.match((await printMode(pi, `/receipts undo ${newer}`)).stdout, /restore b\.txt\n.*Add --yes/);
   assert.equal(read(pi.cwd, "b.txt"), "B\n");
   await printMode(pi, `/receipts undo ${older} 'big file' --yes`);
@@ -112,4 +112,35 @@ test("a version 1 rewind is taken back", async () => {
   sh(store, `cp -r '${fixture}/blobs' .`);
   await new ReceiptHistory(agentDir).unrewind({ cwd });
   assert.equal(sh(cwd, "cat f d/new"), "1\nnew\n");
+});
+
+test("stage and commit ask, name the receipt that lines build on, and tell the model", async (t) => {
+  const pi = await startPi(t);
+  for (const [id, text] of Object.entries({ base: "one", top: "two" }))
+    await pi.task({ id, prompt: pi.model.script(id, writeFile("a.txt", `${text}\n`), "done") });
+  await pi.call("write", { path: "b.txt", content: "B\n" });
+  sh(pi.cwd, "echo mine >> b.txt");
+  assert.match(
+    await pi.command("/receipts diff --all"),
+    /^3 receipts.*\n@@ -1 \+1 @@ .*task top .*\n-a\n\+two\n.*main agent \w{8}\n-b\n\+B$/s,
+  );
+  assert.match(await pi.command("/receipts commit --yes"), /^commit needs a receipt/);
+  assert.match(await pi.command("/receipts commit top -m"), /^-m needs <message>/);
+  assert.match(await pi.command("/receipts undo base,top --yes"), /one receipt at a time/);
+  assert.match(
+    await pi.command("/receipts commit top --yes"),
+    /\n {2}\w{8} task base .*\nTo include it: \/receipts commit \w{8},\w{8}$/,
+  );
+  assert.match((await printMode(pi, "/receipts stage base")).stdout, /modified a\.txt \(\+1 -1\)\n.*Add --yes/);
+  assert.equal(sh(pi.cwd, "git diff --cached"), "");
+
+  assert.match(await pi.command("/receipts stage --all b.txt --yes"), /^Staged 1 file \+1 -1\./);
+  pi.answers.push(true, true);
+  const reply = await pi.command(`/receipts commit top -m "Say \\"two\\"" -m '$(body)'`);
+  assert.deepEqual(pi.questions(), ["Include the work that it builds on?", "Commit the lines of 2 receipts?"]);
+  assert.match(reply, /^Committed \w{7}: 1 file \+1 -1 · Say "two"\n/);
+  assert.equal(sh(pi.cwd, "git log -1 --format=%B; git show HEAD:a.txt :b.txt"), 'Say "two"\n\n$(body)\n\ntwo\nB\n');
+  assert.match(await pi.command("/receipts commit base,top --yes"), /HEAD has these lines already/);
+  await pi.call("ls", {});
+  assert.match(JSON.stringify(pi.model.parentRequests.at(-1).body), /The user ran \/receipts commit\. Committed/);
 });

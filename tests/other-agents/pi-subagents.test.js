@@ -103,6 +103,7 @@ test("each foreground call is told of its own children: parallel, nested, idle, 
     async: false,
   });
   assert.deepEqual(toldIn(parallel.text), ids(await receiptWith(pi, "one"), await receiptWith(pi, "two")));
+  assert.match(await pi.command("/receipts diff k1"), /^Receipt \w+ · task k1 \(hand#\w+\)\n\nadded two/);
 
   const inner = tool("subagent", { agent: "hand", task: creates(pi, "inner"), async: false });
   const nested = await foreground(pi, pi.model.script("outer", bash("touch outer"), inner, "Done."), { agent: "boss" });
@@ -136,6 +137,7 @@ test("background workflows, nested children, external programs and timeouts are 
   const steps = ["w1", "w2"].map((key) => `await runs.run("${key}", { agent: "hand", task: "${creates(pi, key)}" });`);
   const workflow = await background(pi, { workflow: join(write(scratch(), { "w.js": steps.join("\n") }), "w.js") });
   assert.deepEqual(toldIn(workflow.sent), ids(await receiptWith(pi, "w1"), await receiptWith(pi, "w2")));
+  assert.match(await pi.command("/receipts diff w1,w2"), /^2 receipts · task w1 \(hand#\w+\), task w2 \(hand#/);
 
   const inner = tool("subagent", { agent: "hand", task: creates(pi, "inner"), async: false });
   const nested = await background(pi, {

@@ -1,4 +1,4 @@
-//! The history of receipts: search, diffs and rewind.
+//! The history of receipts: search, diffs, commits and rewind.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subagents_core::history::{
-    History, HistoryEntry, HistoryPage, HistoryQuery, ReceiptDiff, ReceiptLookup, RewindPlan,
-    RewindRequest, UnrewindRequest,
+    CommitPlan, CommitRequest, History, HistoryEntry, HistoryPage, HistoryQuery, ReceiptDiff,
+    ReceiptLookup, RewindPlan, RewindRequest, UnrewindRequest,
 };
 
 use crate::boundary::{Json, Promise, Result, spawn_promise};
@@ -50,6 +50,26 @@ impl ReceiptHistory {
         lookup: Json<ReceiptLookup>,
     ) -> Result<Promise<Json<ReceiptDiff>>> {
         self.ask(env, lookup, History::diff)
+    }
+
+    /// Puts the receipts' lines, and no others, in git's index. Rejects with `ERR_CONFLICT` if they do not merge.
+    #[napi]
+    pub fn stage(
+        &self,
+        env: &Env,
+        request: Json<CommitRequest>,
+    ) -> Result<Promise<Json<CommitPlan>>> {
+        self.ask(env, request, History::stage)
+    }
+
+    /// Commits the receipts' lines, and no others. Rejects as `stage` does, and with `ERR_GIT` if a hook refuses.
+    #[napi]
+    pub fn commit(
+        &self,
+        env: &Env,
+        request: Json<CommitRequest>,
+    ) -> Result<Promise<Json<CommitPlan>>> {
+        self.ask(env, request, History::commit)
     }
 
     /// Undoes a stretch of a conversation's receipts, all or nothing. Rejects as `Receipts.restore` does.

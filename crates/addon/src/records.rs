@@ -56,6 +56,8 @@ pub fn record_declarations() -> String {
     all.visit::<outcome::FileMutationEffect>();
     all.visit::<outcome::MutationFacts>();
     all.visit::<outcome::NextStep>();
+    all.visit::<history::CommitPlan>();
+    all.visit::<history::CommitRequest>();
     all.visit::<history::HistoryPage>();
     all.visit::<history::HistoryQuery>();
     all.visit::<history::ReceiptDiff>();

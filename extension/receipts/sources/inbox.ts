@@ -109,7 +109,8 @@ export class Inbox {
     const reports: Report[] = [];
     for (const { label, record } of ended) {
       const found = await record;
-      if (found && (found.receipt || found.lostWork.length > 0)) reports.push({ ...found, label });
+      if (found && (found.receipt || found.lostWork.length > 0))
+        reports.push({ ...found, label: found.receipt?.label ?? label });
     }
     if (isWantedRun && this.#main) reports.push(...(await this.#main.runnersReports(isWantedRun)));
     return (this.#main?.tell(reports) ?? reports).map(describe).join("\n\n");

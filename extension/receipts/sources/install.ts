@@ -18,6 +18,7 @@ import { harmless, KEPT_PROBLEMS, noteProblem, RUNNER_PROBLEMS, state } from "./
 import { markHosted, watchSessions } from "./seam.ts";
 import { quietLines, RECEIPTS_ENTRY } from "./session-entries.ts";
 import { SESSION_NAME } from "./tintinweb.ts";
+import { noteWorkflowKeys } from "./workflow-keys.ts";
 
 export interface Tally {
   runnersFile(): string;
@@ -39,6 +40,7 @@ export function installSources(
   },
 ) {
   install(tally);
+  noteWorkflowKeys(pi);
   pi.registerEntryRenderer(RECEIPTS_ENTRY, quietLines(Text));
   const watcher = ({ sessionManager }: ExtensionContext) =>
     state.hosts.has(sessionManager) ? state.watchers.get(sessionManager) : undefined;

@@ -9,6 +9,7 @@ import type { Identity } from "./launcher.ts";
 import { runnersRunId } from "./pi-subagents.ts";
 import { state } from "./process-state.ts";
 import type { Subject } from "./work.ts";
+import { workflowKey } from "./workflow-keys.ts";
 
 export interface Origin {
   /** The id of the main session. */
@@ -99,9 +100,10 @@ export function childSubject({
   // The user may have opened Pi in such a worktree, and its files are then theirs.
   const isIsolated = worktree?.test(cwd) && worktree.exec(cwd)?.[0] !== worktree.exec(origin.cwd ?? "")?.[0];
   if (state.isRunner && state.runnersFolder && !isIsolated && cwd !== origin.cwd) reportFolder(cwd);
+  const key = workflowKey(runId);
   return {
     cwd,
-    label,
+    label: key ? `task ${key} (${label})` : label,
     sourceCwd: isIsolated ? origin.cwd : undefined,
     about: {
       source: "subagent",

@@ -8,8 +8,9 @@ import { isHelp, unquote, wordsOf } from "../../arguments.ts";
 import { plain, say } from "../../terminal.ts";
 import { messageOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
+import { commit } from "./commit.ts";
 import { complete } from "./complete.ts";
-import { briefly, lookupIn } from "./entries.ts";
+import { briefly, lookupAll, lookupIn } from "./entries.ts";
 import { restore } from "./restore.ts";
 import { offerRewind, rewind, unrewind } from "./rewind.ts";
 import { browse, review } from "./screens.ts";
@@ -60,14 +61,16 @@ export class ReceiptCommands {
       return historyText(await history.list({ cwd: ctx.cwd, filter, most: LISTED_AS_TEXT }), filter);
     }
 
-    const { operands, flags } = await this.#parse(subcommand, line, ctx);
+    const { operands, flags, message } = await this.#parse(subcommand, line, ctx);
     const [name, ...files] = operands;
     const [yes, ambiguous] = [flags.has("yes"), flags.has("ambiguous")];
     if (subcommand === "unrewind") return unrewind(service, ctx, { name, yes });
-    const lookup = lookupIn(ctx, name, files);
+    const lookup = flags.has("all") ? lookupAll(ctx, operands) : lookupIn(ctx, name, files);
     if (subcommand === "diff" && ctx.mode !== "tui") return diffText(await history.diff(lookup));
     const entry = await history.find(lookup);
     if (subcommand === "diff") return void (await review(service, ctx, entry));
+    if (subcommand === "stage" || subcommand === "commit")
+      return commit(service, ctx, entry, { action: subcommand, paths: entry.matchedFiles, message, yes, ambiguous });
     if (subcommand === "rewind")
       return rewind(service, ctx, entry, { yes, ambiguous, skipDamaged: flags.has("skip-damaged") });
     return restore(service, ctx, entry, { direction: subcommand, paths: entry.matchedFiles, yes, ambiguous });
@@ -76,7 +79,10 @@ export class ReceiptCommands {
   /** An error also lists the newest receipts, since the user may not know what to name. */
   async #parse(subcommand: SubcommandName, line: string, { cwd }: ExtensionContext) {
     try {
-      return SYNTAX.parse(subcommand, line);
+      const parsed = SYNTAX.parse(subcommand, line);
+      if (["stage", "commit"].includes(subcommand) && !parsed.operands[0] && !parsed.flags.has("all"))
+        throw SYNTAX.misuse(subcommand, `${subcommand} needs a receipt, several with commas between them, or --all.`);
+      return parsed;
     } catch (error) {
       const { entries } = await this.#service.history.list({ cwd, most: LISTED_IN_ERRORS });
       throw new Error(messageOf(error) + listed(entries));

@@ -5,7 +5,7 @@ import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import type { HistoryEntry, ReceiptHistory, ReceiptState } from "../../../lib/internal.js";
 import { quote, unquote, wordsOf } from "../../arguments.ts";
 import { plain } from "../../terminal.ts";
-import { briefly, lookupIn, ownFiles } from "./entries.ts";
+import { briefly, lookupAll, lookupIn, ownFiles } from "./entries.ts";
 import { FLAGS, type SubcommandName, SYNTAX } from "./syntax.ts";
 
 const SEARCHED_RECEIPTS = 50;
@@ -13,6 +13,8 @@ const MAX_OFFERED = 50;
 const USEFUL_STATES: Partial<Record<SubcommandName, ReceiptState[]>> = {
   undo: ["applied", "partly-undone"],
   redo: ["undone", "partly-undone"],
+  stage: ["applied", "partly-undone"],
+  commit: ["applied", "partly-undone"],
   rewind: ["applied", "partly-undone", "undone"],
   unrewind: [],
 };
@@ -53,6 +55,7 @@ async function optionsAfter(
   if (!SYNTAX.has(subcommand)) return [];
   if (typed.startsWith("-"))
     return (SYNTAX.subcommands[subcommand].flags ?? []).map((flag) => [`--${flag}`, FLAGS[flag] ?? ""]);
+  if (words.includes("--all")) return filesOf(await history.find(lookupAll(ctx, [])));
   const name = words.find((word) => !word.startsWith("-"));
   if (name) return SYNTAX.takesSeveral(subcommand) ? filesOf(await history.find(lookupIn(ctx, unquote(name)))) : [];
 
@@ -61,7 +64,8 @@ async function optionsAfter(
   const names = entries.flatMap((entry): Option[] =>
     entry.receipt.about?.name ? [[quote(entry.receipt.about.name), briefly(entry)]] : [],
   );
-  return typed ? [...ids, ...names] : ids;
+  const listed = SYNTAX.subcommands[subcommand].flags?.includes("all") ? typed.replace(/[^,]*$/, "") : "";
+  return (typed ? [...ids, ...names] : ids).map(([word, description]) => [listed + word, description]);
 }
 
 function filesOf({ receipt }: HistoryEntry): Option[] {

@@ -5,7 +5,7 @@ import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works
 import type { DiffLine, FileDiff } from "../../../lib/internal.js";
 import { plain } from "../../terminal.ts";
 import { joinFacts, lineCounts } from "./entries.ts";
-import { fileName, SIGNS } from "./text.ts";
+import { fileName, hunkTitle, SIGNS } from "./text.ts";
 
 const COLOURS: Record<DiffLine["kind"], ThemeColor> = {
   context: "toolDiffContext",
@@ -44,9 +44,10 @@ export function layOutFile({ notes, hunks = [] }: FileDiff, width: number, theme
   const rows = notes.flatMap((note) => wrapTextWithAnsi(theme.fg("warning", plain(note)), width));
   const hunkRows: number[] = [];
   const digits = String(Math.max(0, ...(hunks.at(-1)?.lines ?? []).map(({ number }) => number))).length;
-  for (const { header, lines } of hunks) {
-    hunkRows.push(rows.push(theme.fg("accent", header)) - 1);
-    for (const { kind, number, parts } of lines) {
+  for (const hunk of hunks) {
+    hunkRows.push(rows.length);
+    rows.push(...wrapTextWithAnsi(theme.fg("accent", hunkTitle(hunk)), width));
+    for (const { kind, number, parts } of hunk.lines) {
       const pieces = breakLine(parts.map(plain), Math.max(2, width - digits - 2));
       for (const [row, piece] of pieces.entries()) {
         const text = piece.map((part, index) => (index % 2 === 1 && part ? theme.inverse(part) : part)).join("");

@@ -18,6 +18,15 @@ export function lookupIn(ctx: ExtensionContext, name?: string, files: string[] =
   return { cwd: ctx.cwd, conversation, name, files: files.length > 0 ? files : undefined };
 }
 
+/** All the receipts of the conversation, with those that a fork has inherited. */
+export function lookupAll(ctx: ExtensionContext, files: string[]): ReceiptLookup {
+  const entries = ctx.sessionManager.getEntries().map(({ id }) => id);
+  return { ...lookupIn(ctx, undefined, files), all: true, entries };
+}
+
+/** How many receipts an entry stands for. Several go by their ids with commas between them. */
+export const partsOf = ({ id }: Receipt) => id.split(",").length;
+
 export const ownFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution !== "external");
 
 export const ambiguousFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution === "ambiguous");

@@ -4,7 +4,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { HistoryEntry, RestoreDirection, RestorePlan, RestoreRequest } from "../../../lib/internal.js";
 import { count } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
-import { inline } from "./entries.ts";
+import { inline, partsOf } from "./entries.ts";
 import {
   AMBIGUOUS_HINT,
   changes,
@@ -47,7 +47,9 @@ export async function restore(
   return unconfirmed(plan).length > 0 ? `${report}\n${AMBIGUOUS_HINT}` : report;
 }
 
+/** Undo, redo and rewind take one receipt, whose task has ended. */
 export function refuseIfRunning({ state, receipt }: HistoryEntry): void {
+  if (partsOf(receipt) > 1) throw new Error("Undo, redo and rewind take one receipt at a time.");
   if (state === "running")
     throw new Error(`${receipt.label} is still running. Wait for it or cancel it, then try again.`);
 }

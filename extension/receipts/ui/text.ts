@@ -1,8 +1,19 @@
 // The history and diffs as plain text, for the modes that have no screen of their own.
 
-import type { DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../lib/internal.js";
+import type { DiffHunk, DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../lib/internal.js";
 import { someOf } from "../../text.ts";
-import { costOf, dateTime, inline, joinFacts, lineCounts, promptOf, STATES, shownFiles, totals } from "./entries.ts";
+import {
+  costOf,
+  dateTime,
+  inline,
+  joinFacts,
+  lineCounts,
+  partsOf,
+  promptOf,
+  STATES,
+  shownFiles,
+  totals,
+} from "./entries.ts";
 
 const LISTED_FILES = 5;
 export const SIGNS: Record<DiffLine["kind"], string> = { context: " ", added: "+", removed: "-" };
@@ -31,7 +42,14 @@ function entryLines(entry: HistoryEntry): string[] {
 }
 
 export function diffTitle({ receipt, state }: HistoryEntry): string {
-  return joinFacts(`Receipt ${receipt.id}`, state === "running" ? "so far" : STATES[state], inline(receipt.label));
+  const name = partsOf(receipt) > 1 ? `${partsOf(receipt)} receipts` : `Receipt ${receipt.id}`;
+  return joinFacts(name, state === "running" ? "so far" : STATES[state], inline(receipt.label));
+}
+
+/** A hunk's range and, in a diff of several receipts, who wrote it. */
+export function hunkTitle({ header, authors = {} }: DiffHunk): string {
+  const names = Object.entries(authors).map(([id, label]) => `${inline(label)} ${id}`);
+  return `${header} ${names.join(", ")}`.trimEnd();
 }
 
 export const fileName = ({ path, renamedFrom }: FileDiff) => inline(renamedFrom ? `${renamedFrom} → ${path}` : path);
@@ -46,9 +64,9 @@ export function diffText({ entry, files }: ReceiptDiff): string {
     const hidden = !hunks && `${isFolded ? "generated" : "past the diff's limit"}; name the file to see its lines`;
     return [
       `\n${joinFacts(heading, undone.has(file.path) && "undone", ...file.notes, hidden)}`,
-      ...(hunks ?? []).flatMap(({ header, lines }) => [
-        header,
-        ...lines.map(({ kind, parts }) => SIGNS[kind] + parts.join("")),
+      ...(hunks ?? []).flatMap((hunk) => [
+        hunkTitle(hunk),
+        ...hunk.lines.map(({ kind, parts }) => SIGNS[kind] + parts.join("")),
       ]),
     ];
   };

@@ -13,7 +13,7 @@ pub(crate) mod committed;
 pub(crate) mod hunks;
 pub(crate) mod merge;
 pub(crate) mod moves;
-mod neighbours;
+pub(crate) mod neighbours;
 pub(crate) mod patch;
 pub(crate) mod place;
 pub(crate) mod plan;

@@ -19,6 +19,21 @@ struct Edit<'a> {
 
 /// Makes both sides' edits to `base`. If some clash, it gives their lines in `ours`, counted from zero.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, Vec<Range<usize>>> {
+    merge_edits(base, ours, theirs, false)
+}
+
+/// Does as [`merge`], and keeps what `theirs` inserts among lines that `ours` removes. It is for a caller
+/// who knows that the inserted lines do not depend on those around them.
+pub fn merge_keeping_insertions(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    merge_edits(base, ours, theirs, true).ok()
+}
+
+fn merge_edits(
+    base: &[u8],
+    ours: &[u8],
+    theirs: &[u8],
+    keeps_insertions: bool,
+) -> Result<Vec<u8>, Vec<Range<usize>>> {
     // The last newline is merged apart, since adding a line after an unended one does not change that one.
     let (texts, ending) = ([base, ours, theirs], line_ending(&[base, ours, theirs]));
     let is_unended = texts.map(|text| !text.is_empty() && !text.ends_with(b"\n"));
@@ -27,7 +42,10 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, Vec<Ran
         false => Cow::Borrowed(texts[side]),
     });
     let diffs = [&ours, &theirs].map(|side| LineDiff::new(&base, side, Instant::now() + BUDGET));
-    let [our_edits, their_edits] = diffs.each_ref().map(edits);
+    let [mut our_edits, their_edits] = diffs.each_ref().map(edits);
+    if keeps_insertions {
+        our_edits = our_edits.into_iter().flat_map(Edit::line_by_line).collect();
+    }
 
     let clashes = our_edits.iter().filter_map(|our| {
         let first = their_edits.partition_point(|their| their.hunk.old().end < our.hunk.old_start);
@@ -70,6 +88,27 @@ fn edits<'a>(diff: &'a LineDiff) -> Vec<Edit<'a>> {
 }
 
 impl Edit<'_> {
+    /// An edit that only removes lines, as one edit for each. Any other stays whole.
+    fn line_by_line(self) -> Vec<Self> {
+        if !self.added.is_empty() {
+            return vec![self];
+        }
+        let single = |(old_start, removed)| Self {
+            hunk: Hunk {
+                old_start,
+                old_lines: 1,
+                ..self.hunk
+            },
+            removed,
+            added: self.added,
+        };
+        self.hunk
+            .old()
+            .zip(self.removed.chunks(1))
+            .map(single)
+            .collect()
+    }
+
     fn is_same(&self, other: &Self) -> bool {
         self.hunk.old() == other.hunk.old() && self.added == other.added
     }

@@ -45,6 +45,13 @@ pub enum Omission {
     Unreadable,
 }
 
+impl Omission {
+    /// Whether the file may still be committed. What git stores of a filtered file is up to the filter.
+    pub fn allows_commit(self) -> bool {
+        !matches!(self, Self::Private(why) if why != Private::Filtered)
+    }
+}
+
 /// What a patch holds of one file.
 #[derive(Default)]
 pub struct Patched {

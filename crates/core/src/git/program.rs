@@ -45,25 +45,42 @@ pub(super) fn prefix() -> Option<&'static Path> {
     PROGRAM.ancestors().nth(2)
 }
 
-/// How long one git command may run. Only a user's filter that hangs comes near it.
+/// How long one git command may run. Only a user's filter or hook comes near it.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 const CANCEL_POLL: Duration = Duration::from_millis(25);
 
-/// A git command that runs no hook, fetches nothing and takes no optional lock.
+/// A git command.
 pub struct Git {
     command: Command,
     input: Vec<u8>,
 }
 
 impl Git {
-    pub fn at(folder: &Path) -> Self {
+    /// A command that runs as the user's own would, with their hooks and in their language.
+    pub fn as_user(folder: &Path) -> Self {
         let mut command = Command::new(&*PROGRAM);
         let is_inherited =
             |(name, _): &(&OsString, _)| ROUTING_VARIABLES.iter().all(|routing| name != routing);
         command
             .env_clear()
             .envs(env::variables().filter(is_inherited));
-        command.current_dir(folder).args([
+        command.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0");
+        #[cfg(windows)]
+        {
+            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
+        }
+        Self {
+            command,
+            input: Vec::new(),
+        }
+    }
+
+    /// A command that runs no hook, fetches nothing and takes no optional lock.
+    pub fn at(folder: &Path) -> Self {
+        let mut git = Self::as_user(folder);
+        let command = &mut git.command;
+        command.args([
             "-c",
             "core.fsmonitor=false",
             "-c",
@@ -76,16 +93,8 @@ impl Git {
         ]);
         // Git before 2.45 does not know `GIT_NO_LAZY_FETCH`; with no protocol allowed, it cannot fetch either.
         command.env("GIT_ALLOW_PROTOCOL", "none");
-        command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
-        #[cfg(windows)]
-        {
-            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
-        }
-        Self {
-            command,
-            input: Vec::new(),
-        }
+        command.env("LC_ALL", "C");
+        git
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {

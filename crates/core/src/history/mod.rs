@@ -2,6 +2,8 @@
 
 mod blame;
 mod catalog;
+mod combined;
+mod commit;
 pub(crate) mod diff;
 mod outcome;
 mod patch_words;
@@ -15,11 +17,14 @@ mod undo;
 use std::path::{Path, PathBuf};
 
 pub use blame::{LineBlame, LineOrigin};
+pub use commit::{CommitPlan, CommitRequest, CommittedFile};
 pub(crate) use outcome::roll_back_interrupted;
 pub use types::*;
 
 use crate::Result;
 use catalog::Catalog;
+use combined::Combined;
+use commit::Destination;
 
 /// The history of the receipts under one agent folder.
 pub struct History {
@@ -39,17 +44,33 @@ impl History {
         search::list(&self.catalog(&query.cwd)?, query)
     }
 
-    /// The one receipt or running task that a name means.
+    /// The one receipt or running task that a name means. Several receipts come as one entry.
     pub fn find(&self, lookup: &ReceiptLookup) -> Result<HistoryEntry> {
         let catalog = self.catalog(&lookup.cwd)?;
-        search::find(&catalog, lookup).map(|(_, entry)| entry)
+        match Combined::find(&catalog, lookup)? {
+            Some(combined) => combined.entry(&catalog, lookup),
+            None => search::find(&catalog, lookup).map(|(_, entry)| entry),
+        }
     }
 
     /// What it changed, or has changed so far.
     pub fn diff(&self, lookup: &ReceiptLookup) -> Result<ReceiptDiff> {
         let catalog = self.catalog(&lookup.cwd)?;
+        if let Some(combined) = Combined::find(&catalog, lookup)? {
+            return diff::of_combined(&catalog, &combined, combined.entry(&catalog, lookup)?);
+        }
         let (stored, entry) = search::find(&catalog, lookup)?;
         Ok(diff::of_receipt(&stored, entry, &catalog.blobs))
+    }
+
+    /// Puts the receipts' lines, and no others, in git's index. A conflict is an error that names the file.
+    pub fn stage(&self, request: &CommitRequest) -> Result<CommitPlan> {
+        commit::run(&self.catalog(&request.cwd)?, request, Destination::Index)
+    }
+
+    /// Commits the receipts' lines, and no others. Whatever else was staged stays staged.
+    pub fn commit(&self, request: &CommitRequest) -> Result<CommitPlan> {
+        commit::run(&self.catalog(&request.cwd)?, request, Destination::Commit)
     }
 
     /// Undoes a stretch of a conversation's receipts, all or nothing.

@@ -78,10 +78,7 @@ pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt,
     if let Some(names) = &lookup.files {
         let mut files = BTreeSet::new();
         for name in names {
-            // Alerts print their commands with paths from the root, so that reading comes first.
-            let bases = [Path::new(&stored.receipt.root), &catalog.cwd];
-            let readings = bases.map(|base| files_at(&stored.receipt, &meanings(base, name)));
-            match readings.into_iter().find(|files| !files.is_empty()) {
+            match files_named(catalog, &stored.receipt, name) {
                 Some(found) => files.extend(found),
                 None => fail!(
                     NotFound,
@@ -93,6 +90,14 @@ pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt,
         entry.matched_files = Some(files.into_iter().collect());
     }
     Ok((stored, entry))
+}
+
+/// The receipt's own files that a typed name means, if it means any.
+pub fn files_named(catalog: &Catalog, receipt: &Receipt, name: &str) -> Option<Vec<String>> {
+    // Alerts print their commands with paths from the root, so that reading comes first.
+    let bases = [Path::new(&receipt.root), &catalog.cwd];
+    let readings = bases.map(|base| files_at(receipt, &meanings(base, name)));
+    readings.into_iter().find(|files| !files.is_empty())
 }
 
 /// The project's running tasks and then its receipts, newest first.

@@ -67,7 +67,12 @@ pub struct ReceiptLookup {
     /// A folder of the project.
     pub cwd: String,
     /// A receipt's id, or a task's name, label, agent or run id. By default the newest receipt.
+    /// Several names with commas between them mean those receipts together.
     pub name: Option<String>,
+    /// Whether it means all the receipts of `conversation` and of `entries` together, in place of a name.
+    pub all: Option<bool>,
+    /// With `all`, the session's entries, some of which a fork has inherited.
+    pub entries: Option<Vec<String>>,
     /// The id of the user's Pi session, whose tasks come first when a name is shared.
     pub conversation: Option<String>,
     /// Some of its files or folders: from its root, from `cwd`, or absolute.
@@ -115,6 +120,8 @@ pub struct DiffHunk {
     pub range: Hunk,
     /// Its lines.
     pub lines: Vec<DiffLine>,
+    /// In a diff of several receipts, who wrote it: each task's label, by its receipt's id.
+    pub authors: Option<BTreeMap<String, String>>,
 }
 
 /// One line of a hunk.

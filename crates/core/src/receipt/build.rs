@@ -135,6 +135,10 @@ pub fn build_receipt(
     stored.started_at = Some(task.created.0 as u64 / 1_000_000);
     stored.holds_only_copy = holds_only_copy && stored.receipt.applied;
     stored.edits = edits;
+    let committable = patched
+        .iter()
+        .filter(|(_, file)| file.omitted.is_some_and(Omission::allows_commit));
+    stored.committable = committable.map(|(path, _)| path.to_string()).collect();
     BuiltReceipt { stored, patch }
 }
 

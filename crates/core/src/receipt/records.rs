@@ -42,6 +42,9 @@ pub struct StoredReceipt {
     /// What the task removed that was not kept. Any of its new files may be the only copy.
     #[serde(default)]
     pub vanished: BTreeSet<RepoPath>,
+    /// The files that the patch omits for a reason which does not keep them out of a commit.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub committable: BTreeSet<String>,
     /// Why the task may have made changes that are not on record.
     pub unseen: Option<String>,
     pub report: Option<Report>,
@@ -104,6 +107,7 @@ impl StoredReceipt {
             folders: BTreeMap::new(),
             carried: BTreeMap::new(),
             vanished: BTreeSet::new(),
+            committable: BTreeSet::new(),
             unseen: None,
             report: None,
             started_at: None,

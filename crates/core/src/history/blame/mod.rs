@@ -3,7 +3,7 @@
 //! Between two steps lies what no task did, such as the user's edits and any undo.
 
 mod line;
-mod trace;
+pub mod trace;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

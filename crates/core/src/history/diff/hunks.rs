@@ -40,6 +40,7 @@ pub fn fill(file: &mut FileDiff, old: &[u8], new: &[u8], deadline: Instant) {
             header: range.header(),
             range,
             lines,
+            authors: None,
         }));
     }
     file.notes

@@ -1,5 +1,7 @@
 //! A receipt's changes laid out for review, from the stored versions of its files.
 
+mod authors;
+mod combined;
 mod generated;
 mod hunks;
 mod words;
@@ -15,6 +17,7 @@ use crate::change::{Diff, FileVersion, is_binary, moves};
 use crate::receipt::records::StoredReceipt;
 use crate::receipt::{Attribution, ReceiptFile};
 use crate::store::blobs::Blobs;
+pub(super) use combined::of_combined;
 
 /// Once a diff has this many lines, further files come without their hunks.
 const MAX_LINES: usize = 20_000;

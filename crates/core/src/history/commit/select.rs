@@ -1,0 +1,154 @@
+//! Which of the receipts' files and hunks are staged or committed, and why the others are left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::CommitRequest;
+use crate::Result;
+use crate::base::error::fail;
+use crate::base::path::RepoPath;
+use crate::change::{Diff, FileVersion, Hunk, hunks};
+use crate::history::combined::{Combined, CreditedStep};
+use crate::history::{RestoreAction, RestoreStep};
+use crate::log::contents::Contents;
+use crate::receipt::steps;
+
+#[derive(Default)]
+pub struct Chosen {
+    /// The steps on each file, oldest first.
+    pub files: BTreeMap<RepoPath, Vec<Diff<FileVersion>>>,
+    /// The files that are left out, or that conflict.
+    pub others: Vec<RestoreStep>,
+}
+
+impl Chosen {
+    pub fn of(combined: &Combined, request: &CommitRequest, contents: &Contents) -> Result<Self> {
+        let (mut chosen, paths) = (Self::default(), combined.paths());
+        let (asked, mut obstacles) = (asked_files(combined, request)?, obstacles(combined));
+        for name in asked {
+            let (path, obstacle) = (paths.get(name), obstacles.remove(name));
+            let Some(&path) = path.filter(|_| obstacle.is_none()) else {
+                chosen.leave(
+                    &name.as_bytes().into(),
+                    RestoreAction::Skip,
+                    obstacle.unwrap_or_default(),
+                );
+                continue;
+            };
+            let steps = combined.steps(path);
+            let Some(mut diffs) = kept(&steps) else {
+                chosen.leave(path, RestoreAction::Skip, "its content was not kept");
+                continue;
+            };
+            // A change that is surely the work of one of these tasks is not in doubt.
+            let is_among = |id: &String| combined.receipts().any(|receipt| receipt.id == *id);
+            let is_ambiguous = steps.iter().any(|(step, _)| {
+                step.ambiguous && (step.suspects.is_empty() || !step.suspects.iter().all(is_among))
+            });
+            if is_ambiguous && request.ambiguous != Some(true) {
+                let why = "ambiguous: someone else may have made this change";
+                chosen.leave(path, RestoreAction::Skip, why).ambiguous = true;
+                continue;
+            }
+            if let Some(hunks) = request.hunks.as_ref().and_then(|hunks| hunks.get(name)) {
+                let part = select_hunks(combined, path, hunks, contents);
+                diffs = vec![part.map_err(|error| error.about(path))?];
+            }
+            match diffs.is_empty() {
+                true => _ = chosen.leave(path, RestoreAction::Skip, "it was undone"),
+                false => _ = chosen.files.insert(path.clone(), diffs),
+            }
+        }
+        Ok(chosen)
+    }
+
+    /// Takes a file out of those that are chosen.
+    pub fn leave(
+        &mut self,
+        path: &RepoPath,
+        action: RestoreAction,
+        reason: impl ToString,
+    ) -> &mut RestoreStep {
+        self.files.remove(path);
+        let position = self.others.len();
+        self.others.push(RestoreStep {
+            path: path.to_string(),
+            action,
+            ambiguous: false,
+            reason: Some(reason.to_string()),
+        });
+        &mut self.others[position]
+    }
+}
+
+/// The changes that `steps` make, if all their contents were kept.
+pub fn kept(steps: &[CreditedStep]) -> Option<Vec<Diff<FileVersion>>> {
+    steps.iter().map(|(step, _)| step.diff.kept()).collect()
+}
+
+fn asked_files<'a>(
+    combined: &'a Combined,
+    request: &'a CommitRequest,
+) -> Result<BTreeSet<&'a str>> {
+    let files = || combined.receipts().flat_map(|receipt| receipt.own_files());
+    let own: BTreeSet<&str> = files().map(|file| file.path.as_str()).collect();
+    if request.paths.is_none() && request.hunks.is_none() {
+        return Ok(own);
+    }
+    let with_hunks = request.hunks.iter().flat_map(BTreeMap::keys);
+    let named = request.paths.iter().flatten().chain(with_hunks);
+    let mut asked: BTreeSet<&str> = named.map(String::as_str).collect();
+    if let Some(unknown) = asked.difference(&own).next() {
+        fail!(NotFound, "Receipt {} has no file '{unknown}'.", request.id);
+    }
+    // A rename is taken as a whole, back through each earlier name.
+    for file in files().collect_vec().into_iter().rev() {
+        if asked.contains(file.path.as_str()) {
+            asked.extend(file.moved_from.as_deref());
+        }
+    }
+    Ok(asked)
+}
+
+/// Why files cannot be given to git, as their receipts tell.
+fn obstacles(combined: &Combined) -> BTreeMap<&str, String> {
+    let mut obstacles = BTreeMap::new();
+    for (stored, _) in &combined.parts {
+        for file in stored.receipt.own_files() {
+            let private = file
+                .omitted
+                .as_ref()
+                .filter(|_| !stored.committable.contains(&file.path));
+            let why = private
+                .map(|why| format!("private: {why}"))
+                .or(file.reason.clone());
+            obstacles.extend(why.map(|why| (file.path.as_str(), why)));
+        }
+    }
+    obstacles
+}
+
+/// Some hunks of the change that the receipts' diff shows.
+fn select_hunks(
+    combined: &Combined,
+    path: &RepoPath,
+    chosen: &[Hunk],
+    contents: &Contents,
+) -> Result<Diff<FileVersion>> {
+    let shown = match &combined.parts[..] {
+        [(only, _)] => Some(only.edits[path].step.diff),
+        _ => {
+            let diffs = combined.steps(path).into_iter().map(|(step, _)| step.diff);
+            let joined = steps::join(diffs, contents).into_iter();
+            joined.exactly_one().ok().and_then(Diff::kept)
+        }
+    };
+    match shown {
+        Some(shown) => hunks::select(shown, chosen, &contents.blobs),
+        None => fail!(
+            Invalid,
+            "these receipts' changes to it do not join into one, so choose hunks from one receipt"
+        ),
+    }
+}
