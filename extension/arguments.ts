@@ -80,7 +80,7 @@ export class Syntax<Name extends string> {
     if (missing) throw this.misuse(name, `${name} needs ${missing}.`);
     const surplus = this.takesSeveral(name) ? undefined : operands[expected.length];
     if (surplus !== undefined) throw this.misuse(name, `${name} has no use for ${quote(surplus)}.`);
-    if (messages.some(({ value }) => value === undefined)) throw this.misuse(name, "-m needs <message>.");
+    if (messages.some(({ value }) => value === undefined)) throw this.misuse(name, "-m needs a message.");
     const message = messages.map(({ value = "" }) => unquote(value)).join("\n\n");
     return { operands, flags: new Set(options.map((option) => option.name)), ...(messages.length > 0 && { message }) };
   }
@@ -117,5 +117,5 @@ export class Syntax<Name extends string> {
 }
 
 function synopsis({ operands = [], flags = [], takesMessage }: Subcommand): string {
-  return [...operands, ...(takesMessage ? ["[-m <message>]"] : []), ...flags.map((flag) => `[--${flag}]`)].join(" ");
+  return [...operands, ...(takesMessage ? ["[-m <text>]"] : []), ...flags.map((flag) => `[--${flag}]`)].join(" ");
 }

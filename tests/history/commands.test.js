@@ -125,7 +125,7 @@ test("stage and commit ask, name the receipt that lines build on, and tell the m
     /^3 receipts.*\n@@ -1 \+1 @@ .*task top .*\n-a\n\+two\n.*main agent \w{8}\n-b\n\+B$/s,
   );
   assert.match(await pi.command("/receipts commit --yes"), /^commit needs a receipt/);
-  assert.match(await pi.command("/receipts commit top -m"), /^-m needs <message>/);
+  assert.match(await pi.command("/receipts commit top -m"), /^-m needs a message/);
   assert.match(await pi.command("/receipts undo base,top --yes"), /one receipt at a time/);
   assert.match(
     await pi.command("/receipts commit top --yes"),
