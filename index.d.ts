@@ -69,6 +69,16 @@ export declare class ReceiptHistory {
   rewind(request: RewindRequest): Promise<RewindPlan>;
   /** Takes a rewind back, all or nothing. Rejects as `Receipts.restore` does. */
   unrewind(request: UnrewindRequest): Promise<RewindPlan>;
+  /** Does as `find`, where a file may also be `<file>:<line>` or `<file>:<first>-<last>`. */
+  choose(lookup: ReceiptLookup): Promise<ChosenChanges>;
+  /** Gives each receipt's share of some hunks in the diff of several, newest first. */
+  shares(chosen: ChosenChanges): Promise<Array<ChosenChanges>>;
+  /** Takes files off a receipt for good, and gives their paths. */
+  disown(request: DisownRequest): Promise<Array<string>>;
+  /** Leaves a message for the model of a conversation, which may be in another process or not be open. */
+  leaveMessage(conversation: string, text: string): Promise<undefined>;
+  /** Gives the messages that were left for a conversation, once. */
+  takeMessages(conversation: string): Promise<Array<string>>;
 }
 
 /** The receipts under one agent folder. Any number of instances and processes can share it. */
@@ -579,7 +589,7 @@ export type ApplyOutcome = {
 export type ApplyRequest = {
   /** The proposal's id. */
   id: string;
-  /** Only these files, or the files in these folders, from the repository root. */
+  /** Only these files, or the files in these folders, from the repository root. `<file>:<line>` means one hunk. */
   files?: Array<string>;
   /** Of the files that are named here, only these hunks. Without `files`, no other file is included. */
   hunks?: { [key in string]: Array<Hunk> };
@@ -600,6 +610,16 @@ export type CapabilityCeiling = {
   allowedTools?: string[];
   /** Whether children may load no extension, fast mode's included. */
   denyExtensions?: boolean;
+};
+
+/** The files and hunks of a receipt that a person has named. */
+export type ChosenChanges = {
+  /** The receipt. */
+  entry: HistoryEntry;
+  /** The files that were named whole. */
+  paths?: Array<string>;
+  /** The hunks that were named by a line. */
+  hunks?: { [key in string]: Array<Hunk> };
 };
 
 /** What staging or committing does. */
@@ -632,6 +652,8 @@ export type CommitRequest = {
   hunks?: { [key in string]: Array<Hunk> };
   /** Whether ambiguous files are included. By default they are left out. */
   ambiguous?: boolean;
+  /** The ambiguous files that are included even so. */
+  confirmed?: Array<string>;
   /** The commit's message. By default, the tasks' prompts. */
   message?: string;
   /** Whether only to plan it. */
@@ -755,6 +777,8 @@ export type DiffHunk = {
   header: string;
   /** The lines that it covers, by which a request names it. */
   range: Hunk;
+  /** The smallest parts that it can be split into: each is one line that was added, removed or changed. */
+  singleLines: Array<Hunk>;
   /** Its lines. */
   lines: Array<DiffLine>;
   /** In a diff of several receipts, who wrote it: each task's label, by its receipt's id. */
@@ -773,6 +797,14 @@ export type DiffLine = {
 
 /** What became of a line. */
 export type DiffLineKind = "context" | "added" | "removed";
+
+/** Files that a receipt is wrongly credited with. */
+export type DisownRequest = {
+  /** The receipt's id. */
+  id: string;
+  /** The files, from the repository root. */
+  paths: Array<string>;
+};
 
 /** Where evidence comes from. */
 export type EvidenceSource = "tracked-files";
@@ -858,6 +890,8 @@ export type HistoryEntry = {
   state: ReceiptState;
   /** Its files that are undone. */
   undoneFiles: Array<string>;
+  /** The single lines that are undone, for each file that is only partly undone. */
+  undoneHunks?: { [key in string]: Array<Hunk> };
   /** Its files that the query's path or the lookup's files mean. */
   matchedFiles?: Array<string>;
 };
@@ -1209,7 +1243,7 @@ export type NoticeKind =
   | "rolled-back"
   | "other";
 
-/** What to do if some files clash with the user's. */
+/** What to do if some files conflict. */
 export type OnConflict = "stop" | "markers" | "skip";
 
 /** When output goes to a file, and how much of its end the model still gets. */
@@ -1541,6 +1575,15 @@ export type RestorePlan = {
   steps: Array<RestoreStep>;
   /** The folders that are made, removed if they are then empty, or given another mode. */
   folders: Array<string>;
+  /**
+   * For each file of which hunks were chosen, the receipt's lines in them, each after its `+` or `-`. A long
+   * list is cut short, and a file whose content is private has none.
+   */
+  lines: { [key in string]: Array<string> };
+  /** The later receipts that it conflicts with, newest first. */
+  later: Array<Receipt>;
+  /** Whether a conflict can be written between markers. */
+  canMark: boolean;
   /** The files whose undone change is still staged in git's index, which undo never touches. */
   staged: Array<string>;
   /** What else the user must hear. */
@@ -1555,6 +1598,10 @@ export type RestoreRequest = {
   direction: RestoreDirection;
   /** Whether ambiguous files are included. By default they are left alone. */
   ambiguous?: boolean;
+  /** The ambiguous files that are included even so. */
+  confirmed?: Array<string>;
+  /** `stop`, if unset. */
+  onConflict?: OnConflict;
   /** Only these files, from the repository root. By default all. */
   paths?: Array<string>;
   /** Of the files that are named here, only these hunks. Without `paths`, no other file is included. */
@@ -1571,6 +1618,8 @@ export type RestoreStep = {
   ambiguous: boolean;
   /** Why it is skipped, or conflicts. */
   reason?: string;
+  /** For an ambiguous file that is skipped, the command that was running when it changed. */
+  command?: string;
 };
 
 /** How often, and after how long, a whole task starts again. */
@@ -1610,6 +1659,8 @@ export type RewindRequest = {
   entries: Array<string>;
   /** Whether to include the changes that someone outside the rewind may have made. */
   ambiguous?: boolean;
+  /** The files whose ambiguous changes are included even so, as the plan names them. */
+  confirmed?: Array<string>;
   /** Whether only to plan it. */
   preview?: boolean;
   /** The receipts that its preview named. If there are others by now, it is refused. */

@@ -26,7 +26,6 @@ export class App {
       interrupted: start.interrupted,
     });
     receipts.delegation = {
-      queuedWriterIn: (root) => delegation.ledger.writerIn(root),
       holdingQuestions: (show) => delegation.questions.run(show),
     };
     this.commands = new Commands(delegation, this.tool, receipts, () =>

@@ -3,6 +3,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { loadDelegateConfig, type OnConflict, type Proposal } from "../../lib/internal.js";
 import type { Delegation } from "../delegate/delegation.ts";
+import type { Choice } from "../receipts/ui/diff-view.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { count } from "../text.ts";
 import { appliedText, conflictLines, names } from "./text.ts";
@@ -17,6 +18,7 @@ const WAYS_OUT = {
 
 export interface ApplyChoices {
   files?: string[];
+  hunks?: Choice["hunks"];
   onConflict?: OnConflict;
   /** Do not ask first. */
   yes?: boolean;
@@ -27,11 +29,11 @@ export async function apply(
   delegation: Delegation,
   ctx: ExtensionContext,
   proposal: Proposal,
-  { files, onConflict, yes }: ApplyChoices,
+  { files, hunks, onConflict, yes }: ApplyChoices,
 ): Promise<string> {
   const { id, label } = proposal;
   const { proposals, agentDir, lastGoodConfig } = delegation;
-  const plan = await proposals.preview({ id, files, onConflict: onConflict ?? "skip" });
+  const plan = await proposals.preview({ id, files, hunks, onConflict: onConflict ?? "skip" });
   const clashes = `Proposal ${id} conflicts with what has changed since:\n${conflictLines(plan.conflicts)}`;
 
   if (plan.conflicts.length > 0 && !onConflict) {
@@ -54,13 +56,13 @@ export async function apply(
     if (chosen === "discard") return discard(delegation, ctx, proposal);
     onConflict = chosen;
   } else if (!yes && plan.appliedFiles.length > 0) {
-    const question = `Apply ${count(plan.appliedFiles.length, "file")} of proposal ${id}, ${inline(label)}?`;
+    const question = `Apply ${hunks ? "the chosen lines in " : ""}${count(plan.appliedFiles.length, "file")} of proposal ${id}, ${inline(label)}?`;
     const refusal = await confirm(ctx, question, names(plan.appliedFiles));
     if (refusal) return refusal;
   }
 
   const { config } = await loadDelegateConfig(agentDir, lastGoodConfig);
-  const outcome = await proposals.apply({ id, files, onConflict, limits: config.receipts });
+  const outcome = await proposals.apply({ id, files, hunks, onConflict, limits: config.receipts });
   const report = appliedText(id, outcome);
   if (outcome.appliedFiles.length > 0) tellModel(delegation, `The user ran /delegate apply. ${report}`);
   return report;

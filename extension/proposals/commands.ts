@@ -95,11 +95,11 @@ export class ProposalCommands {
   }
 
   /** Puts the whole report in the conversation, and gives its first line for the overlay that will cover it. */
-  async #act(ctx: ExtensionContext, { action, proposal, files }: ProposalRequest): Promise<string> {
+  async #act(ctx: ExtensionContext, { action, proposal, paths, hunks }: ProposalRequest): Promise<string> {
     let report: string;
     try {
       report = await (action === "apply"
-        ? apply(this.#delegation, ctx, proposal, { files })
+        ? apply(this.#delegation, ctx, proposal, { files: paths, hunks })
         : discard(this.#delegation, ctx, proposal));
       say(ctx, report);
     } catch (error) {

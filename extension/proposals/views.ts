@@ -4,24 +4,16 @@ import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import type { Proposal, Proposals, ReceiptLookup } from "../../lib/internal.js";
 import { hintLine, Scroller, type View, windowAround } from "../overlay.ts";
-import { DiffView } from "../receipts/ui/diff-view.ts";
+import { type Choice, DiffView } from "../receipts/ui/diff-view.ts";
 import { LiveDiff } from "../receipts/ui/live-diff.ts";
 import { detailLines, NONE_HELD, summary } from "./text.ts";
 
 const LIST_HINTS = ["↑↓ proposal · Enter diff · A apply · D discard · Esc close", "↑↓ Enter A D Esc"];
-const DIFF_HINTS = [
-  "←→ file · n p hunk · ↑↓ PgUp PgDn scroll · Enter fold · a apply file · A apply all · D discard · Esc close",
-  "←→ file  n p hunk  a apply file  A apply all  D discard  Esc close",
-  "←→ n p a A D Esc",
-];
-/** The keys with which a receipt's diff undoes and redoes. */
-const RECEIPT_KEYS = ["u", "shift+u", "r", "shift+r"] as const;
+const DIFF_HINTS = ["h apply hunk  a apply file or marks  A apply all  D discard", "h a A D"];
 
-export interface ProposalRequest {
+export interface ProposalRequest extends Choice {
   action: "diff" | "apply" | "discard";
   proposal: Proposal;
-  /** Unset for the whole proposal. */
-  files?: string[];
 }
 
 function wholeProposalRequest(key: string, proposal: Proposal): ProposalRequest | undefined {
@@ -76,16 +68,20 @@ export class ReviewView implements View<ProposalRequest> {
     this.files = shownFiles;
     const diff = ({ files }: ReceiptLookup) => proposals.diff(proposal.id, files ?? this.files);
     this.diff = new LiveDiff({ diff }, { cwd: proposal.root });
-    this.#screen = new DiffView(this.diff);
+    this.#screen = new DiffView(this.diff, DIFF_HINTS);
   }
 
   press(key: string): ProposalRequest | undefined {
     const { proposal } = this;
-    const file = this.#screen.selectedFile;
+    const screen = this.#screen;
+    const choice = matchesKey(key, "a") ? screen.choice : matchesKey(key, "h") && screen.selectedLines;
     this.message = "";
-    if (file && matchesKey(key, "a"))
-      return { action: "apply", proposal, files: [file.path, ...(file.renamedFrom ? [file.renamedFrom] : [])] };
-    if (!RECEIPT_KEYS.some((name) => matchesKey(key, name))) this.#screen.press(key);
+    if (choice) {
+      // An apply changes the diff whose lines the marks name.
+      screen.clearMarks();
+      return { action: "apply", proposal, ...choice };
+    }
+    screen.navigate(key);
     return wholeProposalRequest(key, proposal);
   }
 
@@ -93,6 +89,10 @@ export class ReviewView implements View<ProposalRequest> {
     const rows = this.#screen.draw(width, height, theme);
     const title = theme.bold(`Proposal ${this.proposal.id} · ${summary(this.proposal)}`);
     const top = this.diff.current ? [title] : rows.slice(0, 1);
-    return [...top, ...rows.slice(1, -1), hintLine(this.message, DIFF_HINTS, width, theme)];
+    return [
+      ...top,
+      ...rows.slice(1, -1),
+      this.message ? hintLine(this.message, [], width, theme) : (rows.at(-1) ?? ""),
+    ];
   }
 }

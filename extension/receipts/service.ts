@@ -9,8 +9,6 @@ export interface ReceiptService {
   history: ReceiptHistory;
   /** Unset until the `delegate` tool or its command is first used. */
   delegation?: {
-    /** The label of a task that may write in `root` but has not begun, which the change log cannot know of. */
-    queuedWriterIn(root: string): string | null;
     /** Runs `show` while children's questions wait. One that opened under an overlay would take the user's keys unseen. */
     holdingQuestions<T>(show: () => Promise<T>): Promise<T>;
   };

@@ -33,7 +33,7 @@ test("ambiguous files are marked on each screen, and Enter or Escape leaves them
     tui.keys("U");
     await tui.shows(/Undo \w{8}, task docs/);
     tui.keys("Enter");
-    await tui.shows(/Include the ambiguous files in the undo\?.*b\.txt.*→ Leave them/s);
+    await tui.shows(/Include the ambiguous files in the undo\?.*\[ ] b\.txt.*0 of 1 included/s);
     tui.keys(answer);
   };
   await undoAll("Escape");
@@ -44,8 +44,8 @@ test("ambiguous files are marked on each screen, and Enter or Escape leaves them
   assert.equal(sh(tui.cwd, "git status --porcelain"), " M b.txt\n");
 
   tui.keys("u");
-  await tui.shows(/→ Leave them/);
-  tui.keys("Down", "Enter");
+  await tui.shows(/0 of 1 included/);
+  tui.keys("Space", "Enter");
   await tui.shows(/b\.txt \+1 -0 undone · ambiguous/);
   assert.equal(read(tui.cwd, "b.txt"), "b\n");
 });
@@ -88,14 +88,18 @@ test("a refusal closes the history, so that the file that conflicts can be read"
   assert.doesNotMatch(await tui.shows(/the rewind to before \w{8} conflicts\.\n +conflict a\.txt/), /Esc close/);
 });
 
-test("an undo that must wait names the agent that is writing, also in another Pi", async (t) => {
+test("an undo waits only for an agent in the same file, and names it, also in another Pi", async (t) => {
   const pi = await startPi(t);
-  await pi.task({ id: "first", prompt: pi.model.script("first", writeFile("a.txt", "x\n"), "done") });
+  await pi.task({ id: "first", prompt: pi.model.script("first", bash("echo x >> a.txt; echo x >> b.txt"), "done") });
   const held = gate("done");
-  await pi.ticket([{ id: "slow", prompt: pi.model.script("slow", writeFile("b.txt", "x\n"), held) }]);
+  await pi.ticket([{ id: "slow", prompt: pi.model.script("slow", bash("sed -i '1i top' b.txt"), held) }]);
   await held.reached;
-  const refusal = await (await pi.again()).command("/receipts undo first --yes");
-  assert.match(refusal, /^A task is writing in .*\n {2}\w{8} {2}running · task slow \(inline\) · 1 file[^\n]*$/);
+  const other = await pi.again();
+  assert.match(
+    await other.command("/receipts undo first --yes"),
+    /^A task is writing in b\.txt: task slow \(inline\) \(\w{8}\)/,
+  );
+  assert.match(await other.command("/receipts undo first a.txt --yes"), /^Undid/);
 });
 
 test("after a kill, `pi --continue` shows the notice below a long conversation", async (t) => {

@@ -117,7 +117,7 @@ test("/tree offers a rewind, and arguments are completed", async (t) => {
   tui.keys("-l", "parent second");
   await tui.shows(/› .*parent: second/);
   tui.keys("Enter");
-  await tui.shows(/left behind have 1 receipt in 7 files.*and 3 more.*Rewind the files too/s);
+  await tui.shows(/left behind have 1 receipt in 7 files.*delete with space.*Rewind the files too/s);
   tui.keys("Down", "Enter");
   await tui.shows(/Rewound 1 receipt.*unrewind/s);
   assert.equal(read(tui.cwd, "a.txt"), "1\n");

@@ -66,6 +66,7 @@ test("a task in another process keeps an undo away until it is killed, and then 
   await other.record({ cwd, label: "second" });
   await other.before({ id: "call" });
   write(cwd, { "b.txt": "second" });
+  await other.before({ id: "write", paths: ["a.txt"] });
   await assert.rejects(receipts.restore({ id: receipt.id, direction: "undo" }), /A task is writing/);
   assert.deepEqual(await addon.recoverAfterCrash(agentDir, cwd), []);
   await other.kill();

@@ -113,12 +113,12 @@ test("an undo changes nothing on a conflict, through a symlink, or while a task 
   await refused(/Nothing was changed.*conflict b\.txt/s);
   const outside = scratch();
   sh(pi.cwd, `echo task > b.txt; rmdir src; ln -s ${outside} src`);
-  await refused(/src\/long\.txt \(src is now a symlink/);
+  await refused(/src\/long\.txt \(src is in its way/);
   assert.deepEqual(readdirSync(outside), []);
   sh(pi.cwd, "rm src");
 
   const held = gate("done");
-  const ticket = await pi.ticket([{ prompt: pi.model.script("b", bash("true"), held) }]);
+  const ticket = await pi.ticket([{ prompt: pi.model.script("b", bash("sed -i '1i top' a.txt"), held) }]);
   await held.reached;
   await refused(/A task is writing/);
   await refused(/A task is writing/, await pi.again());

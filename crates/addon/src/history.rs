@@ -8,8 +8,8 @@ use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subagents_core::history::{
-    CommitPlan, CommitRequest, History, HistoryEntry, HistoryPage, HistoryQuery, ReceiptDiff,
-    ReceiptLookup, RewindPlan, RewindRequest, UnrewindRequest,
+    ChosenChanges, CommitPlan, CommitRequest, DisownRequest, History, HistoryEntry, HistoryPage,
+    HistoryQuery, ReceiptDiff, ReceiptLookup, RewindPlan, RewindRequest, UnrewindRequest,
 };
 
 use crate::boundary::{Json, Promise, Result, spawn_promise};
@@ -90,6 +90,55 @@ impl ReceiptHistory {
         request: Json<UnrewindRequest>,
     ) -> Result<Promise<Json<RewindPlan>>> {
         self.ask(env, request, History::unrewind)
+    }
+
+    /// Does as `find`, where a file may also be `<file>:<line>` or `<file>:<first>-<last>`.
+    #[napi]
+    pub fn choose(
+        &self,
+        env: &Env,
+        lookup: Json<ReceiptLookup>,
+    ) -> Result<Promise<Json<ChosenChanges>>> {
+        self.ask(env, lookup, History::choose)
+    }
+
+    /// Gives each receipt's share of some hunks in the diff of several, newest first.
+    #[napi]
+    pub fn shares(
+        &self,
+        env: &Env,
+        chosen: Json<ChosenChanges>,
+    ) -> Result<Promise<Json<Vec<ChosenChanges>>>> {
+        self.ask(env, chosen, History::shares)
+    }
+
+    /// Takes files off a receipt for good, and gives their paths.
+    #[napi]
+    pub fn disown(
+        &self,
+        env: &Env,
+        request: Json<DisownRequest>,
+    ) -> Result<Promise<Json<Vec<String>>>> {
+        self.ask(env, request, History::disown)
+    }
+
+    /// Leaves a message for the model of a conversation, which may be in another process or not be open.
+    #[napi]
+    pub fn leave_message(
+        &self,
+        env: &Env,
+        conversation: String,
+        text: String,
+    ) -> Result<Promise<()>> {
+        let history = self.0.clone();
+        spawn_promise(env, move || history.leave_message(&conversation, &text))
+    }
+
+    /// Gives the messages that were left for a conversation, once.
+    #[napi]
+    pub fn take_messages(&self, env: &Env, conversation: String) -> Result<Promise<Vec<String>>> {
+        let history = self.0.clone();
+        spawn_promise(env, move || Ok(history.take_messages(&conversation)))
     }
 }
 

@@ -58,6 +58,8 @@ pub fn record_declarations() -> String {
     all.visit::<outcome::NextStep>();
     all.visit::<history::CommitPlan>();
     all.visit::<history::CommitRequest>();
+    all.visit::<history::ChosenChanges>();
+    all.visit::<history::DisownRequest>();
     all.visit::<history::HistoryPage>();
     all.visit::<history::HistoryQuery>();
     all.visit::<history::ReceiptDiff>();

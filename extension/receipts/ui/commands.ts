@@ -10,6 +10,7 @@ import { messageOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
 import { commit } from "./commit.ts";
 import { complete } from "./complete.ts";
+import { disown } from "./disown.ts";
 import { briefly, lookupAll, lookupIn } from "./entries.ts";
 import { restore } from "./restore.ts";
 import { offerRewind, rewind, unrewind } from "./rewind.ts";
@@ -41,16 +42,7 @@ export class ReceiptCommands {
   }
 
   /** Gives any reply that it has not shown itself. */
-  dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
-    return this.#dispatch(line, ctx).catch(async (error) => {
-      if (error?.code !== "ERR_REFUSED" || !messageOf(error).startsWith("A task is writing")) throw error;
-      // The core meets only a lock, which does not say whose it is.
-      const { entries } = await this.#service.history.list({ cwd: ctx.cwd, most: LISTED_IN_ERRORS });
-      throw new Error(messageOf(error) + listed(entries.filter(({ state }) => state === "running")));
-    });
-  }
-
-  async #dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
+  async dispatch(line: string, ctx: ExtensionContext): Promise<string | undefined> {
     const service = this.#service;
     const { history } = service;
     const [subcommand] = wordsOf(line);
@@ -58,7 +50,11 @@ export class ReceiptCommands {
     if (!SYNTAX.has(subcommand)) {
       const filter = wordsOf(line).map(unquote).join(" ");
       if (ctx.mode === "tui") return void (await browse(service, ctx, filter));
-      return historyText(await history.list({ cwd: ctx.cwd, filter, most: LISTED_AS_TEXT }), filter);
+      return historyText(
+        await history.list({ cwd: ctx.cwd, filter, most: LISTED_AS_TEXT }),
+        filter,
+        ctx.sessionManager.getSessionId(),
+      );
     }
 
     const { operands, flags, message } = await this.#parse(subcommand, line, ctx);
@@ -67,13 +63,19 @@ export class ReceiptCommands {
     if (subcommand === "unrewind") return unrewind(service, ctx, { name, yes });
     const lookup = flags.has("all") ? lookupAll(ctx, operands) : lookupIn(ctx, name, files);
     if (subcommand === "diff" && ctx.mode !== "tui") return diffText(await history.diff(lookup));
-    const entry = await history.find(lookup);
-    if (subcommand === "diff") return void (await review(service, ctx, entry));
+    if (subcommand === "diff") return void (await review(service, ctx, await history.find(lookup)));
+    if (subcommand === "disown") {
+      const entry = await history.find(lookup);
+      return disown(service, ctx, entry, { paths: entry.matchedFiles ?? [], yes });
+    }
+    const { entry, ...chosen } = await history.choose(lookup);
     if (subcommand === "stage" || subcommand === "commit")
-      return commit(service, ctx, entry, { action: subcommand, paths: entry.matchedFiles, message, yes, ambiguous });
+      return commit(service, ctx, entry, { action: subcommand, ...chosen, message, yes, ambiguous });
     if (subcommand === "rewind")
       return rewind(service, ctx, entry, { yes, ambiguous, skipDamaged: flags.has("skip-damaged") });
-    return restore(service, ctx, entry, { direction: subcommand, paths: entry.matchedFiles, yes, ambiguous });
+    if (flags.has("markers") && flags.has("clean")) throw SYNTAX.misuse(subcommand, "Choose --markers or --clean.");
+    const onConflict = flags.has("markers") ? "markers" : flags.has("clean") ? "skip" : undefined;
+    return restore(service, ctx, entry, { direction: subcommand, ...chosen, onConflict, yes, ambiguous });
   }
 
   /** An error also lists the newest receipts, since the user may not know what to name. */

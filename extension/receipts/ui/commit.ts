@@ -8,7 +8,7 @@ import type { ReceiptService } from "../service.ts";
 import { inline, joinFacts, lineCounts, promptOf } from "./entries.ts";
 import {
   AMBIGUOUS_HINT,
-  confirmAmbiguous,
+  chooseAmbiguous,
   declined,
   indented,
   LISTED_FILES,
@@ -35,9 +35,10 @@ export async function commit(
   const preview = () => service.history[action]({ ...request, preview: true });
   let plan = await preview();
   if (!yes && !request.ambiguous) {
-    request.ambiguous = await confirmAmbiguous(ctx, leftOut(plan), action === "stage" ? "index" : "commit");
-    if (request.ambiguous === undefined) return NOTHING_CHANGED;
-    if (request.ambiguous) plan = await preview();
+    const included = await chooseAmbiguous(ctx, leftOut(plan), action === "stage" ? "index" : "commit");
+    if (!included) return NOTHING_CHANGED;
+    Object.assign(request, included);
+    if (included.ambiguous || included.confirmed) plan = await preview();
   }
   // Hunks are named by their lines in one diff, which a further receipt would change.
   while (plan.needs.length > 0 && ctx.hasUI && !yes && !request.hunks) {

@@ -2,7 +2,7 @@
 
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { DiffLine, FileDiff } from "../../../lib/internal.js";
+import type { DiffLine, FileDiff, Hunk } from "../../../lib/internal.js";
 import { plain } from "../../terminal.ts";
 import { joinFacts, lineCounts } from "./entries.ts";
 import { fileName, hunkTitle, SIGNS } from "./text.ts";
@@ -19,6 +19,8 @@ export interface FileLayout {
   rows: string[];
   /** The row of each hunk's header. */
   hunkRows: number[];
+  /** For each row of a changed line, the one of its hunk's single lines that holds it. */
+  singleRows: Map<number, Hunk>;
 }
 
 /** A file's row in a list, with its `state` from `fileMarks`. A long path loses its start, since its end tells more. */
@@ -43,20 +45,30 @@ export function endOf(text: string, width: number): string {
 export function layOutFile({ notes, hunks = [] }: FileDiff, width: number, theme: Theme): FileLayout {
   const rows = notes.flatMap((note) => wrapTextWithAnsi(theme.fg("warning", plain(note)), width));
   const hunkRows: number[] = [];
+  const singleRows = new Map<number, Hunk>();
   const digits = String(Math.max(0, ...(hunks.at(-1)?.lines ?? []).map(({ number }) => number))).length;
   for (const hunk of hunks) {
     hunkRows.push(rows.length);
     rows.push(...wrapTextWithAnsi(theme.fg("accent", hunkTitle(hunk)), width));
+    const singles = {
+      context: undefined,
+      added: new Map(hunk.singleLines.filter(({ newLines }) => newLines > 0).map((line) => [line.newStart + 1, line])),
+      removed: new Map(
+        hunk.singleLines.filter(({ oldLines }) => oldLines > 0).map((line) => [line.oldStart + 1, line]),
+      ),
+    };
     for (const { kind, number, parts } of hunk.lines) {
+      const single = singles[kind]?.get(number);
       const pieces = breakLine(parts.map(plain), Math.max(2, width - digits - 2));
       for (const [row, piece] of pieces.entries()) {
         const text = piece.map((part, index) => (index % 2 === 1 && part ? theme.inverse(part) : part)).join("");
         const gutter = theme.fg("dim", (row === 0 ? String(number) : "").padStart(digits));
+        if (single) singleRows.set(rows.length, single);
         rows.push(`${gutter} ${theme.fg(COLOURS[kind], (row === 0 ? SIGNS[kind] : " ") + text)}`);
       }
     }
   }
-  return { rows, hunkRows };
+  return { rows, hunkRows, singleRows };
 }
 
 /** Breaks a line's parts into rows at exact columns. Pi's own wrapping drops blanks, which may be the change. */

@@ -27,6 +27,20 @@ export function lookupAll(ctx: ExtensionContext, files: string[]): ReceiptLookup
 /** How many receipts an entry stands for. Several go by their ids with commas between them. */
 export const partsOf = ({ id }: Receipt) => id.split(",").length;
 
+/** The session that a list leaves unnamed: its only one, or else the user's, which is `here`. */
+export function unnamedSession(entries: HistoryEntry[], here: string): string {
+  const [only = here, other] = new Set(entries.flatMap(({ receipt }) => receipt.about?.conversation ?? []));
+  return other === undefined ? only : here;
+}
+
+/** Names the session of a receipt that is not of this one. Session ids begin with their time, so their ends differ most. */
+export const sessionOf = ({ about }: Receipt, here: string) =>
+  about?.conversation && about.conversation !== here ? `@${inline(about.conversation).slice(-4)}` : "";
+
+/** Who did it, and in which other session. */
+export const authorOf = (receipt: Receipt, here: string) =>
+  `${inline(receipt.label)} ${sessionOf(receipt, here)}`.trimEnd();
+
 export const ownFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution !== "external");
 
 export const ambiguousFiles = ({ files }: Receipt) => files.filter(({ attribution }) => attribution === "ambiguous");
@@ -38,9 +52,14 @@ export function shownFiles({ receipt, matchedFiles }: HistoryEntry): ReceiptFile
 }
 
 /** Gives the words that set one of the entry's files apart in a list, if any do. */
-export function fileMarks({ receipt, undoneFiles }: HistoryEntry): (path: string) => string {
+export function fileMarks({ receipt, undoneFiles, undoneHunks = {} }: HistoryEntry): (path: string) => string {
   const [undone, ambiguous] = [new Set(undoneFiles), new Set(ambiguousFiles(receipt).map(({ path }) => path))];
-  return (path) => joinFacts(undone.has(path) && "undone", ambiguous.has(path) && "ambiguous");
+  return (path) =>
+    joinFacts(
+      undone.has(path) && "undone",
+      Object.hasOwn(undoneHunks, path) && "partly undone",
+      ambiguous.has(path) && "ambiguous",
+    );
 }
 
 export function lineCounts(files: Pick<ReceiptFile, "linesAdded" | "linesRemoved">[]): string {

@@ -8,6 +8,7 @@ import { plain } from "../../terminal.ts";
 import { count, messageOf } from "../../text.ts";
 import { endOf } from "./diff-lines.ts";
 import {
+  authorOf,
   costOf,
   dateTime,
   fileMarks,
@@ -16,9 +17,11 @@ import {
   lineCounts,
   promptOf,
   STATES,
+  sessionOf,
   shortTime,
   shownFiles,
   totals,
+  unnamedSession,
 } from "./entries.ts";
 import { REFRESH_MS } from "./live-diff.ts";
 import { noneFound } from "./text.ts";
@@ -43,6 +46,9 @@ export interface HistoryRequest {
 export class HistoryView implements View<HistoryRequest> {
   readonly #history: ReceiptHistory;
   readonly #cwd: string;
+  /** The id of the user's session. */
+  readonly #here: string;
+  #hasLoaded = false;
   readonly #filter = new Input({ prompt: "/" });
   #isTyping = false;
   #page: HistoryPage = { entries: [], total: 0 };
@@ -53,7 +59,8 @@ export class HistoryView implements View<HistoryRequest> {
   #listHeight = 1;
   #message = "";
 
-  constructor(history: ReceiptHistory, cwd: string, filter: string) {
+  constructor(history: ReceiptHistory, cwd: string, filter: string, here: string) {
+    this.#here = here;
     this.#history = history;
     this.#cwd = cwd;
     this.#filter.setValue(inline(filter));
@@ -70,7 +77,7 @@ export class HistoryView implements View<HistoryRequest> {
     const query = { cwd: this.#cwd, filter: this.#filter.getValue(), most: this.#most };
     const page = await this.#history.list(query).catch((error) => this.tell(plain(messageOf(error))));
     if (turn !== this.#loads) return;
-    this.#page = page ?? this.#page;
+    [this.#page, this.#hasLoaded] = [page ?? this.#page, true];
     // A long history is read less often.
     this.#nextLoad = Date.now() + Math.max(REFRESH_MS, 10 * (Date.now() - started));
   }
@@ -110,13 +117,16 @@ export class HistoryView implements View<HistoryRequest> {
     const lines = [theme.bold(heading) + typed];
     if (entry) {
       this.#listHeight = Math.max(2, Math.floor((height - 3) / 2));
-      const longest = entries.reduce((most, { receipt }) => Math.max(most, visibleWidth(receipt.label)), 0);
+      const here = unnamedSession(entries, this.#here);
+      const longest = entries.reduce((most, { receipt }) => Math.max(most, visibleWidth(authorOf(receipt, here))), 0);
       const labelWidth = Math.min(longest, Math.max(10, Math.floor(width / 3)));
       const rows = windowAround(entries, position, this.#listHeight).map(
-        (each) => `${each === entry ? theme.fg("accent", "›") : " "} ${row(each, labelWidth, width, theme)}`,
+        (each) => `${each === entry ? theme.fg("accent", "›") : " "} ${row(each, here, labelWidth, width, theme)}`,
       );
       lines.push(...rows, theme.fg("border", "─".repeat(width)));
       lines.push(...details(entry, width, height - lines.length - 1, theme));
+    } else if (!this.#hasLoaded) {
+      lines[0] = "Opening receipts… Esc cancels.";
     } else {
       lines.push(
         noneFound(filter),
@@ -158,8 +168,10 @@ export class HistoryView implements View<HistoryRequest> {
   }
 }
 
-function row({ receipt, state }: HistoryEntry, labelWidth: number, width: number, theme: Theme): string {
-  const who = truncateToWidth(inline(receipt.label), labelWidth, "…", true);
+function row({ receipt, state }: HistoryEntry, here: string, labelWidth: number, width: number, theme: Theme): string {
+  const session = sessionOf(receipt, here).replace("@", " @");
+  const label = truncateToWidth(inline(receipt.label), labelWidth - visibleWidth(session), "…");
+  const who = truncateToWidth(label + session, labelWidth, "…", true);
   const mark = STATES[state] && `${theme.fg(state === "running" ? "accent" : "warning", STATES[state])} · `;
   const size = theme.fg("muted", totals(receipt).padEnd(15));
   return `${theme.fg("muted", shortTime(receipt.createdAt))} ${theme.bold(who)} ${size} ${mark}${promptOf(receipt, width)}`;

@@ -1,11 +1,12 @@
 // What undo, redo and rewind share: describing a plan, asking about it, and telling the model.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { RestorePlan, RestoreStep } from "../../../lib/internal.js";
-import { plain } from "../../terminal.ts";
+import type { Receipt, RestorePlan, RestoreStep } from "../../../lib/internal.js";
+import { showOverlay } from "../../overlay.ts";
 import { someOf } from "../../text.ts";
 import { warningsOf } from "../notices.ts";
 import type { ReceiptService } from "../service.ts";
+import { Checklist, confirm } from "./dialogs.ts";
 import { inline } from "./entries.ts";
 
 export type Plan = Pick<RestorePlan, "steps" | "folders" | "staged" | "notices">;
@@ -13,47 +14,53 @@ export type Plan = Pick<RestorePlan, "steps" | "folders" | "staged" | "notices">
 export const LISTED_FILES = 10;
 export const NOTHING_CHANGED = "Nothing was changed.";
 export const AMBIGUOUS_HINT = "Add --ambiguous to include the ambiguous files.";
-const LEAVE = "Leave them as they are";
-const INCLUDE = "Include them";
+/** A preview lists everything, since the user is asked to agree to it. */
+export const ALL = Number.POSITIVE_INFINITY;
 
 export const changes = ({ steps }: Plan) => steps.filter(({ action }) => action !== "skip" && action !== "unchanged");
 export const isEmpty = (plan: Plan) => changes(plan).length + plan.folders.length === 0;
 export const unconfirmed = ({ steps }: Plan) => steps.filter(({ action, ambiguous }) => action === "skip" && ambiguous);
 
-export function refuseIfBusy({ delegation }: ReceiptService, root: string): void {
-  const writer = delegation?.queuedWriterIn(root);
-  if (writer) throw new Error(`A task is writing in ${root}: ${writer}. Wait for it or cancel it, then try again.`);
-}
+export const conflicts = ({ steps }: Plan) => steps.filter(({ action }) => action === "conflict");
 
 /** `subject` is what conflicts, as in "the undo of …". */
-export function refuseConflicts(plan: Plan, subject: string): void {
-  const conflicts = plan.steps.filter(({ action }) => action === "conflict");
-  const hint = unconfirmed(plan).length > 0 ? `\n${AMBIGUOUS_HINT}` : "";
-  if (conflicts.length > 0)
-    throw new Error(`Nothing was changed: ${subject} conflicts.\n${listSteps(conflicts)}${hint}`);
+export function refuseConflicts(plan: Plan, subject: string, waysOut: string[] = []): void {
+  if (conflicts(plan).length === 0) return;
+  const hints = [...waysOut, ...(unconfirmed(plan).length > 0 ? [AMBIGUOUS_HINT] : [])];
+  throw new Error([`Nothing was changed: ${subject} conflicts.`, listSteps(conflicts(plan)), ...hints].join("\n"));
 }
 
 /** Asks whether to go ahead. Gives the reply to end with if not. */
 export async function declined(ctx: ExtensionContext, title: string, preview: string): Promise<string | undefined> {
   if (!ctx.hasUI) return `${title}\n${preview}\n${NOTHING_CHANGED} Add --yes to go ahead.`;
-  return (await ctx.ui.confirm(plain(title), plain(preview))) ? undefined : NOTHING_CHANGED;
+  return (await confirm(ctx, title, preview)) ? undefined : NOTHING_CHANGED;
 }
 
-/** Ambiguous files need a yes of their own. Gives `undefined` if the user has called the whole `action` off. */
-export async function confirmAmbiguous(
+/**
+ * Ambiguous files need a yes of their own. Gives the part of a request that includes those which got one, or
+ * `undefined` if the user has called the whole `action` off.
+ */
+export async function chooseAmbiguous(
   ctx: ExtensionContext,
   plan: Plan,
   action: string,
-): Promise<boolean | undefined> {
-  const files = [...new Set(unconfirmed(plan).map(({ path }) => inline(path)))];
-  if (!ctx.hasUI || files.length === 0) return false;
+): Promise<{ ambiguous?: boolean; confirmed?: string[] } | undefined> {
+  const files = [...Map.groupBy(unconfirmed(plan), ({ path }) => path)];
+  if (!ctx.hasUI || files.length === 0) return {};
   const title = `Include the ambiguous files in the ${action}?`;
-  const question = `These changes may be another agent's, or your own:\n${indented(files, LISTED_FILES)}`;
-  if (ctx.mode !== "tui") return ctx.ui.confirm(title, question);
-  // Pi's confirmation starts on Yes, so a second press of Enter would take someone else's work back.
-  const answer = await ctx.ui.select(`${title}\n${question}`, [LEAVE, INCLUDE]);
-  return answer === undefined ? undefined : answer === INCLUDE;
+  const explanation = "These changes may be another agent's, or your own:";
+  const items = files.map(([path, steps]) => ({ name: inline(path), details: [...new Set(steps.flatMap(during))] }));
+  if (ctx.mode !== "tui") {
+    const lines = items.map(({ name, details }) => [name, ...details].join(" · "));
+    return (await confirm(ctx, title, `${explanation}\n${indented(lines, ALL)}`)) ? { ambiguous: true } : {};
+  }
+  const chosen = await showOverlay(ctx, new Checklist(title, explanation, items));
+  if (!chosen) return undefined;
+  if (chosen.length === files.length) return { ambiguous: true };
+  return { confirmed: files.filter((_, index) => chosen.includes(index)).map(([path]) => path) };
 }
+
+const during = ({ command }: RestoreStep) => (command ? [`changed during: ${inline(command)}`] : []);
 
 export function describe(plan: Plan, most = LISTED_FILES): string {
   const { steps, folders, staged } = plan;
@@ -70,11 +77,12 @@ export function describe(plan: Plan, most = LISTED_FILES): string {
   return lines.filter(Boolean).join("\n");
 }
 
-function listSteps(steps: RestoreStep[], most = LISTED_FILES): string {
-  return indented(
-    steps.map(({ action, path, reason }) => `${action} ${inline(path)}${reason ? ` (${reason})` : ""}`),
-    most,
-  );
+export function listSteps(steps: RestoreStep[], most = LISTED_FILES): string {
+  const line = (step: RestoreStep) => {
+    const why = [step.reason, ...during(step)].filter(Boolean).join("; ");
+    return `${step.action} ${inline(step.path)}${why && ` (${why})`}`;
+  };
+  return indented(steps.map(line), most);
 }
 
 export function indented(lines: string[], most: number): string {
@@ -82,7 +90,26 @@ export function indented(lines: string[], most: number): string {
   return [...lines.slice(0, most), ...more].map((line) => `  ${line}`).join("\n");
 }
 
-/** The model would otherwise go on believing in the files as they were. A report names files, and holds no content. */
+/** Tells the model of this conversation, with the user's next message. */
 export function tellModel({ pi }: ReceiptService, content: string): void {
   pi.sendMessage({ customType: "delegate_restore", content, display: false }, { deliverAs: "nextTurn" });
+}
+
+/** Tells the models whose work the `receipts` are, which would otherwise go on believing in the files as they were. */
+export async function tellOwners(
+  { history }: ReceiptService,
+  { sessionManager }: ExtensionContext,
+  receipts: Receipt[],
+  content: string,
+): Promise<void> {
+  const here = sessionManager.getSessionId();
+  const owners = receipts.flatMap(({ about }) => [
+    about?.conversation ?? here,
+    // A fork remembers the work that it inherited.
+    ...(about?.entry && sessionManager.getEntry(about.entry) ? [here] : []),
+  ]);
+  for (const conversation of new Set(owners)) {
+    // The files have changed by now, so a message that cannot be stored must not read as a failed undo.
+    await history.leaveMessage(conversation, content).catch(() => {});
+  }
 }

@@ -32,6 +32,17 @@ export function registerReceipts(pi: ReceiptService["pi"]): ReceiptService {
     handler: (ctx) => run("", ctx),
   });
 
+  // Whoever undoes a conversation's work, in any Pi, leaves a message. A model at work gets it before its next step.
+  const takeMessage = async ({ sessionManager }: ExtensionContext) => {
+    const content = (await service.history.takeMessages(sessionManager.getSessionId())).join("\n\n");
+    return content ? { customType: "delegate_restore", content, display: false } : undefined;
+  };
+  pi.on("before_agent_start", async (_event, ctx) => ({ message: await takeMessage(ctx) }));
+  pi.on("turn_end", async ({ toolResults }, ctx) => {
+    const message = toolResults.length > 0 && !ctx.signal?.aborted && (await takeMessage(ctx));
+    if (message) pi.sendMessage(message, { deliverAs: "steer" });
+  });
+
   const offerRewind = async (ctx: ExtensionContext, entries: string[]): Promise<void> => {
     if (!ctx.hasUI || entries.length === 0) return;
     const { total } = await service.history.list({ cwd: ctx.cwd, entries, most: 0 });

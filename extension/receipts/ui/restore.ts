@@ -1,23 +1,33 @@
-// Undo and redo for people: a preview, a question, and then the change.
+// Undo and redo for people: a preview, a question, the ways out of a conflict, and then the change.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HistoryEntry, RestoreDirection, RestorePlan, RestoreRequest } from "../../../lib/internal.js";
+import type { HistoryEntry, Receipt, RestoreDirection, RestorePlan, RestoreRequest } from "../../../lib/internal.js";
 import { count } from "../../text.ts";
+import { undoCommand } from "../notices.ts";
 import type { ReceiptService } from "../service.ts";
-import { inline, partsOf } from "./entries.ts";
+import { select } from "./dialogs.ts";
+import { inline, lookupIn, partsOf } from "./entries.ts";
 import {
+  ALL,
   AMBIGUOUS_HINT,
   changes,
-  confirmAmbiguous,
+  chooseAmbiguous,
+  conflicts,
   declined,
   describe,
+  indented,
   isEmpty,
+  LISTED_FILES,
+  listSteps,
   NOTHING_CHANGED,
   refuseConflicts,
-  refuseIfBusy,
-  tellModel,
+  tellOwners,
   unconfirmed,
 } from "./plans.ts";
+
+const GIVE_UP = "Change nothing";
+const MARKERS = "Write conflict markers";
+const CLEAN = "Take the clean files only";
 
 /** Gives the report. With `yes` nothing is asked, and ambiguous files are left unless the request includes them. */
 export async function restore(
@@ -26,25 +36,83 @@ export async function restore(
   entry: HistoryEntry,
   { yes, ...choices }: Omit<RestoreRequest, "id"> & { yes?: boolean },
 ): Promise<string> {
-  const { id, root, label } = entry.receipt;
-  const { direction } = choices;
   refuseIfRunning(entry);
-  refuseIfBusy(service, root);
-  let plan = await service.receipts.preview({ id, ...choices });
-  refuseConflicts(plan, `the ${direction} of ${id}`);
-  if (!yes && !isEmpty(plan)) {
-    const title = `${direction === "undo" ? "Undo" : "Redo"} ${id}, ${inline(label)}?`;
-    const reply = await declined(ctx, title, describeRestore(plan));
-    if (reply) return reply;
-  }
-  const ambiguous = choices.ambiguous || (!yes && (await confirmAmbiguous(ctx, plan, direction)));
-  if (ambiguous === undefined) return NOTHING_CHANGED;
+  const { id, label } = entry.receipt;
+  const { direction } = choices;
+  const request: RestoreRequest = { id, ...choices };
+  const earlier: string[] = [];
+  const withEarlier = (report: string) => [report, ...earlier].join("\n");
+  const giveUp = () => (earlier.length > 0 ? withEarlier(`${id} stays as it is.`) : NOTHING_CHANGED);
+  const preview = () => previewPastConflicts(service, ctx, request, !yes && ctx.hasUI, earlier);
 
-  refuseIfBusy(service, root);
-  plan = await service.receipts.restore({ id, ...choices, ambiguous });
-  const report = `${heading(plan, direction)}\n${describeRestore(plan)}`.trim();
-  if (changes(plan).length > 0) tellModel(service, `The user ran /receipts ${direction}. ${report}`);
-  return unconfirmed(plan).length > 0 ? `${report}\n${AMBIGUOUS_HINT}` : report;
+  let plan = await preview();
+  if (!plan) return giveUp();
+  if (!yes && !isEmpty(plan)) {
+    const title = `${direction === "undo" ? "Undo" : "Redo"} ${request.hunks ? "lines of " : ""}${id}, ${inline(label)}?`;
+    const reply = await declined(ctx, title, describeRestore(plan, ALL));
+    if (reply) return ctx.hasUI ? giveUp() : reply;
+  }
+  if (!yes && unconfirmed(plan).length > 0) {
+    const included = await chooseAmbiguous(ctx, plan, direction);
+    Object.assign(request, included);
+    if (!included || !(await preview())) return giveUp();
+  }
+
+  plan = await service.receipts.restore(request);
+  const report = `${heading(plan, direction)}\n${describeRestore(plan, LISTED_FILES)}`.trim();
+  const isRejection = direction === "undo" && request.hunks;
+  const advice = isRejection ? "\nThe user rejected those changes. Do not make them again unless asked to." : "";
+  if (changes(plan).length > 0)
+    await tellOwners(service, ctx, [plan.receipt], `The user ran /receipts ${direction}. ${report}${advice}`);
+  return withEarlier(unconfirmed(plan).length > 0 ? `${report}\n${AMBIGUOUS_HINT}` : report);
+}
+
+/**
+ * Gives a plan without conflicts, or `undefined` if the user takes none of the ways out. One of those changes
+ * `request`, and another undoes a later receipt, whose report is added to `reports`.
+ */
+async function previewPastConflicts(
+  service: ReceiptService,
+  ctx: ExtensionContext,
+  request: RestoreRequest,
+  mayAsk: boolean,
+  reports: string[],
+): Promise<RestorePlan | undefined> {
+  for (;;) {
+    const plan = await service.receipts.preview(request);
+    if (conflicts(plan).length === 0) return plan;
+    const subject = `${request.direction} of ${request.id}`;
+    if (!mayAsk) refuseConflicts(plan, `the ${subject}`, waysOutAsText(plan));
+
+    const [later] = plan.later;
+    const undoLater = later && `Undo ${later.id} first, the work of ${inline(later.label)}`;
+    // Giving up comes first, because Enter may just have been pressed to get here.
+    const ways = [GIVE_UP, undoLater, plan.canMark && MARKERS, !isEmpty(plan) && CLEAN].filter(
+      (way) => typeof way === "string",
+    );
+    const answer = await select(ctx, `The ${subject} conflicts.`, listSteps(conflicts(plan), ALL), ways);
+    if (answer === MARKERS || answer === CLEAN) request.onConflict = answer === MARKERS ? "markers" : "skip";
+    else if (!later || answer !== undoLater) return undefined;
+    else {
+      const report = await undoWhole(service, ctx, later);
+      if (report === NOTHING_CHANGED) return undefined;
+      reports.push(report);
+    }
+  }
+}
+
+async function undoWhole(service: ReceiptService, ctx: ExtensionContext, { id }: Receipt): Promise<string> {
+  return restore(service, ctx, await service.history.find(lookupIn(ctx, id)), { direction: "undo" });
+}
+
+function waysOutAsText(plan: RestorePlan): string[] {
+  return [
+    ...plan.later.map(
+      ({ id, label }) => `To undo the later work of ${inline(label)} first: ${undoCommand({ id, ambiguous: false })}`,
+    ),
+    plan.canMark && "Add --markers to write both sides between conflict markers.",
+    !isEmpty(plan) && "Add --clean to take only the files that do not conflict.",
+  ].filter((line) => line !== false);
 }
 
 /** Undo, redo and rewind take one receipt, whose task has ended. */
@@ -65,7 +133,10 @@ function heading(plan: RestorePlan, direction: RestoreDirection): string {
   return left > 0 ? `${done} Skipped ${count(left, "ambiguous file")}.` : done;
 }
 
-function describeRestore(plan: RestorePlan): string {
-  const committed = "\nThe task committed. Its commits and the index are left alone; only files change.";
-  return describe(plan) + (plan.receipt.committed ? committed : "");
+function describeRestore(plan: RestorePlan, most: number): string {
+  const committed = "The task committed. Its commits and the index are left alone; only files change.";
+  const lines = Object.entries(plan.lines).map(
+    ([path, quoted]) => `The task's lines in ${inline(path)}:\n${indented(quoted, ALL)}`,
+  );
+  return [describe(plan, most), ...lines, plan.receipt.committed && committed].filter(Boolean).join("\n");
 }

@@ -2,14 +2,15 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { HistoryEntry, Receipt, RewindPlan, RewindRequest } from "../../../lib/internal.js";
-import { plain } from "../../terminal.ts";
 import { count, oneLine, someOf } from "../../text.ts";
 import type { ReceiptService } from "../service.ts";
+import { select } from "./dialogs.ts";
 import { inline, joinFacts, promptOf } from "./entries.ts";
 import {
+  ALL,
   AMBIGUOUS_HINT,
   changes,
-  confirmAmbiguous,
+  chooseAmbiguous,
   declined,
   describe,
   indented,
@@ -17,14 +18,11 @@ import {
   LISTED_FILES,
   NOTHING_CHANGED,
   refuseConflicts,
-  refuseIfBusy,
-  tellModel,
+  tellOwners,
   unconfirmed,
 } from "./plans.ts";
 import { refuseIfRunning } from "./restore.ts";
 
-/** How many receipts and files a dialog lists in the TUI, so that it fits in 24 rows. */
-const LISTED_IN_DIALOG = 4;
 const KEEP = "Keep the files as they are";
 const REWIND = "Rewind the files too";
 
@@ -40,21 +38,25 @@ export async function rewind(
   const entries = sessionManager.getEntries().map((each) => each.id);
   const request: RewindRequest = { cwd, id, entries, conversation: sessionManager.getSessionId(), ambiguous };
   let plan = await preview(service, request);
-  const includesAmbiguous = !yes && (await confirmAmbiguous(ctx, plan, "rewind"));
-  if (includesAmbiguous === undefined) return NOTHING_CHANGED;
-  if (includesAmbiguous) {
-    request.ambiguous = true;
-    plan = await preview(service, request);
+  if (!yes && unconfirmed(plan).length > 0) {
+    const included = await chooseAmbiguous(ctx, plan, "rewind");
+    if (!included) return NOTHING_CHANGED;
+    plan = await preview(service, Object.assign(request, included));
   }
   refuseConflicts(plan, `the rewind to before ${id}`);
   if (isEmpty(plan))
     return [`Nothing to rewind for ${id}.`, describe(plan), ...remarks(plan)].filter(Boolean).join("\n");
   if (yes && !skipDamaged && plan.damaged.length > 0)
     throw new Error(`${NOTHING_CHANGED} ${damage(plan)}\nAdd --skip-damaged to rewind the rest.`);
-  const reply = !yes && (await declined(ctx, `Rewind ${size(plan)}?`, describeRewind(plan, listedIn(ctx))));
+  const reply = !yes && (await declined(ctx, `Rewind ${size(plan)}?`, describeRewind(plan)));
   if (reply) return reply;
   plan = await carryOut(service, request, plan);
-  tellModel(service, `The user ran /receipts rewind, which undid ${size(plan)}.\n${describe(plan)}`);
+  await tellOwners(
+    service,
+    ctx,
+    plan.receipts,
+    `The user ran /receipts rewind, which undid ${size(plan)}.\n${describe(plan)}`,
+  );
   return report(plan);
 }
 
@@ -67,12 +69,11 @@ export async function unrewind(
   let plan = await history.unrewind({ cwd: ctx.cwd, id: name, preview: true });
   refuseConflicts(plan, `taking back rewind ${plan.id}`);
   const title = `Take back rewind ${plan.id}, and put back ${size(plan)}?`;
-  const reply = !yes && (await declined(ctx, title, describeRewind(plan, listedIn(ctx))));
+  const reply = !yes && (await declined(ctx, title, describeRewind(plan)));
   if (reply) return reply;
-  refuseIfBusy(service, plan.root);
   plan = await history.unrewind({ cwd: ctx.cwd, id: plan.id });
   const text = `Took back rewind ${plan.id}: ${size(plan)}.\n${describe(plan)}`.trim();
-  tellModel(service, `The user ran /receipts unrewind. ${text}`);
+  await tellOwners(service, ctx, plan.receipts, `The user ran /receipts unrewind. ${text}`);
   return text;
 }
 
@@ -89,30 +90,24 @@ export async function offerRewind(
   const plan = await preview(service, request);
   if (isEmpty(plan)) return undefined;
   refuseConflicts(plan, "a rewind of the files to this point");
-  const title = `The prompts that you left behind have ${size(plan)}.\n${describeRewind(plan, listedIn(ctx))}`;
+  const title = `The prompts that you left behind have ${size(plan)}.`;
   // Keeping comes first, because Enter has just been pressed to get here.
-  if ((await ctx.ui.select(plain(title), [KEEP, REWIND])) !== REWIND) return undefined;
-  request.ambiguous = await confirmAmbiguous(ctx, plan, "rewind");
-  if (request.ambiguous === undefined) return undefined;
+  if ((await select(ctx, title, describeRewind(plan), [KEEP, REWIND])) !== REWIND) return undefined;
+  const included = await chooseAmbiguous(ctx, plan, "rewind");
+  if (!included) return undefined;
+  Object.assign(request, included);
   return report(await carryOut(service, request, plan));
 }
 
-async function preview(service: ReceiptService, request: RewindRequest): Promise<RewindPlan> {
-  const plan = await service.history.rewind({ ...request, preview: true });
-  refuseIfBusy(service, plan.root);
-  return plan;
-}
+const preview = ({ history }: ReceiptService, request: RewindRequest) => history.rewind({ ...request, preview: true });
 
 function carryOut(service: ReceiptService, request: RewindRequest, shown: RewindPlan): Promise<RewindPlan> {
-  refuseIfBusy(service, shown.root);
   return service.history.rewind({
     ...request,
     expected: shown.receipts.map(({ id }) => id),
     skipDamaged: shown.damaged.length > 0,
   });
 }
-
-const listedIn = ({ mode }: ExtensionContext) => (mode === "tui" ? LISTED_IN_DIALOG : LISTED_FILES);
 
 const size = (plan: RewindPlan) =>
   `${count(plan.receipts.length, "receipt")} in ${count(changes(plan).length, "file")}`;
@@ -123,10 +118,10 @@ function report(plan: RewindPlan): string {
   return [...lines, ...remarks(plan)].filter(Boolean).join("\n");
 }
 
-function describeRewind(plan: RewindPlan, most: number): string {
+function describeRewind(plan: RewindPlan): string {
   const line = (receipt: Receipt) =>
     oneLine(joinFacts(`${receipt.id} ${inline(receipt.label)}`, promptOf(receipt, 70)), 72);
-  return [indented(plan.receipts.map(line), most), describe(plan, most), ...remarks(plan)].filter(Boolean).join("\n");
+  return [indented(plan.receipts.map(line), ALL), describe(plan, ALL), ...remarks(plan)].filter(Boolean).join("\n");
 }
 
 const damage = ({ damaged }: RewindPlan) =>

@@ -3,6 +3,7 @@
 import type { DiffHunk, DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../lib/internal.js";
 import { someOf } from "../../text.ts";
 import {
+  authorOf,
   costOf,
   dateTime,
   inline,
@@ -13,21 +14,26 @@ import {
   STATES,
   shownFiles,
   totals,
+  unnamedSession,
 } from "./entries.ts";
+import { hunkState, undoneIn } from "./marks.ts";
 
 const LISTED_FILES = 5;
 export const SIGNS: Record<DiffLine["kind"], string> = { context: " ", added: "+", removed: "-" };
 
-export function historyText({ entries, total }: HistoryPage, filter: string): string {
+export function historyText({ entries, total }: HistoryPage, filter: string, here: string): string {
   const more = total - entries.length;
   const rest = more > 0 ? [`And ${more} older. /receipts <text or path> narrows the list.`] : [];
-  return [...entries.flatMap(entryLines), ...rest].join("\n") || noneFound(filter);
+  return (
+    [...entries.flatMap((entry) => entryLines(entry, unnamedSession(entries, here))), ...rest].join("\n") ||
+    noneFound(filter)
+  );
 }
 
 export const noneFound = (filter: string) =>
   filter ? `No receipt changed or mentions '${inline(filter)}'.` : "This project has no receipts.";
 
-function entryLines(entry: HistoryEntry): string[] {
+function entryLines(entry: HistoryEntry, here: string): string[] {
   const { receipt, state } = entry;
   const files = shownFiles(entry).map(
     (file) => `${inline(file.path)} (${lineCounts([file])}${file.attribution === "ambiguous" ? ", ambiguous" : ""})`,
@@ -37,7 +43,7 @@ function entryLines(entry: HistoryEntry): string[] {
     someOf(files, LISTED_FILES),
     receipt.about?.transcript && `Transcript: ${inline(receipt.about.transcript)}`,
   ];
-  const facts = [dateTime(receipt.createdAt), inline(receipt.label), totals(receipt), costOf(receipt), STATES[state]];
+  const facts = [dateTime(receipt.createdAt), authorOf(receipt, here), totals(receipt), costOf(receipt), STATES[state]];
   return [`${receipt.id}  ${joinFacts(...facts)}`, ...details.filter(Boolean).map((line) => `  ${line}`)];
 }
 
@@ -65,7 +71,7 @@ export function diffText({ entry, files }: ReceiptDiff): string {
     return [
       `\n${joinFacts(heading, undone.has(file.path) && "undone", ...file.notes, hidden)}`,
       ...(hunks ?? []).flatMap((hunk) => [
-        hunkTitle(hunk),
+        joinFacts(hunkTitle(hunk), !undone.has(file.path) && hunkState(hunk, undoneIn(entry, file.path))),
         ...hunk.lines.map(({ kind, parts }) => SIGNS[kind] + parts.join("")),
       ]),
     ];

@@ -25,7 +25,7 @@ const MAX_COMPARED_LINES: usize = 50;
 
 /// A run of a file's old lines, and the new lines that replace it. Lines count from zero.
 #[apply(record)]
-#[derive(Copy)]
+#[derive(Copy, Eq, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub struct Hunk {
     pub old_start: usize,

@@ -7,6 +7,7 @@ use gix_hash::ObjectId;
 
 use super::{Diff, FileVersion, count_lines, neighbours};
 use crate::base::debug_log::log_error;
+use crate::base::json::{apply, kebab_choice};
 use crate::base::path::{RepoPath, some_of};
 use crate::disk::{FileKind, blob_id};
 use crate::git::library;
@@ -19,6 +20,19 @@ const MEMORY_PER_BYTE: usize = 4;
 const MEMORY_PER_LINE: usize = 200;
 /// No larger file can take part in a merge.
 pub const MAX_MERGED_BYTES: u64 = (MAX_MEMORY / MEMORY_PER_BYTE / 2) as u64;
+
+/// What to do if some files conflict.
+#[apply(kebab_choice)]
+#[derive(Default)]
+pub enum OnConflict {
+    /// Change nothing.
+    #[default]
+    Stop,
+    /// Write both sides between conflict markers. Files that cannot hold markers are left out.
+    Markers,
+    /// Change the other files, and leave those that conflict out.
+    Skip,
+}
 
 /// Why a change cannot be made to a file as it is now.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

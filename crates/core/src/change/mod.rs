@@ -25,6 +25,7 @@ mod version;
 use gix_hash::ObjectId;
 
 pub use hunks::{DiffLineKind, Hunk};
+pub use merge::OnConflict;
 pub use rebuilt::is_rebuilt_folder;
 pub(crate) use set::ChangeSet;
 pub use version::FileChange;

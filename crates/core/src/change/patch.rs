@@ -143,6 +143,21 @@ impl PatchWriter<'_> {
     }
 }
 
+/// The patch of a file that a [`PatchWriter`] has already let through. It is empty if its content is gone.
+pub fn of_public_file(path: &RepoPath, diff: Diff<FileVersion>, blobs: &Blobs) -> Vec<u8> {
+    let side = |version| read(blobs, version, MAX_TEXT_BYTES);
+    let patch = || {
+        file_patch(
+            path,
+            diff,
+            &side(diff.before)?,
+            &side(diff.after)?,
+            Instant::now() + FILE_BUDGET,
+        )
+    };
+    patch().map(|patched| patched.text).unwrap_or_default()
+}
+
 /// The bytes of one side, which are empty for no file.
 fn read(
     blobs: &Blobs,

@@ -1,14 +1,18 @@
 //! `<file>:<line>`: which hunks of a change are at some lines of the file as it is now.
 
 use std::ops::{Range, RangeInclusive};
+use std::path::Path;
 use std::time::Instant;
 
 use bstr::ByteSlice;
 
-use super::Hunk;
-use super::hunks::{BUDGET, LineDiff, Texts};
+use super::hunks::{BUDGET, LineDiff, MAX_SELECTED_BYTES, Texts};
+use super::plan::Planner;
+use super::{Diff, FileVersion, Hunk};
 use crate::Result;
 use crate::base::error::fail;
+use crate::base::path::RepoPath;
+use crate::store::blobs::Blobs;
 
 /// Lines of a file as it is now, counted from one.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,8 +34,19 @@ impl Place {
         Some((file, place))
     }
 
-    /// The hunks of `change` at this place of `current`, which may have been edited since. Fails if there are none.
-    pub fn pick(self, change: &Texts, current: &[u8]) -> Result<Vec<Hunk>> {
+    /// The single lines of `diff` at this place of the file at `path` under `root`, which may have been edited
+    /// since. Fails if there are none.
+    pub fn pick(
+        self,
+        diff: Diff<FileVersion>,
+        agent_dir: &Path,
+        root: &Path,
+        path: &RepoPath,
+    ) -> Result<Vec<Hunk>> {
+        let mut planner = Planner::new(agent_dir, root)?;
+        planner.current(path, diff.hash())?;
+        let current = &planner.finish().read(path, MAX_SELECTED_BYTES)?;
+        let change = &Texts::read(diff, &Blobs::at(agent_dir))?;
         let (first, last) = match self {
             Self::Hunk(line) => (line, line),
             Self::Lines(first, last) => (first.min(last), first.max(last)),
@@ -40,23 +55,33 @@ impl Place {
         if first == 0 || last > length.max(1) {
             fail!(Invalid, "the file has lines 1 to {length}");
         }
-        let (diff, since) = (change.diff(), edits_since(change, current));
-        let span = span(&since, first - 1..last);
-        let picked: Vec<Hunk> = match self {
+        let lines = first - 1..last;
+        let picked = match self {
             Self::Hunk(_) => {
+                let (diff, span) = (change.diff(), span(&edits_since(change, current), lines));
                 let hunks = diff.hunks().map(|(hunk, _)| hunk);
-                hunks.filter(|hunk| lies_in(*hunk, &span)).collect()
-            }
-            Self::Lines(..) => {
+                let hunks = Vec::from_iter(hunks.filter(|hunk| lies_in(*hunk, &span)));
                 let singles = diff.single_lines().into_iter();
-                singles.filter(|hunk| lies_in(*hunk, &span)).collect()
+                singles
+                    .filter(|single| hunks.iter().any(|hunk| hunk.covers(*single)))
+                    .collect()
             }
+            Self::Lines(..) => singles_in(change, current, &[lines]),
         };
         if picked.is_empty() {
             fail!(NotFound, "none of the changes is there");
         }
         Ok(picked)
     }
+}
+
+/// The single lines of `change` that are among the `lines` of the later text `current`, which count from zero.
+pub fn singles_in(change: &Texts, current: &[u8], lines: &[Range<usize>]) -> Vec<Hunk> {
+    let since = edits_since(change, current);
+    let spans = Vec::from_iter(lines.iter().map(|lines| span(&since, lines.clone())));
+    let mut singles = change.diff().single_lines();
+    singles.retain(|single| spans.iter().any(|span| lies_in(*single, span)));
+    singles
 }
 
 /// Whether `change` made any of the `lines` of `current`, which count from zero, or removed lines next to them.

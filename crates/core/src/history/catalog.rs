@@ -68,7 +68,11 @@ impl Catalog {
             some if some < stored.edits.len() => ReceiptState::PartlyUndone,
             _ => ReceiptState::Undone,
         };
+        let partly = (undone.partly.iter())
+            .filter(|(path, _)| !undone.files.contains_key(*path))
+            .map(|(path, hunks)| (path.to_string(), hunks.clone()));
         HistoryEntry {
+            undone_hunks: (!undone.partly.is_empty()).then(|| partly.collect()),
             receipt: stored.receipt.clone(),
             state,
             undone_files,

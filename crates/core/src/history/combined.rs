@@ -8,13 +8,14 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::catalog::Catalog;
-use super::{HistoryEntry, ReceiptLookup, ReceiptState, search};
+use super::{HistoryEntry, ReceiptLookup, ReceiptState, partial, search};
 use crate::base::error::fail;
 use crate::base::path::{RepoPath, word};
 use crate::change::privacy::{Privacy, Private, Subject};
 use crate::change::{Diff, FileVersion};
+use crate::log::contents::Contents;
 use crate::receipt::records::{StoredReceipt, Undone};
-use crate::receipt::steps::FileStep;
+use crate::receipt::steps::{self, FileStep};
 use crate::receipt::{Attribution, Receipt, ReceiptFile};
 use crate::{Code, Result};
 
@@ -133,6 +134,26 @@ impl Combined {
         steps_of(&self.parts, path)
     }
 
+    /// The change whose hunks the receipts' diff shows at `path`.
+    pub fn shown(&self, path: &RepoPath, contents: &Contents) -> Result<Diff<FileVersion>> {
+        if let [(only, _)] = &self.parts[..] {
+            let source = partial::renames(only, &contents.blobs).remove(path);
+            return Ok(partial::shown(only, path, source.as_ref()));
+        }
+        let is_moved = |(stored, _): &(StoredReceipt, _)| {
+            partial::renames(stored, &contents.blobs).contains_key(path)
+        };
+        let diffs = self.steps(path).into_iter().map(|(step, _)| step.diff);
+        let joined = steps::join(diffs, contents).into_iter().exactly_one().ok();
+        match joined.and_then(Diff::kept) {
+            Some(shown) if !self.parts.iter().any(is_moved) => Ok(shown),
+            _ => fail!(
+                Invalid,
+                "these receipts' changes to it do not join into one, so choose hunks from one receipt"
+            ),
+        }
+    }
+
     /// The receipts as one entry, which lists each of their own files once.
     pub fn entry(&self, catalog: &Catalog, lookup: &ReceiptLookup) -> Result<HistoryEntry> {
         let mut files: BTreeMap<&str, ReceiptFile> = BTreeMap::new();
@@ -161,6 +182,7 @@ impl Combined {
                 ..entry.receipt
             };
             (entry.state, entry.undone_files) = (ReceiptState::Applied, Vec::new());
+            entry.undone_hunks = None;
         }
         if let Some(names) = &lookup.files {
             let mut matched = BTreeSet::new();

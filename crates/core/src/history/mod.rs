@@ -2,10 +2,14 @@
 
 mod blame;
 mod catalog;
+mod choice;
 mod combined;
 mod commit;
 pub(crate) mod diff;
+mod disown;
+mod later;
 mod outcome;
+mod partial;
 mod patch_words;
 mod rewind;
 mod running;
@@ -22,6 +26,8 @@ pub(crate) use outcome::roll_back_interrupted;
 pub use types::*;
 
 use crate::Result;
+use crate::receipt::messages;
+use crate::store::blobs::Blobs;
 use catalog::Catalog;
 use combined::Combined;
 use commit::Destination;
@@ -91,6 +97,31 @@ impl History {
     /// Undoes or redoes a receipt, all or nothing. A conflict is an error that names the file.
     pub fn restore(&self, request: &RestoreRequest) -> Result<RestorePlan> {
         undo::restore(&self.agent_dir, request, false)
+    }
+
+    /// Does as [`Self::find`], where a file may also be `<file>:<line>` or `<file>:<first>-<last>`.
+    pub fn choose(&self, lookup: &ReceiptLookup) -> Result<ChosenChanges> {
+        choice::by_name(self, lookup)
+    }
+
+    /// Gives each receipt's share of some hunks in the diff of several, newest first.
+    pub fn shares(&self, chosen: &ChosenChanges) -> Result<Vec<ChosenChanges>> {
+        choice::shares(self, chosen)
+    }
+
+    /// Takes files off a receipt for good, and gives their paths. The files themselves stay as they are.
+    pub fn disown(&self, request: &DisownRequest) -> Result<Vec<String>> {
+        disown::disown(&self.agent_dir, request)
+    }
+
+    /// Leaves a message for the model of a conversation, which may be in another process or not be open.
+    pub fn leave_message(&self, conversation: &str, text: &str) -> Result<()> {
+        messages::leave(&Blobs::at(&self.agent_dir).folder, conversation, text)
+    }
+
+    /// Gives the messages that were left for a conversation, once.
+    pub fn take_messages(&self, conversation: &str) -> Vec<String> {
+        messages::take(&Blobs::at(&self.agent_dir).folder, conversation)
     }
 
     fn catalog(&self, cwd: &str) -> Result<Catalog> {

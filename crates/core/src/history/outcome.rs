@@ -10,9 +10,8 @@ use crate::base::error::fail;
 use crate::base::path::{RepoPath, some_of};
 use crate::change::plan::{Plan, PlannedFile};
 use crate::disk::Moment;
-use crate::receipt::{Notice, NoticeKind, writers};
-use crate::store::blobs::Blobs;
-use crate::store::files::Lock;
+use crate::receipt::writers::Turn;
+use crate::receipt::{Notice, NoticeKind};
 use crate::store::transaction;
 
 /// Rolls back what a crash has cut short, and says what that did.
@@ -21,12 +20,6 @@ pub fn roll_back_interrupted(agent_dir: &Path) -> Vec<Notice> {
     recovered
         .map(|found| Notice::new(NoticeKind::RolledBack, found.to_string()))
         .collect()
-}
-
-/// Keeps clean-up from the store and tasks from `root`, or fails if a task is writing there.
-pub fn lock(agent_dir: &Path, root: &Path) -> Result<(Lock, Vec<Lock>)> {
-    let blobs = Blobs::at(agent_dir);
-    Ok((blobs.hold()?, writers::exclude(&blobs.folder, root)?))
 }
 
 /// The place of a change that is made now among the [steps](crate::receipt::steps::Step) of tasks.
@@ -46,13 +39,20 @@ pub fn describe(plan: &Plan) -> BTreeMap<RepoPath, RestoreStep> {
             Some(_) => RestoreAction::Restore,
         },
         ambiguous: false,
-        reason: file.conflict.as_ref().map(ToString::to_string),
+        reason: match &file.conflict {
+            Some(conflict) => Some(conflict.to_string()),
+            None => file
+                .has_markers
+                .then(|| "with conflict markers, which are yours to resolve".into()),
+        },
+        command: None,
     };
     let moved = |old: &RepoPath, new: &RepoPath| RestoreStep {
         path: new.to_string(),
         action: RestoreAction::Restore,
         ambiguous: false,
         reason: Some(format!("it moves here from {old}, with its folder")),
+        command: None,
     };
     let files = plan
         .files
@@ -70,7 +70,7 @@ pub fn describe(plan: &Plan) -> BTreeMap<RepoPath, RestoreStep> {
 /// Commits the plan with our own `records`, unless one of its `steps` is a conflict. `what` reads like
 /// "the undo of receipt 7k2m9x4q".
 pub fn commit(
-    agent_dir: &Path,
+    turn: &Turn,
     plan: &Plan,
     steps: &[RestoreStep],
     what: String,
@@ -89,5 +89,5 @@ pub fn commit(
             "Nothing was changed: {what} conflicts in {paths} ({reason})."
         );
     }
-    plan.commit(agent_dir, what, records)
+    turn.commit(plan, what, records)
 }

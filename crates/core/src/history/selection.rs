@@ -56,7 +56,23 @@ impl<'a> Selection<'a> {
             action: RestoreAction::Skip,
             ambiguous,
             reason: Some(reason),
+            command: self.command(path).filter(|_| ambiguous),
         });
+    }
+
+    /// The command that was running when the file at `path` changed in a way that is in doubt.
+    fn command(&self, path: &RepoPath) -> Option<String> {
+        let (name, steps) = (path.to_string(), self.stored.steps.get(path));
+        let listed = self
+            .stored
+            .receipt
+            .files
+            .iter()
+            .find(|file| file.path == name);
+        let in_doubt = || steps?.iter().rfind(|step| step.ambiguous)?.command.clone();
+        listed
+            .and_then(|file| file.command.clone())
+            .or_else(in_doubt)
     }
 
     /// Names the files that are not restorable, if `is_asked` is true of their paths.

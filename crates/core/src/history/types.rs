@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::json::{apply, kebab_choice, record};
-use crate::change::{DiffLineKind, FileChange, Hunk};
+use crate::change::{DiffLineKind, FileChange, Hunk, OnConflict};
 use crate::receipt::{Notice, Receipt};
 
 /// Which receipts to list.
@@ -28,7 +28,7 @@ pub enum ReceiptState {
     Running,
     /// They are, unless they were edited since.
     Applied,
-    /// Some of its files were undone.
+    /// Some of its files or lines were undone.
     PartlyUndone,
     /// All that can be undone was.
     Undone,
@@ -45,6 +45,8 @@ pub struct HistoryEntry {
     pub state: ReceiptState,
     /// Its files that are undone.
     pub undone_files: Vec<String>,
+    /// The single lines that are undone, for each file that is only partly undone.
+    pub undone_hunks: Option<BTreeMap<String, Vec<Hunk>>>,
     /// Its files that the query's path or the lookup's files mean.
     pub matched_files: Option<Vec<String>>,
 }
@@ -77,6 +79,26 @@ pub struct ReceiptLookup {
     pub conversation: Option<String>,
     /// Some of its files or folders: from its root, from `cwd`, or absolute.
     pub files: Option<Vec<String>>,
+}
+
+/// The files and hunks of a receipt that a person has named.
+#[apply(record)]
+pub struct ChosenChanges {
+    /// The receipt.
+    pub entry: HistoryEntry,
+    /// The files that were named whole.
+    pub paths: Option<Vec<String>>,
+    /// The hunks that were named by a line.
+    pub hunks: Option<BTreeMap<String, Vec<Hunk>>>,
+}
+
+/// Files that a receipt is wrongly credited with.
+#[apply(record)]
+pub struct DisownRequest {
+    /// The receipt's id.
+    pub id: String,
+    /// The files, from the repository root.
+    pub paths: Vec<String>,
 }
 
 /// A receipt's changes, laid out for review.
@@ -118,6 +140,8 @@ pub struct DiffHunk {
     pub header: String,
     /// The lines that it covers, by which a request names it.
     pub range: Hunk,
+    /// The smallest parts that it can be split into: each is one line that was added, removed or changed.
+    pub single_lines: Vec<Hunk>,
     /// Its lines.
     pub lines: Vec<DiffLine>,
     /// In a diff of several receipts, who wrote it: each task's label, by its receipt's id.
@@ -137,15 +161,18 @@ pub struct DiffLine {
 
 /// Which way to go.
 #[apply(kebab_choice)]
+#[derive(Default)]
 #[ts(rename = "RestoreDirection")]
 #[allow(missing_docs)]
 pub enum Direction {
+    #[default]
     Undo,
     Redo,
 }
 
 /// What to undo or redo.
 #[apply(record)]
+#[derive(Default)]
 pub struct RestoreRequest {
     /// The receipt's id.
     pub id: String,
@@ -153,6 +180,10 @@ pub struct RestoreRequest {
     pub direction: Direction,
     /// Whether ambiguous files are included. By default they are left alone.
     pub ambiguous: Option<bool>,
+    /// The ambiguous files that are included even so.
+    pub confirmed: Option<Vec<String>>,
+    /// `stop`, if unset.
+    pub on_conflict: Option<OnConflict>,
     /// Only these files, from the repository root. By default all.
     pub paths: Option<Vec<String>>,
     /// Of the files that are named here, only these hunks. Without `paths`, no other file is included.
@@ -187,6 +218,8 @@ pub struct RestoreStep {
     pub ambiguous: bool,
     /// Why it is skipped, or conflicts.
     pub reason: Option<String>,
+    /// For an ambiguous file that is skipped, the command that was running when it changed.
+    pub command: Option<String>,
 }
 
 /// What an undo or redo does.
@@ -198,6 +231,13 @@ pub struct RestorePlan {
     pub steps: Vec<RestoreStep>,
     /// The folders that are made, removed if they are then empty, or given another mode.
     pub folders: Vec<String>,
+    /// For each file of which hunks were chosen, the receipt's lines in them, each after its `+` or `-`. A long
+    /// list is cut short, and a file whose content is private has none.
+    pub lines: BTreeMap<String, Vec<String>>,
+    /// The later receipts that it conflicts with, newest first.
+    pub later: Vec<Receipt>,
+    /// Whether a conflict can be written between markers.
+    pub can_mark: bool,
     /// The files whose undone change is still staged in git's index, which undo never touches.
     pub staged: Vec<String>,
     /// What else the user must hear.
@@ -218,6 +258,8 @@ pub struct RewindRequest {
     pub entries: Vec<String>,
     /// Whether to include the changes that someone outside the rewind may have made.
     pub ambiguous: Option<bool>,
+    /// The files whose ambiguous changes are included even so, as the plan names them.
+    pub confirmed: Option<Vec<String>>,
     /// Whether only to plan it.
     pub preview: Option<bool>,
     /// The receipts that its preview named. If there are others by now, it is refused.

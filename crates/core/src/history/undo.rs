@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::partial::{self, Taking};
 use super::selection::Selection;
-use super::{Direction, RestoreAction, RestorePlan, RestoreRequest, outcome};
+use super::{Direction, RestoreAction, RestorePlan, RestoreRequest, later, outcome};
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::json;
 use crate::base::path::{RepoPath, sorted_names};
 use crate::change::plan::Planner;
-use crate::change::{ChangeSet, Diff, FileVersion, Hunk, hunks};
+use crate::change::{ChangeSet, Diff, FileVersion, OnConflict};
 use crate::receipt::records::{Records, StoredReceipt, Undone};
 use crate::receipt::steps::Step;
+use crate::receipt::writers::Turn;
 use crate::store::blobs::Blobs;
 
 pub fn restore(
@@ -40,29 +42,32 @@ pub fn restore(
     }
     stored.check_project()?;
     let root = Path::new(&stored.receipt.root);
-    let (mut planner, _locks) = (
-        Planner::new(agent_dir, root)?,
-        outcome::lock(agent_dir, root)?,
-    );
+    let (mut planner, turn) = (Planner::new(agent_dir, root)?, Turn::take(agent_dir, root)?);
+    let on_conflict = request.on_conflict.unwrap_or_default();
+    if on_conflict == OnConflict::Markers {
+        planner.write_markers(&format!("{verb} of {id}"));
+    }
     let mut undone = records.undone(id);
-    let selection = select(&stored, request, &undone)?;
-    let hunks_of = |path: &RepoPath| request.hunks.as_ref()?.get(&path.to_string());
+    let renames = match request.hunks.is_some() || !undone.partly.is_empty() {
+        true => partial::renames(&stored, &blobs),
+        false => BTreeMap::new(),
+    };
+    let selection = select(&stored, request, &undone, &renames)?;
 
-    let mut notes = BTreeMap::new();
+    let (mut notes, mut takings) = (BTreeMap::new(), BTreeMap::new());
     for path in &selection.files {
-        let edit = stored.edits[path].step.diff;
-        let diff = match (hunks_of(path), undone.files.get(path)) {
-            (Some(chosen), _) => {
-                select_hunks(edit, chosen, is_undo, &blobs).map_err(|error| error.about(path))?
-            }
-            _ if is_undo => edit.reversed(),
-            (_, Some(done)) if done.before != done.after => done.reversed(),
-            _ => edit,
-        };
-        if stored.edits[path].is_foreign && !(is_undo && planner.is_made(path, diff)?) {
+        let chosen = (request.hunks.as_ref()).and_then(|hunks| hunks.get(&path.to_string()));
+        let file = (path, renames.get(path));
+        let taking = partial::take((&stored, &undone), file, chosen, *direction, &blobs)
+            .map_err(|error| error.about(path))?;
+        if stored.edits[path].is_foreign
+            && taking.partly.is_none()
+            && !(is_undo && planner.is_made(path, taking.diff)?)
+        {
             notes.insert(path, selection.keep_aside(path, *direction, &mut planner)?);
         }
-        planner.add_file(path, diff)?;
+        planner.add_file(path, taking.diff)?;
+        takings.insert(path, taking);
     }
     let (is_whole, is_confirmed) = (
         request.paths.is_none() && request.hunks.is_none(),
@@ -77,8 +82,11 @@ pub fn restore(
     }
     planner.add(if is_undo { around.reversed() } else { around })?;
     let plan = planner.finish();
+    turn.check(&plan)?;
+    takings.retain(|path, _| plan.files[*path].conflict.is_none());
 
     let mut steps = outcome::describe(&plan);
+    let later = later::name(agent_dir, &stored, &plan, &mut steps);
     steps.retain(|path, step| {
         selection.files.contains(path) || step.action != RestoreAction::Unchanged
     });
@@ -88,24 +96,33 @@ pub fn restore(
             .get(path)
             .is_some_and(|edit| edit.step.ambiguous);
         step.reason = step.reason.take().or(notes.remove(path).flatten());
+        if step.action == RestoreAction::Conflict && on_conflict != OnConflict::Stop {
+            (step.action, step.ambiguous) = (RestoreAction::Skip, false);
+        }
     }
     let steps = Vec::from_iter(steps.into_values().chain(selection.skipped.clone()));
     if !is_preview {
-        for path in &selection.files {
-            let (done, is_part) = (plan.files[path].diff, hunks_of(path).is_some());
-            mark(&mut undone, &stored, path, done, *direction, is_part);
+        for (path, taking) in &takings {
+            let done = plan.files[*path].diff;
+            mark(&mut undone, &stored, path, done, *direction, taking);
         }
         let marks = vec![records.staged_undone(id, undone)];
         outcome::commit(
-            agent_dir,
+            &turn,
             &plan,
             &steps,
             format!("the {verb} of receipt {id}"),
             marks,
         )?;
     }
+    takings.retain(|path, taking| plan.files[*path].changes() && !taking.quoted.is_empty());
     Ok(RestorePlan {
         steps,
+        lines: (takings.into_iter())
+            .map(|(path, taking)| (path.to_string(), taking.quoted))
+            .collect(),
+        later,
+        can_mark: plan.conflicts().any(|(_, conflict)| conflict.can_mark()),
         folders: sorted_names(plan.folders.keys()),
         staged: if is_undo {
             selection.still_staged()
@@ -122,6 +139,7 @@ fn select<'a>(
     stored: &'a StoredReceipt,
     request: &RestoreRequest,
     undone: &Undone,
+    renames: &BTreeMap<RepoPath, RepoPath>,
 ) -> Result<Selection<'a>> {
     let receipt = &stored.receipt;
     let own: BTreeSet<&str> = receipt.own_files().map(|file| file.path.as_str()).collect();
@@ -138,49 +156,50 @@ fn select<'a>(
     if let Some(unknown) = asked.difference(&own).next() {
         fail!(NotFound, "Receipt {} has no file '{unknown}'.", receipt.id);
     }
-    // A rename is undone as a whole.
-    let renamed = receipt
-        .files
-        .iter()
-        .filter(|file| asked.contains(file.path.as_str()));
-    asked.extend(Vec::from_iter(
-        renamed.filter_map(|file| file.moved_from.as_deref()),
-    ));
-
+    // A rename is undone as a whole. Lines of a renamed file are undone in its new place, and redone there too.
     let is_undo = request.direction == Direction::Undo;
+    let has_hunks =
+        |name: &str| (request.hunks.as_ref()).is_some_and(|hunks| hunks.contains_key(name));
+    let by_lines = renames
+        .iter()
+        .filter(|(new, _)| has_hunks(&new.to_string()));
+    let staying = BTreeSet::from_iter(by_lines.clone().filter(|_| is_undo).map(|(new, _)| new));
+    let sources = Vec::from_iter(
+        by_lines
+            .filter(|_| !is_undo)
+            .map(|(_, old)| old.to_string()),
+    );
+    let renamed = (receipt.files.iter())
+        .filter(|file| asked.contains(file.path.as_str()) && !has_hunks(&file.path))
+        .filter_map(|file| file.moved_from.as_deref());
+    asked.extend(Vec::from_iter(renamed));
+    asked.extend(sources.iter().map(String::as_str));
+
+    let confirmed = BTreeSet::from_iter(request.confirmed.iter().flatten());
     let edits = stored
         .edits
         .iter()
         .filter(|(path, _)| asked.contains(path.to_string().as_str()));
     let candidates = edits.filter_map(|(path, edit)| {
-        let is_confirmed = !edit.step.ambiguous || request.ambiguous == Some(true);
+        let is_confirmed = !edit.step.ambiguous
+            || request.ambiguous == Some(true)
+            || confirmed.contains(&path.to_string());
         // An ambiguous file that is undone already, or that an undo left alone, is nothing to ask about.
         let is_settled = !undone.files.is_empty() && undone.files.contains_key(path) == is_undo;
         (is_confirmed || !is_settled).then(|| (path.clone(), is_confirmed))
     });
     let mut selection = Selection::new(stored, Path::new(&receipt.root), candidates.collect());
     if is_undo {
+        let kept = Vec::from_iter(
+            staying
+                .into_iter()
+                .filter_map(|path| selection.files.take(path)),
+        );
         selection.spare_only_copies(&stored.vanished, undone);
+        selection.files.extend(kept);
     }
     selection.name_unrestorable(|path| asked.contains(path));
     Ok(selection)
-}
-
-/// The change that undoes or redoes only the `chosen` hunks of `edit`.
-fn select_hunks(
-    edit: Diff<FileVersion>,
-    chosen: &[Hunk],
-    is_undo: bool,
-    blobs: &Blobs,
-) -> Result<Diff<FileVersion>> {
-    match is_undo {
-        true => hunks::select(
-            edit.reversed(),
-            &Vec::from_iter(chosen.iter().map(|hunk| hunk.reversed())),
-            blobs,
-        ),
-        false => hunks::select(edit, chosen, blobs),
-    }
 }
 
 /// Notes in `undone` that an undo or redo, of the whole file or a part, did `done` at `path`. Only what
@@ -191,19 +210,15 @@ fn mark(
     path: &RepoPath,
     done: Diff<FileVersion>,
     direction: Direction,
-    is_part: bool,
+    taking: &Taking,
 ) {
-    let (edit, has_changed) = (stored.edits[path].step.diff, done.before != done.after);
-    let goal = if direction == Direction::Undo {
-        edit.before
-    } else {
-        edit.after
-    };
-    let is_complete = !is_part || done.after.map(|left| left.id) == goal.map(|goal| goal.id);
-    if !has_changed && (direction == Direction::Undo || is_part) {
+    let (has_changed, is_complete) = (done.before != done.after, taking.partly.is_none());
+    if !has_changed
+        && (direction == Direction::Undo || !is_complete || taking.diff.before == taking.diff.after)
+    {
         return;
     }
-    let was_partly = undone.partly.remove(path);
+    let was_partly = undone.partly.remove(path).is_some();
     if direction == Direction::Undo && is_complete {
         let whole = if was_partly {
             Diff::new(None, None)
@@ -220,5 +235,7 @@ fn mark(
         undone.steps.insert(path.clone(), steps);
     }
     undone.files.remove(path);
-    undone.partly.extend((!is_complete).then(|| path.clone()));
+    undone
+        .partly
+        .extend(taking.partly.clone().map(|lines| (path.clone(), lines)));
 }

@@ -105,6 +105,17 @@ impl LogState {
             .any(|task| task.is_running() && task.first_scan.is_some())
     }
 
+    /// The files that a task has changed, and those that its open file tools name.
+    pub fn touched_by(&self, task: &str) -> impl Iterator<Item = &RepoPath> {
+        let changes = self
+            .events
+            .iter()
+            .filter(move |event| event.by.includes(task));
+        let calls = self.calls.iter().filter(move |call| call.task == task);
+        (changes.map(|event| &event.change.path))
+            .chain(calls.flat_map(|call| call.targets.iter().flatten()))
+    }
+
     pub fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::TaskJoined { task, info } => {

@@ -60,7 +60,7 @@ pub fn undone(list: Value) -> Value {
         )
     };
     let files: Map<_, _> = by_path(&list["files"]).map(diff).collect();
-    json!({ "version": 2, "files": files, "partly": [], "steps": {} })
+    json!({ "version": 2, "files": files, "partly": {}, "steps": {} })
 }
 
 /// Version 1 records no folders. Its undo and redo remove those that they empty, other than `kept`.

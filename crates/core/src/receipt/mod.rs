@@ -7,6 +7,7 @@
 
 pub(crate) mod build;
 mod lost_work;
+pub(crate) mod messages;
 mod migrate;
 pub(crate) mod net_change;
 mod notices;
@@ -54,7 +55,7 @@ impl Receipts {
         }
     }
 
-    /// Starts to record a task. Until the recorder is finished or dropped, undo is refused in its tree.
+    /// Starts to record a task. Until the recorder is finished or dropped, undo is refused in the files that it changes.
     /// Nothing is deleted for it: [`crate::storage::record`] starts a task within the user's limits.
     pub fn record(&self, options: RecordOptions) -> Result<Recorder> {
         self.record_with(options, None)

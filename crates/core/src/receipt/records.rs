@@ -14,7 +14,7 @@ use super::{Receipt, Report, migrate};
 use crate::base::error::fail;
 use crate::base::json;
 use crate::base::path::{self, RepoPath};
-use crate::change::{Diff, FileVersion};
+use crate::change::{Diff, FileVersion, Hunk};
 use crate::store::files;
 use crate::store::project::Project;
 use crate::{Code, OrLog, Result};
@@ -89,8 +89,8 @@ pub struct Undone {
     /// The files that are undone, each with what the undo did to it. A redo takes that back, so it returns
     /// the file to what it was even where the undo merged. Without either side, a redo repeats the edit.
     pub files: BTreeMap<RepoPath, Diff<FileVersion>>,
-    /// The files of which only some hunks are undone.
-    pub partly: BTreeSet<RepoPath>,
+    /// The files of which only some lines are undone, each with those lines of the receipt's diff.
+    pub partly: BTreeMap<RepoPath, Vec<Hunk>>,
     /// The steps that replace the receipt's own, for the files that were redone or partly undone.
     pub steps: BTreeMap<RepoPath, Vec<FileStep>>,
 }

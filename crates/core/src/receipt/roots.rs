@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::records::Records;
 use super::task_file::TaskFile;
-use super::{ReceiptLimits, writers};
+use super::{ReceiptLimits, messages, writers};
 use crate::base::error::IoContext;
 use crate::log::{ChangeLog, LogFile};
 use crate::store::files::{self, age, list};
@@ -124,6 +124,7 @@ pub fn of_tasks(sweep: &Sweep) -> Result<Vec<Root>> {
         }
     }
     writers::remove_unused(sweep);
+    messages::remove_expired(sweep);
 
     let has_file = |task: &String| TaskFile::path(receipts, task).try_exists().unwrap_or(true);
     let root = |path: PathBuf| {

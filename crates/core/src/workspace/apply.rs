@@ -3,29 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::proposal::StoredProposal;
 use crate::Result;
 use crate::base::error::fail;
-use crate::base::json::{apply, kebab_choice, record};
+use crate::base::json::{apply, record};
 use crate::base::path::{self, RepoPath, sorted_names};
+use crate::change::place::Place;
 use crate::change::plan::{Plan, Planner};
-use crate::change::{ChangeSet, Hunk, hunks};
+use crate::change::{ChangeSet, Hunk, OnConflict, hunks, moves};
 use crate::receipt::{LateFacts, Notice, ReceiptLimits, Receipts, RecordOptions, TaskRecord};
 use crate::store::blobs::Blobs;
 use crate::store::files::Lock;
-
-/// What to do if some files clash with the user's.
-#[apply(kebab_choice)]
-#[derive(Default)]
-pub enum OnConflict {
-    /// Change nothing.
-    #[default]
-    Stop,
-    /// Write both sides between conflict markers. Files that cannot hold markers stay in the proposal.
-    Markers,
-    /// Apply the other files. Those that clash stay in the proposal.
-    Skip,
-}
 
 /// Which proposal to apply, and how.
 #[apply(record)]
@@ -33,7 +23,7 @@ pub enum OnConflict {
 pub struct ApplyRequest {
     /// The proposal's id.
     pub id: String,
-    /// Only these files, or the files in these folders, from the repository root.
+    /// Only these files, or the files in these folders, from the repository root. `<file>:<line>` means one hunk.
     pub files: Option<Vec<String>>,
     /// Of the files that are named here, only these hunks. Without `files`, no other file is included.
     pub hunks: Option<BTreeMap<String, Vec<Hunk>>>,
@@ -94,7 +84,12 @@ impl Apply {
             Blobs::at(agent_dir),
             request.on_conflict.unwrap_or_default(),
         );
-        let (store, changes) = (blobs.hold()?, select(proposal, request, &blobs)?);
+        let store = blobs.hold()?;
+        let changes = select(
+            proposal,
+            &with_places(agent_dir, proposal, request)?,
+            &blobs,
+        )?;
         let is_whole = |path: &RepoPath| {
             changes.files[path].after.map(|new| new.id)
                 == proposal.files[path].after.map(|new| new.id)
@@ -126,6 +121,14 @@ impl Apply {
         let mut rest = proposal.clone();
         rest.files
             .retain(|path, _| !applied.contains_key(path) || !is_whole(path));
+        // What is left of a file starts from the hunks that were applied.
+        for (path, diff) in rest
+            .files
+            .iter_mut()
+            .filter(|(path, _)| applied.contains_key(path))
+        {
+            diff.before = changes.files[path].after;
+        }
         let outcome = ApplyOutcome {
             applied_files: sorted_names(applied.keys()),
             marked_files: sorted_names(
@@ -181,6 +184,36 @@ impl Apply {
     }
 }
 
+/// The request with hunks in place of each `<file>:<line>` among its files.
+fn with_places(
+    agent_dir: &Path,
+    proposal: &StoredProposal,
+    request: &ApplyRequest,
+) -> Result<ApplyRequest> {
+    let (mut request, root) = (request.clone(), Path::new(&proposal.root));
+    let named = |name: &str| choose(proposal, &[name.into()]);
+    for name in request.files.clone().into_iter().flatten() {
+        let Some((file, place)) = Place::split(&name).filter(|_| named(&name).is_err()) else {
+            continue;
+        };
+        let Ok(path) = named(file)?.into_iter().exactly_one() else {
+            fail!(
+                Invalid,
+                "{} is a folder, so it has no lines.",
+                path::word(file)
+            );
+        };
+        let picked = place.pick(proposal.files[&path], agent_dir, root, &path);
+        let hunks = request.hunks.get_or_insert_default();
+        let hunks = hunks.entry(path.to_string()).or_default();
+        hunks.extend(picked.map_err(|error| error.about(&name))?);
+        hunks.sort();
+        hunks.dedup();
+        (request.files.get_or_insert_default()).retain(|other| *other != name);
+    }
+    Ok(request)
+}
+
 /// The part of a proposal that `request` asks for, with the folders around its files.
 fn select(proposal: &StoredProposal, request: &ApplyRequest, blobs: &Blobs) -> Result<ChangeSet> {
     let mut changes = ChangeSet {
@@ -197,6 +230,10 @@ fn select(proposal: &StoredProposal, request: &ApplyRequest, blobs: &Blobs) -> R
         &Vec::from_iter(request.files.iter().flatten().chain(with_hunks).cloned()),
     )?;
     changes.files.retain(|path, _| chosen.contains(path));
+    let renames = match request.hunks {
+        Some(_) => moves::pair(&proposal.files, std::iter::empty(), blobs),
+        None => BTreeMap::new(),
+    };
     for (name, hunks) in request.hunks.iter().flatten() {
         let Some(diff) = changes.files.get_mut(name.as_bytes()) else {
             fail!(
@@ -205,6 +242,13 @@ fn select(proposal: &StoredProposal, request: &ApplyRequest, blobs: &Blobs) -> R
                 path::word(name)
             );
         };
+        if renames.contains_key(name.as_bytes()) {
+            fail!(
+                Invalid,
+                "{} was renamed, so it is applied only as a whole.",
+                path::word(name)
+            );
+        }
         *diff = hunks::select(*diff, hunks, blobs).map_err(|error| error.about(name))?;
     }
     if chosen.len() < proposal.files.len() {

@@ -25,7 +25,8 @@ mod relocate;
 mod settings;
 mod settle;
 
-pub use apply::{ApplyOutcome, ApplyRequest, IntegrationConflict, OnConflict};
+pub use crate::change::OnConflict;
+pub use apply::{ApplyOutcome, ApplyRequest, IntegrationConflict};
 pub use create::{LeftOut, LeftOutReason, Workspace, WorkspaceOptions, place_in_workspace};
 pub use proposal::{HoldReason, Proposal, ProposalFile};
 pub use proposals::Proposals;

@@ -74,6 +74,7 @@ impl Proposals {
             receipt: as_receipt(stored.describe(&self.agent_dir)),
             state: ReceiptState::Unapplied,
             undone_files: Vec::new(),
+            undone_hunks: None,
             matched_files: chosen,
         };
         let mut laid_out = diff::of(entry, stored.files, Vec::new(), &Blobs::at(&self.agent_dir));
@@ -111,7 +112,7 @@ impl Proposals {
         // The user's files have changed, and that must be reported. A proposal that lingers applies as nothing.
         if rest.files.is_empty() {
             self.remove(&rest.id).or_log("removing an applied proposal");
-        } else if rest.files.len() < stored.files.len() {
+        } else if rest.files != stored.files {
             rest.hold(&self.agent_dir, rest.reason)
                 .or_log("holding the rest of a proposal");
         }

@@ -93,7 +93,7 @@ fn bring_back(scene: &Scene, record: &TaskRecord) {
         direction: Direction::Undo,
         ambiguous: Some(remedy.ambiguous),
         paths: remedy.paths,
-        hunks: None,
+        ..Default::default()
     };
     History::new(&scene.agent_dir).restore(&request).unwrap();
 }

@@ -3,6 +3,7 @@
 mod attribution;
 mod keeping;
 mod lost_work;
+mod review;
 mod rewind;
 mod round_trip;
 mod safety;
@@ -100,7 +101,7 @@ impl Scene {
             direction,
             ambiguous: None,
             paths: None,
-            hunks: None,
+            ..Default::default()
         })
     }
 

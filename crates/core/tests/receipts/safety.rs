@@ -89,7 +89,7 @@ fn a_moved_file_goes_only_when_its_source_comes_back() {
         direction: Direction::Undo,
         ambiguous: None,
         paths: Some(vec!["moved".into()]),
-        hunks: None,
+        ..Default::default()
     };
     History::new(&scene.agent_dir).restore(&request).unwrap();
     assert_eq!(
@@ -188,13 +188,18 @@ fn a_damaged_blob_stops_the_whole_undo() {
 }
 
 #[test]
-fn undo_is_refused_while_a_task_writes_anywhere_in_the_tree() {
+fn undo_is_refused_while_a_task_writes_its_file_in_an_inner_repository() {
     let scene = Scene::new(
         Repo::new(),
         "git init -q inner; (cd inner; echo i > i; commit)",
     );
     let record = scene.task("echo x >> inner/i");
-    let inner = scene.start_in("inner", "inner", None);
+    let mut inner = scene.start_in("inner", "inner", None);
+    inner.before(ToolCall {
+        id: "write".into(),
+        paths: Some(vec!["i".into()]),
+        ..Default::default()
+    });
     assert_eq!(
         scene
             .restore(record.receipt.as_ref().unwrap(), Direction::Undo)

@@ -171,7 +171,7 @@ fn in_an_undo() {
                 direction,
                 ambiguous: None,
                 paths: None,
-                hunks: None,
+                ..Default::default()
             };
             History::new(agent_dir).restore(&request).unwrap();
         }

@@ -208,6 +208,14 @@ impl Plan {
         &self.tree.root
     }
 
+    /// The bytes that one of its files has now.
+    pub fn read(&self, path: &RepoPath, limit: u64) -> Result<Vec<u8>> {
+        let found = self.files.get(path).and_then(|file| file.diff.before);
+        found.map_or(Ok(Vec::new()), |found| {
+            self.tree.read(path, found.id, limit)
+        })
+    }
+
     pub fn conflicts(&self) -> impl Iterator<Item = (&RepoPath, &Conflict)> {
         let files = self.files.iter();
         files.filter_map(|(path, file)| Some((path, file.conflict.as_ref()?)))

@@ -8,11 +8,11 @@ use super::CommitRequest;
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::path::RepoPath;
+use crate::change::hunks::Texts;
 use crate::change::{Diff, FileVersion, Hunk, hunks};
 use crate::history::combined::{Combined, CreditedStep};
 use crate::history::{RestoreAction, RestoreStep};
 use crate::log::contents::Contents;
-use crate::receipt::steps;
 
 #[derive(Default)]
 pub struct Chosen {
@@ -46,9 +46,17 @@ impl Chosen {
             let is_ambiguous = steps.iter().any(|(step, _)| {
                 step.ambiguous && (step.suspects.is_empty() || !step.suspects.iter().all(is_among))
             });
-            if is_ambiguous && request.ambiguous != Some(true) {
+            let is_confirmed = request
+                .confirmed
+                .iter()
+                .flatten()
+                .any(|other| other == name);
+            if is_ambiguous && request.ambiguous != Some(true) && !is_confirmed {
                 let why = "ambiguous: someone else may have made this change";
-                chosen.leave(path, RestoreAction::Skip, why).ambiguous = true;
+                let in_doubt = steps.iter().rfind(|(step, _)| step.ambiguous);
+                let left = chosen.leave(path, RestoreAction::Skip, why);
+                (left.ambiguous, left.command) =
+                    (true, in_doubt.and_then(|(step, _)| step.command.clone()));
                 continue;
             }
             if let Some(hunks) = request.hunks.as_ref().and_then(|hunks| hunks.get(name)) {
@@ -77,6 +85,7 @@ impl Chosen {
             action,
             ambiguous: false,
             reason: Some(reason.to_string()),
+            command: None,
         });
         &mut self.others[position]
     }
@@ -136,19 +145,16 @@ fn select_hunks(
     chosen: &[Hunk],
     contents: &Contents,
 ) -> Result<Diff<FileVersion>> {
-    let shown = match &combined.parts[..] {
-        [(only, _)] => Some(only.edits[path].step.diff),
-        _ => {
-            let diffs = combined.steps(path).into_iter().map(|(step, _)| step.diff);
-            let joined = steps::join(diffs, contents).into_iter();
-            joined.exactly_one().ok().and_then(Diff::kept)
+    let shown = combined.shown(path, contents)?;
+    let mut singles = Texts::read(shown, &contents.blobs)?.diff().single_lines();
+    singles.retain(|single| chosen.iter().any(|hunk| hunk.covers(*single)));
+    if let [(only, undone)] = &combined.parts[..] {
+        if shown != only.edits[path].step.diff {
+            fail!(Invalid, "it was renamed, so it is taken only as a whole");
         }
-    };
-    match shown {
-        Some(shown) => hunks::select(shown, chosen, &contents.blobs),
-        None => fail!(
-            Invalid,
-            "these receipts' changes to it do not join into one, so choose hunks from one receipt"
-        ),
+        // A line that the user has rejected stays out, even from a hunk that is chosen.
+        let rejected = undone.partly.get(path).map_or(&[][..], Vec::as_slice);
+        singles.retain(|single| !undone.files.contains_key(path) && !rejected.contains(single));
     }
+    hunks::select(shown, &singles, &contents.blobs)
 }

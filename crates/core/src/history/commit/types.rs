@@ -21,6 +21,8 @@ pub struct CommitRequest {
     pub hunks: Option<BTreeMap<String, Vec<Hunk>>>,
     /// Whether ambiguous files are included. By default they are left out.
     pub ambiguous: Option<bool>,
+    /// The ambiguous files that are included even so.
+    pub confirmed: Option<Vec<String>>,
     /// The commit's message. By default, the tasks' prompts.
     pub message: Option<String>,
     /// Whether only to plan it.

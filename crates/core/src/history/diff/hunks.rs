@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use bstr::ByteSlice;
+use itertools::Itertools;
 
 use super::words;
 use crate::change::hunks::{Line, LineDiff};
@@ -30,15 +31,20 @@ pub fn fill(file: &mut FileDiff, old: &[u8], new: &[u8], deadline: Instant) {
             parts: vec![visible(text)],
         }
     };
+    let mut singles = diff.single_lines().into_iter().peekable();
     let (mut hunks, mut room, mut rest) = (Vec::new(), MAX_FILE_LINES, 0);
     for (range, mut all) in diff.hunks() {
         let mut lines: Vec<DiffLine> = all.by_ref().take(room).map(draw).collect();
+        let mut single_lines =
+            Vec::from_iter(singles.peeking_take_while(|single| range.covers(*single)));
+        single_lines.truncate(room);
         room -= lines.len();
         rest += all.count();
         words::mark(&mut lines, deadline);
         hunks.extend((!lines.is_empty()).then(|| DiffHunk {
             header: range.header(),
             range,
+            single_lines,
             lines,
             authors: None,
         }));
@@ -49,7 +55,7 @@ pub fn fill(file: &mut FileDiff, old: &[u8], new: &[u8], deadline: Instant) {
 }
 
 /// A reviewer must see what a terminal would act on or hide, so those characters become symbols.
-fn visible(line: &[u8]) -> String {
+pub fn visible(line: &[u8]) -> String {
     let (mut text, mut characters) = (String::new(), line.chars());
     for character in characters.by_ref().take(MAX_LINE_CHARACTERS) {
         match character {

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::catalog::Catalog;
 use super::selection::Selection;
-use super::{Direction, RestoreAction, RestoreStep, RewindPlan, RewindRequest, outcome};
+use super::{Direction, RestoreAction, RestoreStep, RewindPlan, RewindRequest, outcome, running};
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::path::{self, RepoPath, some_of, sorted_names};
@@ -19,6 +19,7 @@ use crate::change::plan::{Plan, Planner};
 use crate::change::{ChangeSet, Diff};
 use crate::log::contents::Contents;
 use crate::receipt::records::{StoredReceipt, Undone};
+use crate::receipt::writers::Turn;
 use crate::receipt::{Coverage, Notice, NoticeKind, Receipt, ReceiptLimits};
 use crate::store::files;
 use crate::store::project::Project;
@@ -34,15 +35,30 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
         outcome::roll_back_interrupted(agent_dir)
     };
     files::prepare(agent_dir, "receipts")?;
-    // Tasks are kept out before the receipts are chosen, so that none can end in between.
+    // The turn is taken before the receipts are chosen, so that none can be undone in between.
     let root = Scope::of(catalog, request)?
         .root()
         .unwrap_or(catalog.project.clone());
-    let (planner, _locks) = (
+    let (planner, turn) = (
         Planner::new(agent_dir, &root)?,
-        outcome::lock(agent_dir, &root)?,
+        Turn::take(agent_dir, &root)?,
     );
+    // In this order, a task that ends in between is seen twice rather than never.
+    let running = running::all(catalog);
     let scope = Scope::of(catalog, request)?;
+    let is_covered = |task: &&StoredReceipt| {
+        let mut covered = scope.receipts.iter();
+        task.conversation().is_some()
+            && covered.any(|(stored, _)| stored.conversation() == task.conversation())
+    };
+    if let Some(Receipt { label, id, .. }) =
+        running.iter().find(is_covered).map(|task| &task.receipt)
+    {
+        fail!(
+            Refused,
+            "A task is writing in the conversation that would be rewound: {label} ({id}). Wait for it or cancel it, then try again."
+        );
+    }
     let is_expected = |receipt: &Receipt| {
         Path::new(&receipt.root).starts_with(&root)
             && request
@@ -62,8 +78,9 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
     }
 
     (scope.receipts.iter()).try_for_each(|(stored, _)| stored.check_project())?;
-    let mut rewind = Rewind::select(&scope, &root, request.ambiguous == Some(true));
+    let mut rewind = Rewind::select(&scope, &root, request);
     let (plan, steps) = rewind.plan(planner, &Contents::new(agent_dir, unlimited()))?;
+    turn.check(&plan)?;
     notices.extend(unseen(&scope));
     let mut outcome = RewindPlan {
         id: None,
@@ -105,13 +122,7 @@ pub fn rewind(catalog: &Catalog, request: &RewindRequest) -> Result<RewindPlan> 
             .extend(paths.into_iter().map(|path| (path, Diff::new(None, None))));
         records.push(catalog.records.staged_undone(&id, undone));
     }
-    outcome::commit(
-        agent_dir,
-        &plan,
-        &outcome.steps,
-        "the rewind".into(),
-        records,
-    )?;
+    outcome::commit(&turn, &plan, &outcome.steps, "the rewind".into(), records)?;
     outcome.id = Some(record.receipt.id);
     Ok(outcome)
 }
@@ -127,20 +138,24 @@ struct Rewind<'a> {
 }
 
 impl<'a> Rewind<'a> {
-    fn select(scope: &'a Scope, root: &Path, includes_ambiguous: bool) -> Self {
+    fn select(scope: &'a Scope, root: &Path, request: &RewindRequest) -> Self {
+        let confirmed = BTreeSet::from_iter(request.confirmed.iter().flatten());
         let mut rewind = Self {
             scope,
             selections: Vec::new(),
-            includes_ambiguous,
+            includes_ambiguous: request.ambiguous == Some(true),
             taken_back: BTreeMap::new(),
         };
         for (stored, undone) in &scope.receipts {
             let paths = stored.edits.keys().merge(stored.steps.keys()).dedup();
+            let prefix =
+                RepoPath::between(root, Path::new(&stored.receipt.root)).unwrap_or_default();
             let candidates = paths.filter_map(|path| {
                 let steps = stored.steps_in_effect(path, undone);
-                let is_confirmed = steps
-                    .iter()
-                    .all(|step| rewind.confirms(step.ambiguous, &step.suspects));
+                let is_confirmed = confirmed.contains(&prefix.join(path.bytes()).to_string())
+                    || steps
+                        .iter()
+                        .all(|step| rewind.confirms(step.ambiguous, &step.suspects));
                 (!steps.is_empty()).then(|| (path.clone(), is_confirmed))
             });
             let mut selection = Selection::new(stored, root, candidates.collect());

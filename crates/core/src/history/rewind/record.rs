@@ -15,6 +15,7 @@ use crate::history::catalog::Catalog;
 use crate::history::{RewindPlan, UnrewindRequest, outcome};
 use crate::receipt::records::{Edit, Rewound, StoredReceipt};
 use crate::receipt::steps::Step;
+use crate::receipt::writers::Turn;
 use crate::receipt::{Attribution, Coverage, Receipt, ReceiptFile};
 use crate::store::files;
 use crate::{Code, OrLog, Result};
@@ -77,9 +78,9 @@ pub fn unrewind(catalog: &Catalog, request: &UnrewindRequest) -> Result<RewindPl
         Some(id) => catalog.records.load(id)?.receipt,
         None => newest(catalog)?.receipt,
     };
-    let (mut planner, _locks) = (
+    let (mut planner, turn) = (
         Planner::new(agent_dir, Path::new(&root))?,
-        outcome::lock(agent_dir, Path::new(&root))?,
+        Turn::take(agent_dir, Path::new(&root))?,
     );
     let mut record = catalog.records.load(&id)?;
     record.check_project()?;
@@ -110,6 +111,7 @@ pub fn unrewind(catalog: &Catalog, request: &UnrewindRequest) -> Result<RewindPl
     }
     planner.add(changes.reversed())?;
     let plan = planner.finish();
+    turn.check(&plan)?;
 
     let (mut receipts, mut records, order) = (
         Vec::new(),
@@ -146,7 +148,7 @@ pub fn unrewind(catalog: &Catalog, request: &UnrewindRequest) -> Result<RewindPl
     let steps = Vec::from_iter(outcome::describe(&plan).into_values());
     if !is_preview {
         outcome::commit(
-            agent_dir,
+            &turn,
             &plan,
             &steps,
             format!("the undo of rewind {id}"),
