@@ -113,6 +113,25 @@ async function undoOneOfTwo(pi, [, dirtyFile = ""]) {
   console.log("Every file is as if the first child had never run. The second child's work and yours are kept.");
 }
 
+/** @param {Pi} pi */
+async function commitOneOfTwo(pi) {
+  console.log("You edit line 15 of src/long.txt, and two agents then change the same file.");
+  sh(pi.cwd, "sed -i '15s/.*/yours/' src/long.txt");
+  const tasks = { fix: "1s/.*/the fix/; 30s/.*/a stray line/", docs: "8s/.*/the docs/" };
+  for (const [id, edit] of Object.entries(tasks)) {
+    const prompt = pi.model.script(id, bash(`sed -i '${edit}' src/long.txt`), "Done.");
+    await pi.task({ id, agent: "coder", prompt });
+  }
+  for (const command of ["diff --all", "undo fix src/long.txt:30 --yes", 'commit fix -m "Fix line 1" --yes']) {
+    console.log(`> /receipts ${command}`);
+    quote(await pi.command(`/receipts ${command}`));
+  }
+  const [committed, left] = ["show", "diff"].map((command) => sh(pi.cwd, `git ${command} | grep '^+[a-z]'`));
+  if (committed !== "+the fix\n" || left !== "+the docs\n+yours\n")
+    throw new Error("The commit did not hold just the first agent's line.");
+  console.log("The commit holds the fix alone. The stray line is gone, and the other two are still uncommitted.");
+}
+
 console.log("Making a repository of 5,000 files, 200 of them dirty ...");
 const cwd = largeRepository(5000);
 const dirty = makeDirty(cwd, 200);
@@ -143,4 +162,9 @@ await withCleanup(async (t) => {
 await withCleanup(async (t) => {
   heading("4. Two children of pi-subagents in a dirty tree, and one of them undone");
   await undoOneOfTwo(await startWithSubagents(t, { cwd, packages: [SUBAGENTS, OURS] }), dirty);
+});
+
+await withCleanup(async (t) => {
+  heading("5. Two agents in one file: one hunk rejected, and one agent's lines committed");
+  await commitOneOfTwo(await startPi(t));
 });

@@ -56,6 +56,12 @@ function scriptModel({ model, env }, project, { prompt, calls }) {
     "I only changed the README.",
   );
   model.answer("Tidy up cart.js", bash("git checkout cart.js"), "It is tidy.");
+  const format = "export const format = (price) => price.toFixed(2);";
+  const edits = [
+    { oldText: "export function", newText: "// Copyright Example Inc.\nexport function" },
+    { oldText: "taxes\n", newText: `taxes\n${format}\n` },
+  ];
+  model.answer("Add a function that formats a price", tool("edit", { path: "cart.js", edits }), "Added format.");
 }
 
 /** The guide's steps for one reader. Each has a `kind` (`$`, `>` or `[`), an `input`, and the lines that it `shows`. */
@@ -83,6 +89,8 @@ function normalise(lines) {
     .join("\n")
     .replace(/[\w-]+#[0-9a-f]{8}|task \w+ \(coder\)/g, "AGENT")
     .replace(/(\d{4}-\d\d-\d\d )?\d\d:\d\d/g, "TIME")
+    .replace(/(main agent \w{8}), (AGENT \w{8})/g, "$2, $1")
+    .replace(/Committed \w{7}/g, "Committed COMMIT")
     .replace(/\b(\d+ms|\d+\.\ds|\d+m\d+s)\b/g, "DURATION");
 }
 
