@@ -133,6 +133,8 @@ test("stage and commit ask, name the receipt that lines build on, and tell the m
   );
   assert.match((await printMode(pi, "/receipts stage base")).stdout, /modified a\.txt \(\+1 -1\)\n.*Add --yes/);
   assert.equal(sh(pi.cwd, "git diff --cached"), "");
+  await assert.rejects(printMode(pi, "/receipts diff --all"), { code: 1, stderr: /This conversation has no receipts/ });
+  assert.match((await printMode(pi, "-c", "/receipts diff --all")).stdout, /^3 receipts/);
 
   assert.match(await pi.command("/receipts stage --all b.txt --yes"), /^Staged 1 file \+1 -1\./);
   pi.answers.push(true, true);

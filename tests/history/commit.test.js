@@ -231,3 +231,24 @@ for (let seed = 1; seed <= Number(process.env.TEST_SEEDS ?? 8); seed++) {
     assert.equal(p.sh("git diff --cached"), "");
   });
 }
+
+test("a commit is signed in a linked worktree, keeps committed CR LF, and staging works during a merge", async () => {
+  const home = repository({ f: numbered(9), dos: "a\r\nb\r\nc\r\n", both: "base\n" });
+  const cwd = `${scratch()}/linked`;
+  sh(home, `git worktree add -q ${cwd}; echo theirs > both; git commit -qam theirs; git tag theirs`);
+  const p = project({}, cwd);
+  const signer = `${scratch()}/sign`;
+  const signs = 'cat > /dev/null; printf "\\n[GNUPG:] SIG_CREATED \\n" >&2; echo "a signature"';
+  write("/", { [signer]: `#!/bin/sh\n${signs}\n` });
+  p.sh(`chmod +x ${signer}; git config gpg.program ${signer}; git config commit.gpgSign true`);
+  p.sh("git config core.autocrlf true; printf 'mine\\r\\n' >> dos");
+  await p.commit(await p.task("a", "sed -i s/a/A/ dos; echo ours > both"));
+  assert.match(p.sh("git cat-file commit HEAD"), /^gpgsig a signature/m);
+  assert.equal(p.sh("git show HEAD:dos"), "A\r\nb\r\nc\r\n");
+
+  p.sh("git merge -q theirs || true");
+  const id = await p.task("b", "sed -i s/^1$/one/ f; echo resolved > both");
+  await assert.rejects(p.stage(id), { message: /conflict in both/ });
+  await p.stage(id, { paths: ["f"] });
+  assert.deepEqual(p.changed("diff --cached f"), ["-1", "+one"]);
+});
