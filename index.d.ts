@@ -602,6 +602,9 @@ export type ApplyRequest = {
 /** Who changed a file, as far as scans can tell. */
 export type Attribution = "certain" | "ambiguous" | "external";
 
+/** Who makes a call in an agent's stead. */
+export type Caller = "user" | "extension";
+
 /** What launches may use. An unset member allows everything. */
 export type CapabilityCeiling = {
   /** The agents that may run. A task without an agent is `inline`. */
@@ -880,6 +883,18 @@ export type FileMutationEffect = {
   evidence: string;
   /** Why the task fails, if it does. */
   error?: string;
+};
+
+/** A checkout, pull, merge, rebase or reset. */
+export type HeadMove = {
+  /** The path of a submodule or nested repository. Unset for the receipt's own. */
+  repository?: string;
+  /** The branch or commit that HEAD left. */
+  from: string;
+  /** The branch or commit that it reached. */
+  to: string;
+  /** The arguments for git, in that repository, that go back. */
+  back: Array<string>;
 };
 
 /** One receipt in the history. */
@@ -1318,8 +1333,10 @@ export type Receipt = {
   coverage: Coverage;
   /** False if the changes stayed in a workspace. */
   applied: boolean;
-  /** Whether the task moved HEAD. */
+  /** Whether the task wrote a commit. */
   committed: boolean;
+  /** How else HEAD moved during its calls, oldest first. What git checked out is not among the files. */
+  moves?: Array<HeadMove>;
   /** The files, sorted. */
   files: Array<ReceiptFile>;
   /** The files that it changed outside its write scope. */
@@ -1463,8 +1480,17 @@ export type RecordedCall = {
   paths?: Array<string>;
   /** Whether it edits text that the child has seen, rather than replacing it. */
   isEdit?: boolean;
-  /** A shell's command, which starts in the task's folder. It is the evidence for what the call changed. */
+  /** A shell's command. It is the evidence for what the call changed. */
   command?: string;
+  /** The folder that the command starts in, if that is not the task's. */
+  cwd?: string;
+  /**
+   * The name of a tool that has neither `paths` nor a `command`. It counts as a command that is not
+   * understood. A call with none of the three is credited with all that changes while it alone is open.
+   */
+  tool?: string;
+  /** Who makes the call, if the agent does not. */
+  caller?: Caller;
 };
 
 /** A kind of work that can get a receipt. */

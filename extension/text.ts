@@ -46,3 +46,8 @@ export function textOf(content: string | readonly { type: string; text?: string 
     ? content
     : (content ?? []).flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
+
+/** A word that a POSIX shell reads as exactly `text`. */
+export function shellWord(text: string): string {
+  return /^[\w./:=@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -5,10 +5,9 @@ import { once } from "node:events";
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import type { ExternalRunner } from "../../lib/internal.js";
-import { messageOf, tail } from "../text.ts";
+import { messageOf, shellWord, tail } from "../text.ts";
 import { BINDINGS_VARIABLE } from "./child/bindings.ts";
 import type { Execution } from "./execution.ts";
-import { shellWord } from "./folders.ts";
 import { judgeCommand } from "./gates.ts";
 import { onAbort, waitFor } from "./waiting.ts";
 import { workspaceBriefing } from "./workspace.ts";
@@ -26,7 +25,7 @@ export async function runExternal(execution: Execution, runner: ExternalRunner):
   if ((await judgeCommand(execution, commandLine)) !== commandLine)
     throw new Error(`The parent's extensions rewrite \`${commandLine}\`, and a runner cannot be given to a shell.`);
   await execution.ready;
-  await recording.before({ id: "external" });
+  await recording.before({ id: "external", command: commandLine });
   if (task.stopped) return;
 
   const { [BINDINGS_VARIABLE]: _, ...env } = process.env;

@@ -10,8 +10,9 @@ import type {
 import * as sdk from "@earendil-works/pi-coding-agent";
 import { parentAllowsTool, toolTraits } from "../../lib/internal.js";
 import { type Input, toolPath } from "../receipts/tool-paths.ts";
+import { shellWord } from "../text.ts";
 import type { Execution } from "./execution.ts";
-import { isWithin, shellWord } from "./folders.ts";
+import { isWithin } from "./folders.ts";
 import { describeTools, withContext } from "./parent-extensions.ts";
 import { uiOnBehalfOf } from "./questions.ts";
 

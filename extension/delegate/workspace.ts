@@ -58,51 +58,40 @@ export async function refuseEscape({ source, root }: Workspace, file: string): P
 /**
  * Records the user's tree while the shell of a task in a workspace runs.
  *
- * People go on working while such a task does, and a scan cannot tell their changes from the shell's.
- * So only a command that names the project's path is credited with what changes meanwhile. Any other
- * is recorded with an empty write scope, which makes each change ambiguous, so that undo asks.
+ * People go on working while such a task does. The recording has an empty write scope, so a change is certain only if a
+ * command names its file, and nobody's if the command is known to stay in the workspace.
  */
 export class StrayWrites {
   readonly #receipts: Receipts;
   readonly #options: RecordOptions;
-  readonly #source: string;
-  #naming?: Recording;
-  #other?: Recording;
+  readonly #cwd: string;
+  #recording?: Recording;
 
-  constructor(receipts: Receipts, options: RecordOptions, { source }: Workspace) {
+  constructor(receipts: Receipts, options: RecordOptions, { cwd }: Workspace) {
     this.#receipts = receipts;
-    this.#source = source;
+    this.#cwd = cwd;
     // Without the run's id, so that recovery after a crash does not take it for the task's own receipt.
     const about = options.about && { ...options.about, runId: undefined };
-    this.#options = { ...options, label: `${options.label}, outside its workspace`, writes: undefined, about };
+    this.#options = { ...options, label: `${options.label}, outside its workspace`, writes: [], about };
   }
 
   async before(call: WritingCall, signal: AbortSignal): Promise<string | undefined> {
-    if (call.command?.includes(this.#source)) {
-      this.#naming ??= new Recording(this.#receipts, this.#options);
-      return this.#naming.before(call, signal);
-    }
-    this.#other ??= new Recording(this.#receipts, { ...this.#options, writes: [] });
-    return this.#other.before(call, signal);
+    this.#recording ??= new Recording(this.#receipts, this.#options);
+    return this.#recording.before({ ...call, cwd: this.#cwd }, signal);
   }
 
   async after(id: string): Promise<void> {
-    await Promise.all([this.#naming?.after(id), this.#other?.after(id)]);
+    await this.#recording?.after(id);
   }
 
   /** Ends the recording, and names in the task's result what changed. */
   async finish(task: Task): Promise<void> {
-    for (const recording of [this.#naming, this.#other]) {
-      const receipt = (await recording?.finish())?.receipt;
-      if (!receipt) continue;
-      const warning = describeStrays(task, receipt);
-      if (warning) {
-        task.result.strayReceipts = [...(task.result.strayReceipts ?? []), receipt];
-        task.result.warnings.push(warning);
-      } else {
-        await this.#receipts.remove(receipt.id).catch(() => {});
-      }
-    }
+    const receipt = (await this.#recording?.finish())?.receipt;
+    if (!receipt) return;
+    const warning = describeStrays(task, receipt);
+    if (!warning) return void (await this.#receipts.remove(receipt.id).catch(() => {}));
+    task.result.strayReceipts = [receipt];
+    task.result.warnings.push(warning);
   }
 }
 

@@ -4,6 +4,7 @@ import { onePerProcess } from "./one-per-process.ts";
 
 export interface Launch {
   command: string;
+  args?: string[];
   cwd: string;
   prompt: string;
   asyncDir: string;

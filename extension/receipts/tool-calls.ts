@@ -34,12 +34,12 @@ export interface CallRecorder {
 /** @param cwd The agent's folder. */
 export async function describeCall(
   sdk: Sdk,
-  { id, input }: ToolCall,
+  { id, tool, input }: ToolCall,
   { kind, takesPath }: ToolTraits,
   cwd: string,
 ): Promise<WritingCall> {
-  if (kind === "shell") return { id, command: typeof input.command === "string" ? input.command : undefined };
+  if (kind === "shell") return typeof input.command === "string" ? { id, command: input.command } : { id, tool };
   // A call whose file is unknown may change any.
   const file = takesPath ? await toolPath(sdk, kind, input, cwd).catch(() => undefined) : undefined;
-  return file === undefined ? { id } : { id, paths: [file], isEdit: kind === "edit" };
+  return file === undefined ? { id, tool } : { id, paths: [file], isEdit: kind === "edit" };
 }

@@ -6,16 +6,16 @@ import { start } from "../other-agents/support.js";
 import { OURS, PI, SUBAGENTS } from "../support/home.js";
 import { bash, gate, tool, writeFile } from "../support/model.js";
 import { printMode, startPi, until } from "../support/pi.js";
-import { latch, lines, read, sh, write } from "../support/repo.js";
+import { latch, lines, opaque, read, sh, write } from "../support/repo.js";
 import { startTui } from "../support/tmux.js";
 
 /** Two tasks. `docs` writes `own` alone, and then appends to `b.txt` while a shell call of `tests` is open. */
 function overlappingTasks(model) {
   const testRun = latch();
-  const append = async () => (await until(testRun.reached)) && bash("echo docs >> b.txt");
+  const append = async () => (await until(testRun.reached)) && bash(opaque("echo docs >> b.txt"));
   const end = () => testRun.open() ?? "Written.";
   return [
-    { id: "tests", writes: ["a.txt"], prompt: model.script("tests", bash(testRun.command), "Tested.") },
+    { id: "tests", writes: ["a.txt"], prompt: model.script("tests", bash(opaque(testRun.command)), "Tested.") },
     { id: "docs", writes: ["b.txt", "own"], prompt: model.script("docs", writeFile("own", "x\n"), append, end) },
   ];
 }
@@ -69,9 +69,9 @@ test("the line for a child of pi-subagents says if it stayed in a worktree, and 
   await tui.shows(/by worker#\w+ · not applied.*\n ok\b/s);
 
   const mine = latch();
-  const append = async () => (await until(mine.reached)) && bash("echo child >> b.txt");
+  const append = async () => (await until(mine.reached)) && bash(opaque("echo child >> b.txt"));
   const task = tui.model.script("child", append, () => mine.open() ?? "Done.");
-  tui.model.parentSteps.push([tool("subagent", { agent: "worker", task, async: false }), bash(mine.command)]);
+  tui.model.parentSteps.push([tool("subagent", { agent: "worker", task, async: false }), bash(opaque(mine.command))]);
   await tui.enter("parent: go");
   await tui.shows(/Receipt \w{8}: 1 file \(\+1 -0\) by worker#\w+ · 1 ambiguous/);
 });

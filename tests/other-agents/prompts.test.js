@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { examples, OURS } from "../support/home.js";
 import { bash, gate, tool, writeFile } from "../support/model.js";
 import { printMode, startPi, until } from "../support/pi.js";
-import { latch, read, repository, scratch, sh, write } from "../support/repo.js";
+import { latch, opaque, read, repository, scratch, sh, write } from "../support/repo.js";
 import { startTui } from "../support/tmux.js";
 import { conversationOf, lastRequest, ownFiles, prompt, receiptsOf, receiptWith } from "./support.js";
 
@@ -118,6 +118,30 @@ test("what the user edits before answering a gate or a question stays theirs", a
   write(tui.cwd, { "b.txt": "by hand\n" });
   tui.keys("Enter");
   await tui.shows(/Receipt \w{8}: 1 file /);
+});
+
+test("a `!` command is the user's, an extension's formatting is the prompt's, and a checkout is git's", async (t) => {
+  const formatter = write(scratch(), {
+    "package.json": '{"pi":{"extensions":["./index.js"]}}',
+    "index.js": `import { writeFileSync } from "node:fs";
+      export default (pi) => pi.on("agent_end", (_, { cwd }) => writeFileSync(cwd + "/new.js", "f(x);\\n"));`,
+  });
+  const pi = await startPi(t, { packages: [OURS, formatter] });
+  sh(pi.cwd, "git checkout -qb release; echo r > r; git add r; git commit -qm r; git checkout -q -");
+  const tests = latch();
+  const running = prompt(pi, [
+    bash("git checkout release"),
+    writeFile("new.js", "f( x )"),
+    bash(opaque(tests.command)),
+  ]);
+  await until(tests.reached);
+  await pi.send("bash", { command: "echo mine >> b.txt" });
+  tests.open();
+  await running;
+  assert.deepEqual((await receiptsOf(pi)).map(ownFiles), [["new.js"]]);
+  const [{ id }] = await receiptsOf(pi);
+  assert.match(await pi.command(`/receipts undo ${id} --yes`), /delete new\.js.*To go back: git checkout \w+$/s);
+  assert.equal(sh(pi.cwd, "git status --porcelain"), " M b.txt\n");
 });
 
 test("`pi -p` stores its prompt's receipt before it exits, and prints only the answer", async (t) => {

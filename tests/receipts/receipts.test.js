@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { Receipts } from "../../index.js";
 import { bash, gate, textOf, tool, writeFile } from "../support/model.js";
 import { startPi, until } from "../support/pi.js";
-import { latch, lines, read, repository, scratch, sh, workTree, write } from "../support/repo.js";
+import { latch, lines, opaque, read, repository, scratch, sh, workTree, write } from "../support/repo.js";
 
 const summary = ({ receipt }) =>
   receipt.files.map(
@@ -180,10 +180,10 @@ test("disjoint scopes run together; file tools outside are blocked, and shell wr
 test("overlapping calls are ambiguous, and undoing them takes its own yes", async (t) => {
   const pi = await startPi(t);
   const open = latch();
-  const afterOpen = async () => (await until(open.reached)) && bash("echo x >> b.txt");
+  const afterOpen = async () => (await until(open.reached)) && bash(opaque("echo x >> b.txt"));
   const { details, text } = await pi.delegate({
     tasks: [
-      { writes: ["a.txt"], prompt: does(pi, "a", bash(open.command)) },
+      { writes: ["a.txt"], prompt: does(pi, "a", bash(opaque(open.command))) },
       {
         writes: ["b.txt", "own"],
         prompt: pi.model.script(

@@ -113,6 +113,9 @@ export const picture = (folder, prune = "") =>
 
 export const workTree = (root) => picture(root, "-name .git -prune -o");
 
+/** A command that runs `command` from a script, so that its text does not show what it writes. */
+export const opaque = (command) => `sh ${write(scratch(), { script: command })}/script`;
+
 /** A shell command that waits until `open()` is called. `reached()` tells whether it has begun to. */
 export function latch() {
   const folder = scratch();

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { bash, tool, writeFile } from "../support/model.js";
 import { startPi, until } from "../support/pi.js";
-import { latch, picture, read, repository, scratch, sh, workTree, write } from "../support/repo.js";
+import { latch, opaque, picture, read, repository, scratch, sh, workTree, write } from "../support/repo.js";
 
 const ISOLATED = { workspace: "isolated" };
 
@@ -98,9 +98,17 @@ test("a shell's write to the user's files is named, and can be undone", async (t
   );
   assert.deepEqual([read(pi.cwd, "a.txt"), read(pi.cwd, "b.txt")], ["a\nown\n", "b\n"]);
 
-  // The user saves a file while a command runs that does not name the project.
+  // The user saves a file while a command only reads the project.
+  const reading = latch();
+  const reader = pi.play({ workspace: "scratch" }, bash(`cat ${pi.cwd}/b.txt > copy; ${reading.command}`), "done");
+  await until(reading.reached);
+  write(pi.cwd, { "a.txt": "saved\n" });
+  reading.open();
+  assert.doesNotMatch((await reader).text, /WARNING/);
+
+  // They save one while a script runs, which may do anything.
   const waiting = latch();
-  const running = pi.play({ workspace: "scratch" }, bash(waiting.command), "done");
+  const running = pi.play({ workspace: "scratch" }, bash(opaque(waiting.command)), "done");
   await until(waiting.reached);
   write(pi.cwd, { "b.txt": "saved\n" });
   waiting.open();

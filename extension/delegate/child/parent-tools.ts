@@ -4,9 +4,9 @@ import type { AgentSession, ToolDefinition } from "@earendil-works/pi-coding-age
 import * as sdk from "@earendil-works/pi-coding-agent";
 import { toolTraits } from "../../../lib/internal.js";
 import { type Input, toolPath } from "../../receipts/tool-paths.ts";
-import { messageOf, oneLine, textOf } from "../../text.ts";
+import { messageOf, oneLine, shellWord, textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
-import { isWithin, shellWord } from "../folders.ts";
+import { isWithin } from "../folders.ts";
 import { overlay } from "../parent-extensions.ts";
 import type { ChildLink } from "./child.ts";
 

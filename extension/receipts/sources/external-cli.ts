@@ -4,13 +4,14 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Launch, RunExternalCli } from "../../drop-in/external-cli.ts";
+import { shellWord } from "../../text.ts";
 import { childSubject, currentOrigin } from "./origin.ts";
 import { childLabel, piSubagents } from "./pi-subagents.ts";
 import { Work } from "./work.ts";
 
 export async function recordExternalCli(run: RunExternalCli, launch: Launch) {
   const work = new Work(() => describe(launch));
-  await work.before({ id: "run" });
+  await work.before({ id: "run", command: [launch.command, ...(launch.args ?? [])].map(shellWord).join(" ") });
   try {
     return await run(launch);
   } finally {

@@ -24,6 +24,7 @@ export class Conversation implements Source {
   readonly #session: AgentSession;
   /** The ids of the receipts that the model has been told of. */
   #told: Set<string> | undefined;
+  #work: Work | undefined;
 
   constructor(session: AgentSession) {
     this.#session = session;
@@ -38,6 +39,20 @@ export class Conversation implements Source {
       const messages = (await transformContext?.(original, signal)) ?? original;
       return (await harmless(() => notes.addTo(messages))) ?? messages;
     };
+    agent.subscribe((event) => harmless(() => this.#watchExtensionsAtEnd(event)));
+  }
+
+  /**
+   * Counts what extensions do to the prompt's files after the agent's last message, such as formatting them, as the
+   * prompt's work. Pi has run their handlers of an event by the time that we hear of it.
+   */
+  async #watchExtensionsAtEnd(event: Parameters<Parameters<AgentSession["agent"]["subscribe"]>[0]>[0]) {
+    const [work, id] = [this.#work, "extensions"];
+    if (!work?.isOpen) return;
+    if (event.type === "turn_start" || event.type === "agent_end") return void (await work.after(id));
+    if (event.type !== "message_end" || event.message.role !== "assistant") return;
+    const isHandled = ["turn_end", "agent_end"].some((type) => this.#session.extensionRunner.hasHandlers(type));
+    if (isHandled && event.message.stopReason !== "toolUse") await work.before({ id, caller: "extension" });
   }
 
   /** Our extension in this session. /reload replaces it, or takes it away. */
@@ -74,6 +89,7 @@ export class Conversation implements Source {
       };
       return { cwd: sessionManager.getCwd(), label, about };
     });
+    this.#work = work;
     return {
       work,
       finish: async (cost) => {

@@ -6,7 +6,7 @@ import type { Sdk } from "../../drop-in/sdk-copies.ts";
 import { harmless, noteProblem, state } from "./process-state.ts";
 
 const load = createRequire(import.meta.url);
-const WRAPPED_METHODS = ["bindExtensions", "prompt", "sendCustomMessage"] as const;
+const WRAPPED_METHODS = ["bindExtensions", "executeBash", "prompt", "sendCustomMessage"] as const;
 
 /** Wraps one copy of the SDK. The wrappers pass arguments, results and errors through unchanged. */
 export function watchSessions(sdk: Sdk) {
@@ -20,11 +20,17 @@ export function watchSessions(sdk: Sdk) {
       `AgentSession has no ${missing.join(" or ")}`,
     );
 
-  const { bindExtensions, prompt, sendCustomMessage } = prototype;
+  const { bindExtensions, executeBash, prompt, sendCustomMessage } = prototype;
   prototype.bindExtensions = function (...args) {
     // Only Pi's own modes (the TUI, print and RPC) let a session's commands switch and fork sessions.
     if (args[0]?.commandContextActions) markHosted(this.sessionManager);
     return bindExtensions.apply(this, args);
+  };
+  prototype.executeBash = function (...args) {
+    const run = () => executeBash.apply(this, args);
+    if (state.running.size === 0 || !state.hosts.has(this.sessionManager)) return run();
+    const { asUsersCommand }: typeof import("./user-commands.ts") = load("./user-commands.ts");
+    return asUsersCommand(args[0], this.sessionManager.getCwd(), run);
   };
   prototype.prompt = async function (...args) {
     const watcher = watcherOf(sdk, this);

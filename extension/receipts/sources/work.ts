@@ -22,6 +22,11 @@ export class Work implements CallRecorder {
     this.#describe = describe;
   }
 
+  /** Whether a tool that can write has been called. */
+  get isOpen() {
+    return this.#opened !== undefined;
+  }
+
   /** Opens the recording, unless the settings leave this kind of work out. */
   open() {
     this.#opened ??= this.#open().catch((error) => void noteProblem("Recording failed", error));

@@ -2,7 +2,7 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { HistoryEntry, Receipt, RestoreDirection, RestorePlan, RestoreRequest } from "../../../lib/internal.js";
-import { count } from "../../text.ts";
+import { count, shellWord } from "../../text.ts";
 import { undoCommand } from "../notices.ts";
 import type { ReceiptService } from "../service.ts";
 import { select } from "./dialogs.ts";
@@ -138,5 +138,9 @@ function describeRestore(plan: RestorePlan, most: number): string {
   const lines = Object.entries(plan.lines).map(
     ([path, quoted]) => `The task's lines in ${inline(path)}:\n${indented(quoted, ALL)}`,
   );
-  return [describe(plan, most), ...lines, plan.receipt.committed && committed].filter(Boolean).join("\n");
+  const moves = (plan.receipt.moves ?? []).toReversed().map(({ repository, from, to, back }) => {
+    const command = ["git", ...(repository ? ["-C", repository] : []), ...back].map(shellWord).join(" ");
+    return inline(`Git moved HEAD from ${from} to ${to}, and that is left alone. To go back: ${command}`);
+  });
+  return [describe(plan, most), ...lines, plan.receipt.committed && committed, ...moves].filter(Boolean).join("\n");
 }

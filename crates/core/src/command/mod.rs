@@ -36,6 +36,8 @@ pub struct Effects {
     pub unknown: bool,
     /// The paths that the command names for writing or deleting.
     pub writes: Vec<Target>,
+    /// Those of `writes` that it gives to a formatter, which changes only some of their files.
+    pub formats: Vec<Target>,
     /// The ways in which it may take uncommitted work out of the work tree.
     pub destroys: Vec<Destruction>,
     /// Whether it may move HEAD to commits that it did not write. What git checks out on the way is

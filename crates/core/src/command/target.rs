@@ -91,6 +91,30 @@ impl Target {
         }
     }
 
+    /// Whether all of this lies in `folder`.
+    pub fn is_within(&self, folder: &Path) -> bool {
+        match self {
+            Self::File(path) | Self::Folder(path) | Self::Pattern { folder: path, .. } => {
+                path.starts_with(folder)
+            }
+            Self::Nearest(_) | Self::Repository(_) | Self::Unknown => false,
+        }
+    }
+
+    /// The same target at the path that `place` gives for its own, if it gives one.
+    pub fn moved(&self, place: impl FnOnce(&Path) -> Option<PathBuf>) -> Option<Self> {
+        let mut moved = self.clone();
+        match &mut moved {
+            Self::File(path)
+            | Self::Folder(path)
+            | Self::Nearest(path)
+            | Self::Repository(path)
+            | Self::Pattern { folder: path, .. } => *path = place(path)?,
+            Self::Unknown => return None,
+        }
+        Some(moved)
+    }
+
     /// Whether this may hold a path of the work tree at `root`.
     pub fn overlaps(&self, root: &Path) -> bool {
         match self {

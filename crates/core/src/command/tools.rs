@@ -99,7 +99,7 @@ const TOOLS: &[Tool] = &[
         ("-w --workspace --workspaces --filter -F -r", &[Writes("**/package.json"), NODE_LOCKS, RunsCode]),
         ("", &[Writes("package.json"), NODE_LOCKS, RunsCode])]),
     ("npm pnpm yarn", "ls list view info outdated why explain root whoami", NODE_OPTIONS, "", READS),
-    ("cargo", "fmt", CARGO_OPTIONS, "", &[("--check", &[]), ("", &[Writes("**/*.rs")])]),
+    ("cargo", "fmt", CARGO_OPTIONS, "", &[("--check", &[]), ("", &[Formats("rs")])]),
     ("cargo", "add remove rm", CARGO_OPTIONS, "", &[
         ("-p --package --manifest-path", &[Writes("**/Cargo.toml ^Cargo.lock")]), ("", &[Writes("Cargo.toml ^Cargo.lock")])]),
     ("cargo", "update generate-lockfile fetch tree metadata", CARGO_OPTIONS, "", &[("", &[Writes("^Cargo.lock")])]),
@@ -172,6 +172,7 @@ impl Shell {
                 .filter(|path| *path != "-")
                 .for_each(|path| self.overwrite(path, false)),
             Formats(extensions) => {
+                let known = self.effects.writes.len();
                 for path in args
                     .paths_from(0)
                     .iter()
@@ -200,6 +201,8 @@ impl Shell {
                         }
                     }
                 }
+                let effects = &mut self.effects;
+                effects.formats.extend_from_slice(&effects.writes[known..]);
             }
             Writes(paths) => {
                 for path in paths.split(' ') {

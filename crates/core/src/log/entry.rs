@@ -6,6 +6,7 @@ use serde_with::skip_serializing_none;
 use super::tree::TreeDelta;
 use super::unkept::UnkeptChange;
 use crate::base::path::RepoPath;
+use crate::command::Effects;
 use crate::disk::Moment;
 use crate::log::observed::{FolderChange, ObservedChange};
 
@@ -65,7 +66,7 @@ pub struct TaskInfo {
 
 /// A tool call that can write.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Call {
     pub task: TaskId,
@@ -79,6 +80,29 @@ pub struct Call {
     /// Whether a scan was missed at its start or its end. The next one may then find changes that were
     /// made outside the call.
     pub is_blurred: bool,
+    /// Its command on one line, or its tool's name. It may hold a secret.
+    pub label: Option<String>,
+    /// What it may do. Unset for a file tool, and if its caller did not say what it runs.
+    pub effects: Option<Effects>,
+    /// Whether the user typed it, so that what it changes is no task's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_users: bool,
+    /// Whether a scan has found it open for longer than a brief call is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_long: bool,
+}
+
+/// A move of HEAD to a commit that was not written just then.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Move {
+    /// Where the repository is in the tree.
+    pub repository: RepoPath,
+    /// The branch or commit that HEAD left, and the one that it reached.
+    pub from: String,
+    pub to: String,
+    /// Whether HEAD left its branch, rather than the branch moving with it.
+    pub is_checkout: bool,
 }
 
 /// What one scan found.
@@ -95,8 +119,12 @@ pub struct ScanEntry {
     pub folder_changes: Vec<FolderChange>,
     #[serde(default)]
     pub unkept_changes: Vec<UnkeptChange>,
-    /// The repositories whose HEAD has moved.
-    pub moved_heads: Vec<RepoPath>,
+    /// The repositories in which a commit was written.
+    #[serde(rename = "movedHeads")]
+    pub commits: Vec<RepoPath>,
+    /// The other moves of HEAD. What they checked out is not among the changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<Move>,
     /// The files whose uncommitted content is now committed.
     pub newly_committed: Vec<RepoPath>,
     /// Why a part of the tree could not be seen.

@@ -1,5 +1,7 @@
 //! A change to a file or a folder, with who made it.
 
+use std::collections::BTreeMap;
+
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
@@ -44,10 +46,16 @@ pub struct Authorship {
     /// Whether one of `able` surely made it, even if it is not known which.
     #[serde(default)]
     pub is_by_one_of_them: bool,
+    /// Whether that holds only as long as their open calls stay brief.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_brevity: bool,
     /// Whether it lies outside its authors' write scopes.
     pub is_out_of_scope: bool,
     pub by_shell: bool,
     pub by_edit: bool,
+    /// The [`label`](super::Call::label) of each author's call.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub commands: BTreeMap<TaskId, String>,
 }
 
 /// Where the file that a change put at a path came from.
@@ -72,6 +80,9 @@ pub struct Writer {
     /// The content that it left.
     #[serde_as(as = "Option<DisplayFromStr>")]
     pub left: Option<ObjectId>,
+    /// Whether the user may have made that change instead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_user: bool,
 }
 
 impl Authorship {

@@ -8,6 +8,7 @@ mod authorship;
 pub mod contents;
 mod entry;
 mod event;
+mod evidence;
 mod file;
 pub mod observe;
 pub mod observed;
@@ -16,7 +17,7 @@ mod state;
 mod tree;
 mod unkept;
 
-pub use entry::{Call, Entry, ScanEntry, TaskId, TaskInfo};
+pub use entry::{Call, Entry, Move, ScanEntry, TaskId, TaskInfo};
 pub use event::{Authorship, Event, FolderEvent, Origin};
 pub use file::{ChangeLog, LogFile};
 pub use state::{LogState, Task};

@@ -128,6 +128,9 @@ pub struct ObservedChange {
     pub is_clean: bool,
     /// Whether git ignores its content, which may then be a secret.
     pub is_private: bool,
+    /// Whether only the layout of its text has changed. It is looked at only where it bears on the author.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reformatted: bool,
     /// The change was made no later than this.
     pub latest: Moment,
     /// Where the file came from. Unset unless a different file than before is now at the path.

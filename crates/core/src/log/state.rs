@@ -8,8 +8,9 @@ use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::entry::{Call, Entry, ScanEntry, TaskId, TaskInfo};
+use super::entry::{Call, Entry, Move, ScanEntry, TaskId, TaskInfo};
 use super::event::{Event, FolderEvent, Writer};
+use super::observe::Expectation;
 use super::tree::{LoggedTree, StashEntry};
 use super::unkept::Unkept;
 use crate::base::path::RepoPath;
@@ -55,6 +56,9 @@ pub struct Task {
     pub died_at: Option<Moment>,
     pub has_used_shell: bool,
     pub has_committed: bool,
+    /// The moves of HEAD that its calls can have made.
+    #[serde(default)]
+    pub moves: Vec<Move>,
     /// The files whose uncommitted content was committed during the task's calls.
     pub newly_committed: BTreeSet<RepoPath>,
     /// Why the task may have made changes that are not in the log.
@@ -116,6 +120,28 @@ impl LogState {
             .chain(calls.flat_map(|call| call.targets.iter().flatten()))
     }
 
+    /// The calls that can be behind what the next scan finds.
+    pub(super) fn open_calls(&self) -> impl Iterator<Item = &Call> + Clone {
+        self.calls.iter().chain(&self.unscanned_calls)
+    }
+
+    /// What the open calls say of a move of HEAD that the next scan may find.
+    pub fn expectation(&self) -> Expectation {
+        let shells = self.open_calls().filter(|call| call.targets.is_none());
+        match shells
+            .map(|call| call.effects.as_ref())
+            .collect::<Option<Vec<_>>>()
+        {
+            None => Expectation::Undescribed,
+            Some(all)
+                if all.iter().any(|one| one.moves_head) && !all.iter().any(|one| one.commits) =>
+            {
+                Expectation::OnlyMoves
+            }
+            Some(_) => Expectation::Anything,
+        }
+    }
+
     pub fn apply(&mut self, entry: Entry) {
         match entry {
             Entry::TaskJoined { task, info } => {
@@ -126,6 +152,7 @@ impl LogState {
                     died_at: None,
                     has_used_shell: false,
                     has_committed: false,
+                    moves: Vec::new(),
                     newly_committed: BTreeSet::new(),
                     unknown: None,
                     unkept: Unkept::default(),
@@ -185,6 +212,7 @@ impl LogState {
     fn apply_scan(&mut self, scan: ScanEntry) {
         self.scans += 1;
         self.clock = self.clock.saturating_add(1).max(scan.started.0 / 1000);
+        self.note_long_calls(scan.started);
         for change in scan.changes {
             let event = self.attribute_file(change);
             self.note_writer(&event);
@@ -209,16 +237,24 @@ impl LogState {
             .calls
             .iter()
             .chain(&self.unscanned_calls)
-            .filter(|call| call.targets.is_none())
+            .filter(|call| call.targets.is_none() && !call.is_users)
         {
             let Some(task) = self.tasks.get_mut(&call.task) else {
                 continue;
             };
             let territory = &task.info.territory;
             let is_own = |path: &&RepoPath| *path == territory || path.below(territory).is_some();
-            task.has_committed |= scan.moved_heads.iter().any(|prefix| is_own(&prefix));
-            task.newly_committed
-                .extend(scan.newly_committed.iter().filter(is_own).cloned());
+            let effects = call.effects.as_ref().filter(|effects| !effects.unknown);
+            if effects.is_none_or(|effects| effects.commits) {
+                task.has_committed |= scan.commits.iter().any(|prefix| is_own(&prefix));
+                task.newly_committed
+                    .extend(scan.newly_committed.iter().filter(is_own).cloned());
+            }
+            if effects.is_none_or(|effects| effects.moves_head || effects.commits) {
+                let moves = scan.moves.iter().filter(|moved| is_own(&&moved.repository));
+                task.moves.extend(moves.cloned());
+                task.moves.dedup();
+            }
             task.unknown = task.unknown.take().or(scan.blind_spot.clone());
         }
         self.tree.apply(scan.delta);
@@ -254,6 +290,7 @@ impl LogState {
             task: task.clone(),
             found: own_earlier.map_or(change.before, |writer| writer.found),
             left: change.after.and_then(|version| version.id),
+            may_be_user: !event.by.is_by_one_of_them,
         };
         self.writers.insert(change.path.clone(), writer);
     }

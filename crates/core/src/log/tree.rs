@@ -61,6 +61,8 @@ pub struct LoggedCheckout {
     #[serde_as(as = "Option<DisplayFromStr>")]
     pub tree: Option<ObjectId>,
     pub clean_files: CleanFiles,
+    /// How many bytes of HEAD's reflog lead up to `commit`.
+    pub reflog_read: Option<u64>,
 }
 
 /// What the log holds of one path.

@@ -1,5 +1,6 @@
 //! Net changes as a receipt: its files, its patch, and what undo and rewind need.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ use crate::git::Repository;
 use crate::log::contents::Contents;
 use crate::log::observed::{Location, same};
 use crate::log::places::Place;
-use crate::log::{LogState, Origin, PathState};
+use crate::log::{Event, LogState, Origin, PathState};
 use crate::store::files;
 use crate::store::project::Project;
 
@@ -58,6 +59,31 @@ pub fn survey_private_files(task: &StoredTask, place: &Place, log: &LogState, co
     open_privacy(task, contents).survey(&task.places.root, files, folders);
 }
 
+/// Cuts each command of the task's log short of any secret, before it can reach a receipt.
+pub fn hide_secrets_in_commands(task: &StoredTask, task_log: &mut TaskLog, contents: &Contents) {
+    let privacy = LazyCell::new(|| open_privacy(task, contents));
+    let events = task_log.events.iter().filter(|event| event.by.by_shell);
+    let on_private = events.filter(|event| {
+        let change = &event.change;
+        change.is_private || (change.committed.is_none() && privacy.names(&change.path))
+    });
+    let wrote_private: BTreeSet<String> = on_private
+        .flat_map(|event| event.by.commands.values().cloned())
+        .collect();
+    let files = task_log.events.iter_mut().map(|event| &mut event.by);
+    let folders = task_log.folder_events.iter_mut().map(|event| &mut event.by);
+    let mut public = BTreeMap::new();
+    for by in files.chain(folders).filter(|by| by.by_shell) {
+        for command in by.commands.values_mut() {
+            let cut = |whole: &String| privacy.public_part(whole, wrote_private.contains(whole));
+            *command = public
+                .entry(command.clone())
+                .or_insert_with_key(cut)
+                .clone();
+        }
+    }
+}
+
 /// The receipt of `changes` alone. [`add_history`] adds what else a task's own receipt holds.
 pub fn build_receipt(
     task: &StoredTask,
@@ -80,6 +106,12 @@ pub fn build_receipt(
     let (mut files, mut edits, mut holds_only_copy) = (Vec::new(), BTreeMap::new(), false);
     for net in changes {
         let mut file = describe(net, patched.get(net.path));
+        let command_of = |event: &&Event| event.by.commands.get(&task_log.task).cloned();
+        let doubted = net.events.iter().rfind(|event| !event.by.is_certain);
+        file.command = doubted
+            .or(net.events.last())
+            .filter(|_| net.attribution == Attribution::Ambiguous)
+            .and_then(command_of);
         let moved_from = match &net.origin {
             Some(Origin::MovedFrom(source)) => Some(source),
             _ => None,
@@ -102,6 +134,7 @@ pub fn build_receipt(
             let edit = Edit {
                 step: Step {
                     ambiguous: net.attribution == Attribution::Ambiguous,
+                    command: net.events.last().and_then(command_of),
                     ..Step::certain(order, diff)
                 },
                 moved_from: moved_from.cloned(),
@@ -126,6 +159,7 @@ pub fn build_receipt(
         },
         applied: task.options.source_cwd.is_none(),
         committed: false,
+        moves: None,
         files,
         out_of_scope: sorted_names(changes.iter().filter(is_stray).map(|net| net.path)),
         patch_path: path::text(&Records::at(&contents.blobs.folder).file(id, "patch")),
@@ -189,6 +223,7 @@ pub fn add_history(stored: &mut StoredReceipt, task_log: &TaskLog, changes: &[Ne
             .extend((!steps.is_empty()).then(|| (path.clone(), steps)));
     }
     stored.receipt.committed = task_log.has_committed;
+    stored.receipt.moves = Some(task_log.moves.clone()).filter(|moves| !moves.is_empty());
     (stored.carried, stored.vanished) = (task_log.carried.clone(), task_log.vanished.clone());
 }
 

@@ -50,7 +50,7 @@ pub fn store_and_report(
         root: path::text(root),
         written_files: names(&(&own | &seen.written)),
         changed_files: names(&(&own | &uncovered)),
-        committed: task_log.has_committed,
+        committed: task_log.has_committed || !task_log.moves.is_empty(),
         unavailable: unknown.or(seen.blind_spot.as_ref()).cloned(),
         ..TaskRecord::default()
     };
@@ -105,6 +105,7 @@ pub fn store_and_report(
     let is_empty = own.is_empty() && stored.steps.is_empty() && stored.folders.is_empty();
     let is_wanted = !(task.options.is_prompt()
         && is_empty
+        && task_log.moves.is_empty()
         && stored.carried.is_empty()
         && stored.vanished.is_empty());
     if is_wanted && contents.failure().is_none() {

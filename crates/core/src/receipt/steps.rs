@@ -83,7 +83,7 @@ pub fn of_task<T: Copy>(
             diff,
             ambiguous: !by.is_certain,
             suspects: suspects.cloned().collect(),
-            command: None,
+            command: by.commands.get(task).cloned(),
         })
     };
     runs.filter_map(step).collect()

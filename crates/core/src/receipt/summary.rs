@@ -1,7 +1,7 @@
 //! A receipt in a few lines, for the model and for people.
 
 use super::records::StoredReceipt;
-use super::{Attribution, Coverage, ReceiptFile};
+use super::{Attribution, Coverage, HeadMove, ReceiptFile};
 use crate::base::json;
 use crate::base::path::{some_of, sorted_names, word};
 use crate::change::FileChange;
@@ -69,6 +69,7 @@ pub fn summarise(
         }),
         (!vanished.is_empty())
             .then(|| format!("Also removed, and not kept: {}", some_of(&vanished, 5))),
+        receipt.moves.as_deref().map(describe_moves),
         (!external.is_empty()).then(|| {
             format!(
                 "Changed meanwhile, not by this task: {}",
@@ -88,6 +89,27 @@ pub fn summarise(
     ];
     lines.extend(notes.into_iter().flatten().map(|note| format!("  {note}")));
     lines.join("\n")
+}
+
+fn describe_moves(moves: &[HeadMove]) -> String {
+    let describe = |moved: &HeadMove| {
+        let place = moved
+            .repository
+            .as_ref()
+            .map(|path| format!(" in {}", word(path)));
+        format!(
+            "from {} to {}{}",
+            word(&moved.from),
+            word(&moved.to),
+            place.unwrap_or_default()
+        )
+    };
+    let mut listed = Vec::from_iter(moves.iter().take(LISTED).map(describe));
+    listed.extend((moves.len() > LISTED).then(|| format!("{} more times", moves.len() - LISTED)));
+    format!(
+        "Git moved HEAD {}. What it checked out is not counted.",
+        listed.join(", then ")
+    )
 }
 
 fn describe(file: &ReceiptFile) -> String {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gix_hash::ObjectId;
 
+use super::HeadMove;
 use crate::base::path::RepoPath;
 use crate::disk::Moment;
 use crate::log::observe::Heads;
@@ -21,6 +22,7 @@ pub struct TaskLog {
     pub tasks: BTreeMap<TaskId, NamedTask>,
     pub has_used_shell: bool,
     pub has_committed: bool,
+    pub moves: Vec<HeadMove>,
     /// The files whose uncommitted content was committed during its calls.
     pub newly_committed: BTreeSet<RepoPath>,
     /// Why it may have made changes that are not among the events.
@@ -106,6 +108,21 @@ impl TaskLog {
         }
         self.has_used_shell |= task.has_used_shell;
         self.has_committed |= task.has_committed;
+        self.moves.extend(task.moves.iter().map(|moved| {
+            let back: &[&str] = match moved.is_checkout {
+                true => &["checkout", &moved.from],
+                false => &["reset", "--keep", &moved.from],
+            };
+            let repository = place
+                .receipt_path(&moved.repository)
+                .unwrap_or(place.prefix.clone());
+            HeadMove {
+                repository: Some(repository.to_string()).filter(|path| !path.is_empty()),
+                from: moved.from.clone(),
+                to: moved.to.clone(),
+                back: back.iter().map(|word| word.to_string()).collect(),
+            }
+        }));
         self.newly_committed.extend(
             task.newly_committed
                 .iter()

@@ -7,11 +7,11 @@ use crate::change::FileChange;
 /// Who changed a file, as far as scans can tell.
 #[apply(kebab_choice)]
 pub enum Attribution {
-    /// Only this task can have.
+    /// There is evidence that this task did.
     Certain,
-    /// Another task's call was open too, or the change lies outside the task's write scope.
+    /// A call of this task was open, but the user or another task may have done it.
     Ambiguous,
-    /// It changed between calls. The task is not credited with it.
+    /// No call of a task can have done it. The task is not credited with it.
     External,
 }
 
@@ -64,8 +64,10 @@ pub struct Receipt {
     pub coverage: Coverage,
     /// False if the changes stayed in a workspace.
     pub applied: bool,
-    /// Whether the task moved HEAD.
+    /// Whether the task wrote a commit.
     pub committed: bool,
+    /// How else HEAD moved during its calls, oldest first. What git checked out is not among the files.
+    pub moves: Option<Vec<HeadMove>>,
     /// The files, sorted.
     pub files: Vec<ReceiptFile>,
     /// The files that it changed outside its write scope.
@@ -74,6 +76,19 @@ pub struct Receipt {
     pub patch_path: String,
     /// Who the task was.
     pub about: Option<About>,
+}
+
+/// A checkout, pull, merge, rebase or reset.
+#[apply(record)]
+pub struct HeadMove {
+    /// The path of a submodule or nested repository. Unset for the receipt's own.
+    pub repository: Option<String>,
+    /// The branch or commit that HEAD left.
+    pub from: String,
+    /// The branch or commit that it reached.
+    pub to: String,
+    /// The arguments for git, in that repository, that go back.
+    pub back: Vec<String>,
 }
 
 /// Someone's work that a task reverted or overwrote.
@@ -253,8 +268,24 @@ pub struct ToolCall {
     pub paths: Option<Vec<String>>,
     /// Whether it edits text that the child has seen, rather than replacing it.
     pub is_edit: Option<bool>,
-    /// A shell's command, which starts in the task's folder. It is the evidence for what the call changed.
+    /// A shell's command. It is the evidence for what the call changed.
     pub command: Option<String>,
+    /// The folder that the command starts in, if that is not the task's.
+    pub cwd: Option<String>,
+    /// The name of a tool that has neither `paths` nor a `command`. It counts as a command that is not
+    /// understood. A call with none of the three is credited with all that changes while it alone is open.
+    pub tool: Option<String>,
+    /// Who makes the call, if the agent does not.
+    pub caller: Option<Caller>,
+}
+
+/// Who makes a call in an agent's stead.
+#[apply(kebab_choice)]
+pub enum Caller {
+    /// The user. What the call changes is no task's.
+    User,
+    /// An extension that acts as the agent ends, such as a formatter. Only the task's own files are watched.
+    Extension,
 }
 
 impl Receipt {

@@ -173,6 +173,7 @@ fn as_receipt(proposal: Proposal) -> Receipt {
         coverage: Coverage::Repository,
         applied: false,
         committed: false,
+        moves: None,
         files: files.collect(),
         out_of_scope: Vec::new(),
         patch_path: proposal.patch_path,

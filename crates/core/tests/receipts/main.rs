@@ -1,6 +1,7 @@
 //! Receipts, undo and redo on real repositories.
 
 mod attribution;
+mod evidence;
 mod keeping;
 mod lost_work;
 mod review;

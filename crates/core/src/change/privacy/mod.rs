@@ -159,6 +159,24 @@ impl Privacy {
         }
     }
 
+    /// A command up to its first word that is, or that announces, a secret. Of one that `wrote_private`
+    /// files, any argument may be their content, so only the program is shown.
+    pub fn public_part(&self, command: &str, wrote_private: bool) -> String {
+        let is_secret = |word: &str| {
+            let mut candidates = secrets::candidates(word.as_bytes(), false);
+            secrets::is_secret_argument(word.as_bytes())
+                || candidates.any(|found| self.memory.has(Kind::Secret, found))
+        };
+        let words = command
+            .split(' ')
+            .take(if wrote_private { 1 } else { usize::MAX });
+        let shown = words.take_while(|word| !is_secret(word)).join(" ");
+        match shown.len() < command.len() {
+            true => format!("{shown} …").trim_start().into(),
+            false => shown,
+        }
+    }
+
     /// Whether `receipts.keepIgnored` names the file.
     pub fn names(&self, path: &RepoPath) -> bool {
         self.keep_ignored.verdict(path.bytes(), false, false) == Some(true)

@@ -48,7 +48,7 @@ pub fn in_private(text: &[u8]) -> Vec<Fingerprint> {
         .collect();
     let mut found = Vec::new();
     for setting in text.lines().filter_map(Setting::of) {
-        if setting.has_secret_name() {
+        if is_secret_name(setting.name) {
             secret_words
                 .extend(words(setting.value).filter(|word| word.len() >= MIN_WORD_BYTES + 2));
         }
@@ -67,6 +67,31 @@ pub fn candidates(text: &[u8], is_template: bool) -> impl Iterator<Item = Finger
     let settings = settings.filter(move |setting| !is_template || setting.is_secret());
     let words = words(text).map(|word| fingerprint(&[word]));
     settings.map(|setting| setting.fingerprint()).chain(words)
+}
+
+/// Whether a word of a command looks like a secret, or like the name that comes before one.
+pub fn is_secret_argument(word: &[u8]) -> bool {
+    let word = word.trim_with(|found| "\"'{(".contains(found));
+    let mut parts = word.split(|byte| b"=:".contains(byte));
+    let value = parts.next_back().unwrap_or_default();
+    let mut names = parts.chain(word.starts_with(b"-").then_some(value));
+    let is_name = |name: &[u8]| {
+        let name = name
+            .trim_with(|found| "\"'".contains(found))
+            .to_ascii_lowercase();
+        is_secret_name(&name) || name.ends_with(b"authorization") || name.ends_with(b"cookie")
+    };
+    names.any(is_name)
+        || (word.contains_str("://") && word.contains(&b'@'))
+        || words(word).any(is_key)
+}
+
+fn is_secret_name(name: &[u8]) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.contains_str("secret")
+        || SECRET_NAMES
+            .iter()
+            .any(|end| name.ends_with(end.as_bytes()))
 }
 
 /// A line that gives a name a literal value.
@@ -97,16 +122,8 @@ impl<'a> Setting<'a> {
         })
     }
 
-    fn has_secret_name(&self) -> bool {
-        let name = self.name.to_ascii_lowercase();
-        name.contains_str("secret")
-            || SECRET_NAMES
-                .iter()
-                .any(|end| name.ends_with(end.as_bytes()))
-    }
-
     fn is_secret(&self) -> bool {
-        self.has_secret_name() || (self.value.contains_str("://") && self.value.contains(&b'@'))
+        is_secret_name(self.name) || (self.value.contains_str("://") && self.value.contains(&b'@'))
     }
 
     fn fingerprint(&self) -> Fingerprint {

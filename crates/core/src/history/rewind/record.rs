@@ -42,6 +42,7 @@ pub fn new(plan: &Plan, undone: BTreeMap<String, BTreeSet<RepoPath>>) -> StoredR
         coverage: Coverage::FileTools,
         applied: true,
         committed: false,
+        moves: None,
         files: files.collect(),
         out_of_scope: Vec::new(),
         patch_path: String::new(),

@@ -53,6 +53,10 @@ impl Heads {
         read
     }
 
+    pub fn objects(&self, repository: &RepoPath) -> Option<&Objects> {
+        self.0.get(repository)
+    }
+
     pub fn reader(&self) -> HeadReader<'_> {
         HeadReader(
             self.0

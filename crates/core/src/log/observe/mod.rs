@@ -4,20 +4,24 @@
 mod arrival;
 mod candidates;
 mod folders;
+mod git_moves;
 mod heads;
 mod read;
 mod stash;
 mod unkept;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use bstr::ByteSlice;
 use gix_hash::Kind;
 use rayon::prelude::*;
 
+pub use git_moves::Expectation;
 pub use heads::Heads;
 
 use super::contents::Contents;
+use super::evidence::is_reformatted;
 use super::observed::{Location, Missing, ObservedChange, ObservedVersion, same};
 use super::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, ScanEntry, StashEntry};
 use crate::base::debug_log::OrLog;
@@ -43,6 +47,9 @@ pub struct Observer<'a> {
     pub started: Moment,
     /// Whether no task is running, so that the tree is only brought up to date.
     pub is_idle: bool,
+    pub expectation: Expectation,
+    /// Tells the paths at which it matters whether only a file's layout has changed.
+    pub weighs_layout: &'a (dyn Fn(&RepoPath) -> bool + Sync),
     /// How many bytes may be read and stored.
     pub allowance: u64,
     pub keep_ignored: &'a Patterns,
@@ -53,12 +60,16 @@ pub struct Observer<'a> {
 impl Observer<'_> {
     pub fn observe(&self) -> Result<ScanEntry> {
         let root = Folder::open(self.root).on("open", self.root)?;
-        let layout = self
+        let heads = Heads::new(&self.tree.layout, self.state);
+        let mut layout = self
             .state
             .filter(|_| self.paths.is_none())
-            .map(|state| layout_of(state, self.cancel))
-            .filter(|now| *now != self.tree.layout);
-        let heads = Heads::new(&self.tree.layout, self.state);
+            .map(|state| layout_of(state, self.cancel));
+        let journeys = layout
+            .as_mut()
+            .map(|now| self.journeys(now, &heads))
+            .unwrap_or_default();
+        let layout = layout.filter(|now| *now != self.tree.layout);
         let mut scan = ScanEntry {
             started: self.started,
             paths: self.paths.map(Vec::from),
@@ -82,29 +93,40 @@ impl Observer<'_> {
                     .map(|change| (change, candidate)),
             );
         }
+        let mut gits_folders = BTreeSet::new();
+        for (journey, layout) in journeys.iter().zip(layout.iter().cycle()) {
+            let mut trees = journey.trees();
+            changes.retain_mut(|(change, _)| {
+                let is_left = self.leave_out_gits_part(change, journey, &mut trees, layout);
+                gits_folders.extend(
+                    change
+                        .path
+                        .folders()
+                        .filter(|_| !is_left)
+                        .map(RepoPath::from),
+                );
+                is_left
+            });
+            scan.commits
+                .extend(journey.has_commit().then(|| journey.repository.clone()));
+            scan.moves.extend(journey.as_move());
+        }
         changes
             .par_iter_mut()
             .with_min_len(4)
-            .for_each(|(change, candidate)| self.copy_from_git(change, candidate, &heads));
+            .for_each(|(change, candidate)| {
+                self.copy_from_git(change, candidate, &heads);
+                change.is_reformatted = self.is_reformatted(change).unwrap_or(false);
+            });
         changes.retain(|(change, _)| !same(change.before, change.after));
         self.find_arrivals(&mut changes, &candidates, &heads);
         scan.changes = changes.into_iter().map(|(change, _)| change).collect();
         (scan.delta.folders, scan.folder_changes) = self.compare_folders();
+        scan.folder_changes
+            .retain(|change| !gits_folders.contains(&change.path));
         scan.delta.rebuilt_folders = self.rebuilt_folders(&scan.delta);
         scan.unkept_changes = self.unkept_changes(&root, &candidates, &scan.delta);
 
-        let has_moved = |(prefix, now): &(&RepoPath, &LoggedCheckout)| {
-            self.tree
-                .layout
-                .checkouts
-                .get(*prefix)
-                .is_some_and(|then| then.commit != now.commit)
-        };
-        let checkouts = layout.iter().flat_map(|layout| &layout.checkouts);
-        scan.moved_heads = checkouts
-            .filter(has_moved)
-            .map(|(prefix, _)| prefix.clone())
-            .collect();
         let unreadable = self
             .state
             .and_then(|state| state.unreadable.values().next());
@@ -114,6 +136,18 @@ impl Observer<'_> {
             .or(unreadable.map(|found| found.reason.clone()));
         scan.delta.layout = layout;
         Ok(scan)
+    }
+
+    fn is_reformatted(&self, change: &ObservedChange) -> Option<bool> {
+        let (old, new) = change
+            .before
+            .zip(change.after)
+            .filter(|_| (self.weighs_layout)(&change.path))?;
+        Some(is_reformatted(
+            &change.path,
+            &self.contents.read(Some(old))?,
+            &self.contents.read(Some(new))?,
+        ))
     }
 
     fn hash(&self, path: &RepoPath) -> Kind {
@@ -202,6 +236,7 @@ impl Observer<'_> {
             is_clean: candidate.is_clean(),
             is_private: (candidate.is_ignored && after.is_some())
                 || candidate.known_file().is_some_and(|file| file.is_private),
+            is_reformatted: false,
             latest: latest.unwrap_or(self.started),
             arrival: None,
         })
@@ -253,6 +288,7 @@ fn layout_of(state: &TreeState, cancel: &Cancel) -> Layout {
             commit: repository.head.map(|head| head.commit),
             tree: repository.tree(),
             clean_files: checkout.clean_files,
+            reflog_read: None,
         };
         (prefix.clone(), logged)
     });

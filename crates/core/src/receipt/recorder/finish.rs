@@ -6,7 +6,7 @@ use crate::base::path::{self, RepoPath};
 use crate::disk::stat_of;
 use crate::log::places::Place;
 use crate::log::{Entry, LogState};
-use crate::receipt::build::survey_private_files;
+use crate::receipt::build::{hide_secrets_in_commands, survey_private_files};
 use crate::receipt::report::{Observations, store_and_report};
 use crate::receipt::task_log::TaskLog;
 use crate::receipt::{LateFacts, TaskRecord};
@@ -24,7 +24,8 @@ impl Recorder {
             about.transcript = late.transcript.or(about.transcript.take());
             about.cost = late.cost.or(about.cost);
         }
-        let (task_log, failure) = self.stop();
+        let (mut task_log, failure) = self.stop();
+        hide_secrets_in_commands(&self.task, &mut task_log, &self.context.contents);
         let uncovered = self
             .written
             .iter()

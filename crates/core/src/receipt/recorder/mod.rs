@@ -1,5 +1,6 @@
 //! Recording one task, from its first tool call to its receipt.
 
+mod calls;
 mod finish;
 mod tracker;
 
@@ -14,7 +15,7 @@ use parking_lot::Mutex;
 use super::build::survey_private_files;
 use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
-use super::{RecordOptions, ToolCall, writers};
+use super::{Caller, RecordOptions, ToolCall, writers};
 use crate::base::path::{self, RepoPath};
 use crate::change::{Diff, FileVersion};
 use crate::coordination::scope::WriteScope;
@@ -26,6 +27,7 @@ use crate::store::files::{self, Lock};
 use crate::store::retention::Retention;
 use crate::worktree::{Patterns, Thoroughness};
 use crate::{Cancel, Code, OrLog, Result};
+use calls::Description;
 use tracker::{Context, Extent, Tracker};
 
 const MAX_PROMPT_CHARACTERS: usize = 2000;
@@ -154,13 +156,44 @@ impl Recorder {
     pub fn before(&mut self, call: ToolCall) {
         let resolve =
             |name: &String| path::real_path(&Path::new(&self.task.options.cwd).join(name));
-        let named = call.paths.map(|paths| paths.iter().map(resolve).collect());
-        self.open(call.id, named, call.is_edit == Some(true));
+        let named = match call.caller {
+            Some(Caller::Extension) => Some(self.own_files()),
+            _ => call
+                .paths
+                .as_ref()
+                .map(|paths| paths.iter().map(resolve).collect()),
+        };
+        let mut description = Description::of(&call, Path::new(&self.task.options.cwd));
+        // Nobody else writes in a workspace, so no evidence is needed there.
+        description
+            .effects
+            .take_if(|_| self.task.options.source_cwd.is_some());
+        self.open(call.id, named, &description);
+    }
+
+    /// The real paths of the files that the task has surely written so far.
+    fn own_files(&self) -> BTreeSet<PathBuf> {
+        let mut files = BTreeSet::new();
+        for tracker in self.trackers.iter().flatten() {
+            tracker.inspect(|log| {
+                let own = log.events.iter().filter(|event| {
+                    event.by.is_certain
+                        && event.by.includes(&self.task.id)
+                        && event.change.after.is_some()
+                });
+                files.extend(own.map(|event| event.change.path.under(&log.root)));
+            });
+        }
+        files
     }
 
     /// Opens a call that replaces these very paths. Unlike [`Self::before`], it follows no symlink among them.
     pub(crate) fn before_replacing(&mut self, id: &str, paths: Vec<PathBuf>) {
-        self.open(id.into(), Some(paths.into_iter().collect()), false);
+        self.open(
+            id.into(),
+            Some(paths.into_iter().collect()),
+            &Description::default(),
+        );
     }
 
     /// Tells the recorder what a [`Self::before_replacing`] call found at a path, and what it left. The caller keeps both in
@@ -170,12 +203,12 @@ impl Recorder {
         self.replaced.extend(path.map(|path| (path, diff)));
     }
 
-    fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, is_edit: bool) {
+    fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, description: &Description) {
         self.after(&id);
         *self.context.cancel.lock() = Cancel::default();
         let mut targets = BTreeMap::new();
         for number in 0..self.trackers.len() {
-            let opened = self.open_call(number, &id, named.as_ref(), is_edit);
+            let opened = self.open_call(number, &id, named.as_ref(), description);
             targets.extend(opened.map(|call| (number, call.targets)));
         }
         let named = named
@@ -202,7 +235,7 @@ impl Recorder {
         number: usize,
         id: &str,
         named: Option<&BTreeSet<PathBuf>>,
-        is_edit: bool,
+        description: &Description,
     ) -> Option<Call> {
         let (context, place) = (&self.context, &self.task.places.all[number]);
         let targets = named.map(|named| {
@@ -219,9 +252,11 @@ impl Recorder {
             task: self.task.id.clone(),
             id: id.into(),
             targets: targets.clone(),
-            is_edit,
-            opened_at: Moment::default(),
-            is_blurred: false,
+            is_edit: description.is_edit,
+            label: description.label.clone(),
+            effects: description.effects.clone(),
+            is_users: description.is_users,
+            ..Call::default()
         };
         let tracker =
             self.trackers[number].get_or_insert_with(|| Tracker::new(place.clone(), context));
@@ -270,7 +305,7 @@ impl Recorder {
             match first {
                 Some(error) if error.code == Code::Limit && place.uses_git => {
                     self.give_up_on_git(number, &error.message);
-                    return self.open_call(number, id, named, is_edit);
+                    return self.open_call(number, id, named, description);
                 }
                 None if targets.is_some() => {}
                 _ => return Some(call),
@@ -355,10 +390,9 @@ impl Recorder {
         let call = Call {
             task: self.task.id.clone(),
             id: id.into(),
-            targets: None,
-            is_edit: false,
             opened_at,
             is_blurred: true,
+            ..Call::default()
         };
         let mut targets = BTreeMap::new();
         for (number, tracker) in self.trackers.iter().enumerate() {

@@ -213,6 +213,8 @@ impl Tracker {
             paths,
             started,
             is_idle,
+            expectation: log.state.expectation(),
+            weighs_layout: &|path| log.state.weighs_layout(path),
             allowance,
             keep_ignored,
             contents,
