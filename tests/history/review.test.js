@@ -115,3 +115,17 @@ test("without a screen, a conflict names each way out", async (t) => {
   assert.match(await pi.command("/receipts undo one f --yes --markers"), /merge f \(with conflict markers/);
   assert.match(read(pi.cwd, "f"), /<{7} yours\nTHREE\n={7}\nline 3\n/);
 });
+
+test("ambiguous files are chosen one by one, each beside the command that was running", async (t) => {
+  const cwd = repository({ f: "f\n", g: "g\n", "suite.sh": "sleep 1.2; echo x >> f; echo x >> g\n" });
+  const tui = await startTui(t, { cwd });
+  await tui.delegate({ tasks: [task(tui, "one", "sh suite.sh")] });
+  await tui.shows(/one inline.*\n ok\b/s);
+  await tui.enter("/receipts rewind one");
+  await tui.shows(/› \[ ] f .*changed during: sh suite\.sh.*\[ ] g .*0 of 2 included/s);
+  tui.keys("Down", "Space", "Enter");
+  await tui.shows(/Rewind 1 receipt in 1 file\?.*restore g.*skip f/s);
+  tui.keys("Enter");
+  await tui.shows(/Rewound/);
+  assert.equal(read(cwd, "f") + read(cwd, "g"), "f\nx\ng\n");
+});
