@@ -127,10 +127,20 @@ export interface TaskRecorder {
   /** Scans before a tool call that can write. */
   before(call: RecordedCall): Promise<undefined>;
   /**
-   * Scans after it, however it ended. Pass `hasWritten` if a file tool reports that it has written: should
+   * Call this right after `before`, and do not run a call that it stops. It also keeps the ignored files
+   * that a command is about to delete.
+   */
+  guard(call: GuardedCall): Promise<GuardVerdict>;
+  /**
+   * Scans after a call, however it ended. Pass `hasWritten` if a file tool reports that it has written: should
    * none of the call's `paths` have changed, the whole tree is scanned, and what is found is `ambiguous`.
    */
   after(callId: string, hasWritten?: boolean | undefined | null): Promise<undefined>;
+  /**
+   * Call this in place of `after` when a tool reports that it has failed. If other agents changed files
+   * while a command ran, it gives a note for the agent that names them.
+   */
+  afterFailing(callId: string): Promise<string | undefined | null>;
   /** Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error. */
   finish(late?: LateFacts | undefined | null): Promise<TaskRecord>;
   /** Stops the scan that is running, if any. The next scan finds what it would have found. */
@@ -885,6 +895,38 @@ export type FileMutationEffect = {
   error?: string;
 };
 
+/** What the guard makes of a call. With no field set, the call may run. */
+export type GuardVerdict = {
+  /** Why the call must not run, for the agent. The recorder has closed the call. */
+  stop?: string;
+  /** Whether the guard must be asked again, with `seen`. */
+  needsSeen?: boolean;
+};
+
+/** A tool call for the guard to look at. */
+export type GuardedCall = {
+  /** The id under which the recorder has just opened it. */
+  id: string;
+  /** The text of a shell's command. */
+  command?: string;
+  /** The file that a `write` replaces, and what it puts there. */
+  write?: GuardedWrite;
+  /** What the agent has been shown or has written. It may be left out until a verdict asks for it. */
+  seen?: Array<SeenText>;
+  /** Whether the guard has stopped this very call before, and so lets it through. */
+  isRepeated?: boolean;
+  /** Whether the user has turned the guard off. It then only takes notes for the task's warnings. */
+  isOff?: boolean;
+};
+
+/** What a `write` is about to do. */
+export type GuardedWrite = {
+  /** The file, absolute or from the task's folder. */
+  path: string;
+  /** Its new text. */
+  content: string;
+};
+
 /** A checkout, pull, merge, rebase or reset. */
 export type HeadMove = {
   /** The path of a submodule or nested repository. Unset for the receipt's own. */
@@ -1448,6 +1490,8 @@ export type ReceiptSettings = {
   /** Gitignore-style patterns for the names of ignored files that are recorded all the same. */
   keepIgnored: Array<string>;
   record: Array<RecordedWork>;
+  /** Whether a call that would destroy someone else's work is stopped once. */
+  guard: boolean;
 };
 
 /** Which kind of agent a receipt is of. */
@@ -1708,6 +1752,14 @@ export type RunOrigin = {
   ticketId?: string;
   /** Whether a workflow script launched it. */
   workflow: boolean;
+};
+
+/** Some text of an agent's conversation. */
+export type SeenText = {
+  /** The text. */
+  text: string;
+  /** The file that it is of, if a file tool read or wrote it. It then says nothing of a file of another name. */
+  path?: string;
 };
 
 /** What to do with pooled sessions. */

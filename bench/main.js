@@ -9,6 +9,7 @@ import { stop } from "../scripts/shell.js";
 import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
 import { batches, firstCall, launch } from "./delegate.js";
 import { cold, evidence } from "./evidence.js";
+import { guard } from "./guard.js";
 import { dropIn, startUp } from "./in-pi.js";
 import { load } from "./load.js";
 import { pure } from "./pure.js";
@@ -40,6 +41,7 @@ const SECTIONS = {
   launch,
   batches,
   receipts,
+  guard,
   recording,
   untracked,
   scaling,

@@ -77,13 +77,15 @@ export class TaskRecording implements CallRecorder {
     this.mayHaveWritten = true;
     const [refusal] = await Promise.all([
       this.#recording?.before(call, signal),
-      call.paths ? undefined : this.#strayWrites?.before(call, signal),
+      // The command runs in the workspace, so the guard of the user's folder has no say.
+      call.paths ? undefined : this.#strayWrites?.before({ ...call, awareness: undefined }, signal),
     ]);
     return refusal;
   }
 
-  async after(id: string, succeeded?: boolean): Promise<void> {
-    await Promise.all([this.#recording?.after(id, succeeded), this.#strayWrites?.after(id)]);
+  async after(id: string, succeeded?: boolean): Promise<string | undefined> {
+    const [note] = await Promise.all([this.#recording?.after(id, succeeded), this.#strayWrites?.after(id)]);
+    return note;
   }
 
   /** Ends the recording, and puts what it found in the task's result. */

@@ -2,6 +2,7 @@
 
 import type { RecordedCall, ToolTraits } from "../../lib/internal.js";
 import type { Sdk } from "../drop-in/sdk-copies.ts";
+import type { Awareness } from "./awareness.ts";
 import { type Input, toolPath } from "./tool-paths.ts";
 
 /** A call as an agent makes it. */
@@ -15,6 +16,10 @@ export interface ToolCall {
 export interface WritingCall extends RecordedCall {
   /** The text of a shell's command. */
   command?: string;
+  /** The text that a `write` puts in its file. */
+  content?: string;
+  /** What the agent that makes the call knows. A call without it is recorded, but not guarded. */
+  awareness?: Awareness;
 }
 
 /** Takes the calls of one agent that can change files. */
@@ -25,10 +30,10 @@ export interface CallRecorder {
    */
   before(call: WritingCall, signal?: AbortSignal): Promise<string | undefined>;
   /**
-   * Await this once the call has ended, however it did.
+   * Await this once the call has ended, however it did. It gives a note if the agent should be told something.
    * @param succeeded Whether the tool reports that it did its work.
    */
-  after(id: string, succeeded?: boolean): Promise<void>;
+  after(id: string, succeeded?: boolean): Promise<string | undefined>;
 }
 
 /** @param cwd The agent's folder. */
@@ -41,5 +46,7 @@ export async function describeCall(
   if (kind === "shell") return typeof input.command === "string" ? { id, command: input.command } : { id, tool };
   // A call whose file is unknown may change any.
   const file = takesPath ? await toolPath(sdk, kind, input, cwd).catch(() => undefined) : undefined;
-  return file === undefined ? { id, tool } : { id, paths: [file], isEdit: kind === "edit" };
+  if (file === undefined) return { id, tool };
+  const content = kind === "write" && typeof input.content === "string" ? input.content : undefined;
+  return { id, paths: [file], isEdit: kind === "edit", content };
 }

@@ -117,7 +117,9 @@ test("each foreground call is told of its own children: parallel, nested, idle, 
 
   write(pi.cwd, { "a.txt": "mine\n" });
   const from = pi.events.length;
-  const { text } = await foreground(pi, pi.model.script("reset", bash("git checkout a.txt"), "Done."));
+  const reset = bash("git checkout a.txt");
+  // The guard stops the first of the two.
+  const { text } = await foreground(pi, pi.model.script("reset", reset, reset, "Done."));
   const alert = /LOST WORK: hand#\w+ .*made by hand in a.txt.* back: (.*)/;
   assert.match(pi.notices(from).join("\n"), alert);
   await pi.command(`${text.match(alert)[1]} --yes`);

@@ -211,7 +211,7 @@ for (const [name, overlapping] of [
   ["in a call that was already open", true],
 ]) {
   test(`a stash that wipes out a sibling's work ${name}, and the user's, is named with the command that brings them back`, async (t) => {
-    const pi = await startPi(t);
+    const pi = await startPi(t, { config: { receipts: { guard: false } } });
     sh(pi.cwd, "echo mine >> b.txt");
     const [written, finished] = [latch(), gate("done")];
     const victim = async () => (overlapping ? await until(written.reached) : true) && writeFile("a.txt", "precious\n");
@@ -282,7 +282,7 @@ test("a task whose Pi is killed has a receipt after the next start, and its undo
   const pi = await startPi(t);
   sh(pi.cwd, "echo mine >> a.txt");
   const running = latch();
-  await pi.ticket([{ prompt: does(pi, "a", bash(`echo child > a.txt; ${running.command}`)) }]);
+  await pi.ticket([{ prompt: does(pi, "a", bash("cat a.txt"), bash(`echo child > a.txt; ${running.command}`)) }]);
   await until(running.reached);
   await pi.stop("SIGKILL");
   running.open();

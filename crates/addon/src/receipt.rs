@@ -7,8 +7,8 @@ use napi::Env;
 use napi_derive::napi;
 use subagents_core::history::{History, RestorePlan, RestoreRequest};
 use subagents_core::receipt::{
-    self, LateFacts, Receipt, RecordOptions, Recorder, Report as ReceiptReport, ScanCanceller,
-    TaskRecord, ToolCall as RecordedCall,
+    self, GuardVerdict, GuardedCall, LateFacts, Receipt, RecordOptions, Recorder,
+    Report as ReceiptReport, ScanCanceller, TaskRecord, ToolCall as RecordedCall,
 };
 use subagents_core::storage;
 use subagents_core::worktree::{self, MonitorStatus};
@@ -139,7 +139,16 @@ impl TaskRecorder {
         })
     }
 
-    /// Scans after it, however it ended. Pass `hasWritten` if a file tool reports that it has written: should
+    /// Call this right after `before`, and do not run a call that it stops. It also keeps the ignored files
+    /// that a command is about to delete.
+    #[napi]
+    pub fn guard(&self, env: &Env, call: Json<GuardedCall>) -> Result<Promise<Json<GuardVerdict>>> {
+        self.recorder.lend(env, move |recorder| {
+            call.read().map(|call| recorder.guard(&call).into())
+        })
+    }
+
+    /// Scans after a call, however it ended. Pass `hasWritten` if a file tool reports that it has written: should
     /// none of the call's `paths` have changed, the whole tree is scanned, and what is found is `ambiguous`.
     #[napi]
     pub fn after(
@@ -156,6 +165,14 @@ impl TaskRecorder {
             }
             Ok(())
         })
+    }
+
+    /// Call this in place of `after` when a tool reports that it has failed. If other agents changed files
+    /// while a command ran, it gives a note for the agent that names them.
+    #[napi]
+    pub fn after_failing(&self, env: &Env, call_id: String) -> Result<Promise<Option<String>>> {
+        self.recorder
+            .lend(env, move |recorder| Ok(recorder.after_failing(&call_id)))
     }
 
     /// Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error.

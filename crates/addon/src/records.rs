@@ -76,6 +76,8 @@ pub fn record_declarations() -> String {
     all.visit::<history::RestoreRequest>();
     all.visit::<receipt::TaskRecord>();
     all.visit::<receipt::ToolCall>();
+    all.visit::<receipt::GuardedCall>();
+    all.visit::<receipt::GuardVerdict>();
     all.visit::<subagents_core::launch::recovery::InterruptedRun>();
     all.visit::<run::RecoveryDescriptor>();
     all.visit::<workspace::ApplyOutcome>();

@@ -3,6 +3,7 @@
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { type ToolTraits, toolTraits } from "../../../lib/internal.js";
 import type { Sdk } from "../../drop-in/sdk-copies.ts";
+import { Awareness } from "../awareness.ts";
 import { type CallRecorder, describeCall, type ToolCall, type WritingCall } from "../tool-calls.ts";
 import type { Inbox } from "./inbox.ts";
 import { launcherOf } from "./launchers.ts";
@@ -58,6 +59,7 @@ export class SessionWatcher {
   readonly session: AgentSession;
   readonly source: Source;
   readonly #sdk: Sdk;
+  readonly #awareness: Awareness;
   /** If not, a script counts as one call that can change anything. */
   readonly #seesNestedCalls: boolean;
   #stretch: Stretch | undefined;
@@ -70,6 +72,7 @@ export class SessionWatcher {
   /** @param sdk The copy of Pi that `session` was built from. */
   constructor(sdk: Sdk, session: AgentSession, source: Source) {
     this.#sdk = sdk;
+    this.#awareness = new Awareness(session);
     this.session = session;
     this.source = source;
     const { agent, dispose } = session;
@@ -93,11 +96,12 @@ export class SessionWatcher {
     agent.afterToolCall = async (context, signal) => {
       const changes = await afterToolCall?.(context, signal);
       const { id, name } = context.toolCall;
-      const text = await harmless(() =>
+      const reports = await harmless(() =>
         source.inbox.takeForResult({ id, name, launcher: launcherOf(session, name) }, context.result),
       );
       // Ahead of the `tool_execution_end` event, on which a launcher may write its own logs into the project.
-      await harmless(() => this.#after(id, !context.isError));
+      const note = await harmless(() => this.#after(id, !context.isError));
+      const text = [reports, note].filter(Boolean).join("\n");
       if (!text) return changes;
       const { content, structuredContent } = changes?.content ? changes : { ...context.result, ...changes };
       // Pi drops the structured content of a result whose content is replaced without it.
@@ -119,7 +123,9 @@ export class SessionWatcher {
     };
     hooks._afterToolCall = async (context, callerId) => {
       const changes = await after.call(session, context, callerId);
-      if (callerId !== undefined) await harmless(() => this.#after(context.toolCall.id, !context.isError));
+      if (callerId === undefined) return changes;
+      this.#awareness.noteNestedResult(context.args, context.result.content);
+      await harmless(() => this.#after(context.toolCall.id, !context.isError));
       return changes;
     };
     return true;
@@ -189,6 +195,7 @@ export class SessionWatcher {
     if (!traits.isRecorded || (traits.kind === "script" && this.#seesNestedCalls)) return undefined;
 
     const call = await describeCall(this.#sdk, toolCall, traits, session.sessionManager.getCwd());
+    call.awareness = this.#awareness;
     const stretch = this.#stretch ?? this.#begin("");
     this.#calls.set(id, { call, mayWait, since: performance.now(), waits: 0 });
     await stretch.beforeWriting?.();
@@ -197,7 +204,7 @@ export class SessionWatcher {
 
   async #after(id: string, succeeded?: boolean) {
     this.source.inbox.callEnded(id);
-    if (this.#calls.delete(id)) await this.#stretch?.work.after(id, succeeded);
+    return this.#calls.delete(id) ? this.#stretch?.work.after(id, succeeded) : undefined;
   }
 
   /**

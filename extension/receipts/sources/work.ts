@@ -47,7 +47,7 @@ export class Work implements CallRecorder {
   }
 
   async after(id: string, succeeded?: boolean) {
-    await (await this.#opened)?.recording.after(id, succeeded);
+    return (await this.#opened)?.recording.after(id, succeeded);
   }
 
   /**

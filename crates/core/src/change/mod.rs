@@ -26,6 +26,7 @@ use gix_hash::ObjectId;
 
 pub use hunks::{DiffLineKind, Hunk};
 pub use merge::OnConflict;
+pub(crate) use rebuilt::is_rebuilt_file;
 pub use rebuilt::is_rebuilt_folder;
 pub(crate) use set::ChangeSet;
 pub use version::FileChange;

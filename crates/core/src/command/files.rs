@@ -5,6 +5,10 @@ use super::shell::Shell;
 use super::word::{self, DEEP, UNKNOWN};
 use super::{Action, Reach};
 
+/// The words of `find` with which its patterns stand for about the files that it picks.
+const EXACT_FIND_WORDS: &str =
+    "-name -iname -type -o -or -a -and -print -print0 -delete -exec -execdir -depth";
+
 impl Shell {
     /// Follows a file utility, if there is a rule for it.
     pub fn file_utility(&mut self, name: &str, words: &[String], input: &str) -> Option<String> {
@@ -198,8 +202,10 @@ impl Shell {
             // The lines of a pattern for files that pass the filter still match that pattern.
             let is_filter =
                 args.operands.len() == start && !args.has("-o -c -n") && input.contains(DEEP);
+            self.has_loose_patterns |= is_filter;
             return Some(if is_filter { input } else { UNKNOWN }.to_owned());
         }
+        self.has_loose_patterns = true;
         let mut globs: Vec<_> = args
             .values("--include -g --glob")
             .filter(|glob| !glob.starts_with('!'))
@@ -268,6 +274,8 @@ impl Shell {
                 return UNKNOWN.to_owned();
             }
             let found = || earlier.clone() + current.as_ref().unwrap_or(&everything);
+            self.has_loose_patterns |=
+                word.starts_with(['-', '!']) && !listed(EXACT_FIND_WORDS, word);
             match &word[..] {
                 "-name" | "-iname" | "-path" | "-ipath" => {
                     let glob = rest.split_off_first().map_or(UNKNOWN, String::as_str);

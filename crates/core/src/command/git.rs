@@ -11,6 +11,9 @@ const LEAVE_FILES: &str = "blame branch cat-file check-attr check-ignore cherry 
     merge-base name-rev notes range-diff reflog remote rev-list rev-parse shortlog show show-branch show-ref status tag \
     version whatchanged";
 
+/// How many exclusions of one command are followed.
+const MAX_SPARES: usize = 16;
+
 const NOTHING: Reach = Reach {
     staged: false,
     unstaged: false,
@@ -31,13 +34,29 @@ const UNSTAGED: Reach = Reach {
 pub struct Index {
     /// What `git add` staged, each with the work tree that it ran in.
     added: Vec<(Target, Target, Reach)>,
+    /// What the pathspecs of those calls left out.
+    excluded: Vec<Target>,
     /// The work tree in which all that was staged before has been unstaged.
     emptied: Option<Target>,
+}
+
+/// What a pathspec leaves out, if it is an exclusion.
+fn exclusion(spec: &str) -> Option<&str> {
+    let long = spec
+        .strip_prefix(":(exclude")
+        .and_then(|rest| Some(rest.split_once(')')?.1));
+    long.or(spec.strip_prefix(":!")).or(spec.strip_prefix(":^"))
 }
 
 impl Shell {
     /// Follows git, if there is a rule for the subcommand.
     pub fn git(&mut self, words: &[String], input: &str) -> Option<String> {
+        let output = self.git_subcommand(words, input);
+        self.spares.clear();
+        output
+    }
+
+    fn git_subcommand(&mut self, words: &[String], input: &str) -> Option<String> {
         let (global, rest) = Args::leading(words, "-C -c --git-dir --work-tree");
         global
             .values("-C")
@@ -76,6 +95,11 @@ impl Shell {
         if args.has("--pathspec-from-file") {
             return None;
         }
+        let excluded = operands.iter().filter_map(|spec| exclusion(spec));
+        self.spares = excluded
+            .take(MAX_SPARES)
+            .flat_map(|spec| self.pathspecs(&[spec]))
+            .collect();
         match &name[..] {
             _ if listed(LEAVE_FILES, name) => args
                 .values("--output")
@@ -94,6 +118,8 @@ impl Shell {
                     .into_iter()
                     .map(|target| (tree.clone(), target, reach));
                 self.index.added.extend(added.take(1024));
+                self.index.excluded.append(&mut self.spares);
+                self.index.excluded.truncate(MAX_SPARES);
             }
             "commit" => self.commit(&args),
             "checkout" | "switch" => self.checkout(name, &args),
@@ -134,6 +160,14 @@ impl Shell {
                     ignored: args.has("-x -X"),
                     ..NOTHING
                 };
+                for pattern in args.values("-e --exclude").take(MAX_SPARES) {
+                    let anywhere = format!("{DEEP}/{}", pattern.trim_matches('/'));
+                    self.spares.push(self.target(&word::glob(&anywhere), true));
+                }
+                // Without `-d` it enters only the folders that git tracks, and the text does not say which.
+                if !args.has("-d") && operands.is_empty() {
+                    self.spares.push(self.target(&word::glob("*/*"), true));
+                }
                 self.destroy_all(Action::Delete, args.paths_from(0), reach);
             }
             "stash" => match if args.dashes == Some(0) { "" } else { first } {
@@ -185,7 +219,12 @@ impl Shell {
                             Action::Stash
                         },
                         tree,
-                        Reach::TRACKED,
+                        // All but a rebase are undone as by `git reset --merge`, which keeps unstaged changes.
+                        if is_undone && name != "rebase" {
+                            STAGED
+                        } else {
+                            Reach::TRACKED
+                        },
                     );
                 } else if is_own {
                     self.write(tree);
@@ -258,6 +297,7 @@ impl Shell {
                 .added
                 .extract_if(.., |(place, ..)| is_near(place))
                 .collect();
+            self.spares.append(&mut self.index.excluded);
             added
                 .into_iter()
                 .for_each(|(_, target, reach)| self.destroy(Action::Commit, target, reach));
@@ -317,14 +357,9 @@ impl Shell {
 
     /// What pathspecs select, which is the whole work tree if there are none. Exclusions are not applied.
     fn pathspecs(&self, pathspecs: &[&str]) -> Vec<Target> {
-        let is_exclusion = |spec: &str| {
-            [":!", ":^", ":(exclude"]
-                .iter()
-                .any(|magic| spec.starts_with(magic))
-        };
         let targets: Vec<_> = pathspecs
             .iter()
-            .filter(|spec| !is_exclusion(spec))
+            .filter(|spec| exclusion(spec).is_none())
             .map(|&spec| match spec.rfind('*') {
                 _ if spec == ":/" => self.work_tree(),
                 _ if spec.starts_with(':') => Target::Unknown,

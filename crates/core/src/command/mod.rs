@@ -56,6 +56,9 @@ pub struct Destruction {
     pub target: Target,
     /// Which kinds of work it happens to.
     pub reach: Reach,
+    /// What it leaves alone within `target`. [`Target::Unknown`] here means that it may leave anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spares: Vec<Target>,
 }
 
 /// What a command does to the work that it reaches.

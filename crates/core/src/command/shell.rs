@@ -30,6 +30,10 @@ pub struct Shell {
     pub effects: Effects,
     pub scope: Scope,
     pub index: git::Index,
+    /// What the git command that is being followed leaves alone.
+    pub spares: Vec<Target>,
+    /// Whether a search has picked files by more than their names, so that a pattern may stand for too many.
+    pub has_loose_patterns: bool,
     functions: BTreeMap<String, Rc<Node>>,
     /// The length of the command, which the stack was sized for.
     length: usize,
@@ -418,7 +422,10 @@ impl Shell {
         if !matches!(action, Action::Commit | Action::DropStash) {
             self.write(target.clone());
         }
+        let is_loose = self.has_loose_patterns && matches!(target, Target::Pattern { .. });
+        let spares = self.spares.iter().cloned();
         let destruction = Destruction {
+            spares: spares.chain(is_loose.then_some(Target::Unknown)).collect(),
             action,
             target,
             reach,

@@ -24,7 +24,8 @@ pub enum UnkeptChange {
 /// The sum of the unkept changes during one task's calls.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Unkept {
-    pub(super) made: BTreeSet<RepoPath>,
+    /// The paths of the things that the task made.
+    pub made: BTreeSet<RepoPath>,
     /// The path at which the task found each thing that has moved, by its path now.
     pub moved_from: BTreeMap<RepoPath, RepoPath>,
     /// The paths at which the task found the things that are gone.

@@ -4,26 +4,37 @@
 //! |---|---|
 //! | a concurrent task's | a line that it added is gone, or its change is taken back |
 //! | an earlier task's | a shell command put the file back to HEAD |
-//! | the user's, uncommitted | the file is back at HEAD, or none of their lines is left and no `edit` did it |
+//! | the user's, uncommitted | the file is back at HEAD; or, other than by an `edit`, a line is put back, a line is only deleted, or none is left |
+//! | anyone's | the task overwrote a line that the guard knew it had not seen |
 //!
+//! A line that is only reformatted is not gone.
 //! In each case the work must still be missing when the task ends. Where several tasks can have done
 //! it, the last of them to end says so.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
+use super::guard::{DroppedLine, Notes};
+use super::lines::{Wording, only_in, surplus};
 use super::steps::make_change;
+use super::task_file::StoredTask;
 use super::task_log::TaskLog;
 use crate::base::path::RepoPath;
 use crate::change::Diff;
+use crate::change::committed::Committed;
 use crate::disk::Moment;
+use crate::git::program::Git;
+use crate::git::trees::Trees;
+use crate::git::{Repository, parse_id};
 use crate::log::contents::Contents;
-use crate::log::observed::{Location, ObservedVersion, same};
+use crate::log::observed::{Location, Missing, ObservedVersion, same};
 use crate::log::{Event, Origin, TaskId};
+use crate::{Cancel, OrLog};
 
 /// How many of a file's latest changes are looked at, so that a long history stays cheap.
 const MAX_EVENTS: usize = 64;
@@ -59,13 +70,22 @@ struct Judge<'a, R> {
     contents: &'a Contents,
     started: Moment,
     read_from_git: R,
+    notes: &'a Notes,
+    committed: Committed,
+    /// The trees that HEAD has lately pointed to, by the root of each repository that was asked.
+    recent_trees: RefCell<BTreeMap<PathBuf, Vec<ObjectId>>>,
     /// The files that were moved, and the contents that turned up at a new path.
     moved_paths: BTreeSet<&'a RepoPath>,
     moved_contents: BTreeSet<ObjectId>,
 }
 
-/// `started` is when the task began.
-pub fn find<'a>(task_log: &'a TaskLog, started: Moment, contents: &'a Contents) -> Vec<Loss<'a>> {
+/// The work that is missing now, and that the task took away.
+pub(super) fn find<'a>(
+    task: &StoredTask,
+    task_log: &'a TaskLog,
+    notes: &'a Notes,
+    contents: &'a Contents,
+) -> Vec<Loss<'a>> {
     let histories = task_log.histories();
     let arrivals = || {
         let survivors = histories.values().filter(|history| {
@@ -82,7 +102,10 @@ pub fn find<'a>(task_log: &'a TaskLog, started: Moment, contents: &'a Contents) 
     let judge = Judge {
         task_log,
         contents,
-        started,
+        started: task.created,
+        notes,
+        committed: Committed::under(&task.places.root),
+        recent_trees: RefCell::default(),
         read_from_git: task_log.git_reader(contents.limits.max_file_bytes),
         moved_paths: arrivals().filter_map(source).collect(),
         moved_contents: arrivals()
@@ -108,9 +131,11 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
             .iter()
             .filter_map(|work| Some((work, self.culprit(work, history, now)?)))
             .collect_vec();
+        let unseen = self.unseen_losses(history);
         let culprit = lost
             .iter()
             .map(|(_, culprit)| *culprit)
+            .chain(unseen.iter().map(|(_, culprit)| *culprit))
             .min_by_key(|culprit| culprit.scan)?;
 
         let merge = |diff, file| make_change(diff, Some(file), self.contents)?;
@@ -143,11 +168,68 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
                 .join(" or "),
             victims: lost
                 .iter()
+                // The guard knows better whose the lines are that the log cannot place.
+                .filter(|(work, _)| work.author.is_some() || unseen.is_empty())
                 .map(|(work, _)| work.author.map(|task| self.task_log.label(task).into()))
+                .chain(unseen.iter().map(|(line, _)| line.owner.clone()))
                 .collect(),
             events: history.to_vec(),
             now,
             rescued: is_kept.then_some(rescued),
+        })
+    }
+
+    /// The lines that the task overwrote unseen and that are still missing, each with the step that did it.
+    fn unseen_losses(&self, history: &[&'a Event]) -> Vec<(&'a DroppedLine, &'a Event)> {
+        let last = &history[history.len() - 1].change;
+        let Some(noted) = self.notes.dropped.get(&last.path) else {
+            return Vec::new();
+        };
+        let present = self.contents.read(last.after);
+        let taken_by = |step: &'a Event| {
+            let before = self.contents.read(step.change.before)?;
+            let removed = only_in(&before, &self.contents.read(step.change.after)?);
+            let missing = only_in(&before, present.as_ref()?);
+            let lost = noted.iter().filter(|(wording, line)| {
+                !line.was_seen && removed.contains_key(wording) && missing.contains_key(wording)
+            });
+            Some(lost.map(|(_, line)| (line, step)).collect_vec())
+        };
+        let steps = history.iter().copied();
+        let own = steps.filter(|step| step.by.includes(&self.task_log.task) && !step.by.by_edit);
+        own.filter_map(taken_by).flatten().collect()
+    }
+
+    /// Whether one of the commits that HEAD has lately been at holds this blob at `path`. That the
+    /// repository has the blob is not enough: staging a file puts it there too.
+    fn was_in_head(&self, path: &RepoPath, id: ObjectId) -> bool {
+        let list = |repository: &Repository| {
+            let question = [
+                "log",
+                "--walk-reflogs",
+                "--no-show-signature",
+                "-n256",
+                "--format=%T",
+                "HEAD",
+                "--",
+            ];
+            let text = Git::at(&repository.root)
+                .args(question)
+                .run(&Cancel::default());
+            let text = text.or_log("reading HEAD's reflog").unwrap_or_default();
+            text.lines()
+                .filter_map(|line| parse_id(line).ok())
+                .unique()
+                .collect()
+        };
+        let mut known = self.recent_trees.borrow_mut();
+        let mut holders = self.committed.by_repository([path].into_iter());
+        holders.any(|(repository, paths)| {
+            let recent = known.entry(repository.root.clone()).or_insert_with(|| list(&repository));
+            let mut trees = Trees::new(&repository.objects);
+            recent.iter().cartesian_product(paths.keys()).any(|(tree, inside)| {
+                matches!(trees.find_file(Some(*tree), inside.bytes()), Ok(Some(found)) if found.id == id)
+            })
         })
     }
 
@@ -192,13 +274,26 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
                 .find(|step| step.change.is_clean && is_same(step.change.after, now));
         };
         let added = surplus(&result, &base);
-        let missing = &added & &surplus(&result, &present);
+        let gone = only_in(&result, &present);
+        let mut missing = &added & &surplus(&result, &present);
+        missing.retain(|line| gone.contains_key(&Wording::of(line)));
+        let is_all_missing =
+            (added.difference(&missing)).all(|line| !Wording::of(line).has_words());
+        // The lines that the work had replaced, and that are back.
+        let replaced = surplus(&base, &result);
+        let is_back = |line: &&[u8]| replaced.contains(line) && Wording::of(line).has_words();
+        let put_back = BTreeSet::from_iter(surplus(&present, &result).into_iter().filter(is_back));
+        let noted = self.notes.dropped.get(&first.path);
+        let is_unseen = |line: &&[u8]| {
+            let wording = Wording::of(line);
+            let noted = noted.and_then(|noted| noted.get(&wording));
+            wording.has_words() && noted.is_none_or(|noted| !noted.was_seen)
+        };
         let is_taken_back =
             present.lines().eq(base.lines()) && (now.is_some() || work.result.is_some());
         if missing.is_empty()
             && !is_taken_back
-            && !(added.is_empty()
-                && is_subset(&surplus(&base, &result), &surplus(&present, &result)))
+            && !(added.is_empty() && is_subset(&replaced, &surplus(&present, &result)))
         {
             return None;
         }
@@ -226,9 +321,18 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
                     is_reverted || !removed.is_disjoint(&missing) || (holds_work && after == base)
                 }
                 Some(_) => is_reverted && step.by.by_shell,
+                None if step.by.by_edit => is_reverted,
+                None if is_reverted => {
+                    let is_deliberate = !missing.is_empty()
+                        && put_back.is_empty()
+                        && !missing.iter().any(is_unseen);
+                    step.by.by_shell || noted.is_none() || !is_deliberate
+                }
                 None => {
-                    is_reverted
-                        || (!step.by.by_edit && missing == added && is_subset(&added, &removed))
+                    let (taken, written) = (&missing & &removed, surplus(&after, &before));
+                    let is_wiped_out = written.is_empty() || (is_all_missing && taken == missing);
+                    (!taken.is_empty() && !written.is_disjoint(&put_back))
+                        || (is_wiped_out && taken.iter().any(is_unseen))
                 }
             }
         })
@@ -244,12 +348,17 @@ impl<'a, R: Fn(&RepoPath, ObjectId) -> Option<Vec<u8>>> Judge<'a, R> {
         // A task that moves HEAD can commit the work and then leave the branch.
         let is_in_history = || {
             task_log.has_committed
-                && old_content.is_some_and(|id| (self.read_from_git)(&change.path, id).is_some())
+                && old_content.is_some_and(|id| self.was_in_head(&change.path, id))
         };
+        // What was out of sight, as a file of a commit that is gone is, is not known to be anyone's work.
+        let was_hidden = change
+            .before
+            .is_some_and(|before| before.location == Location::Nowhere(Missing::WasHidden));
         step.by.able.contains(&task_log.task)
             && step.by.able.iter().any(|task| Some(task) != work.author)
             && !is_left_to_another
             && !change.was_clean
+            && !was_hidden
             && !change
                 .before
                 .zip(change.after)
@@ -298,23 +407,4 @@ fn works<'a>(history: &[&'a Event]) -> Vec<Work<'a>> {
 /// Whether `lines` has any, and all of them are in `others`.
 fn is_subset(lines: &BTreeSet<&[u8]>, others: &BTreeSet<&[u8]>) -> bool {
     !lines.is_empty() && lines.is_subset(others)
-}
-
-/// The lines, not blank, that `text` has more often than `other`.
-fn surplus<'a>(text: &'a [u8], other: &[u8]) -> BTreeSet<&'a [u8]> {
-    let mut counts: FxHashMap<&[u8], isize> = FxHashMap::default();
-    other
-        .lines()
-        .for_each(|line| *counts.entry(line.trim_ascii()).or_default() += 1);
-    let is_extra = |line: &&[u8]| {
-        let left = counts.get_mut(*line).map_or(-1, |count| {
-            *count -= 1;
-            *count
-        });
-        !line.is_empty() && left < 0
-    };
-    text.lines()
-        .map(<[u8]>::trim_ascii)
-        .filter(is_extra)
-        .collect()
 }

@@ -6,6 +6,8 @@
 //! with a patch (`build`), which is stored with a summary and warnings (`report`).
 
 pub(crate) mod build;
+mod guard;
+mod lines;
 mod lost_work;
 pub(crate) mod messages;
 mod migrate;
@@ -26,6 +28,7 @@ pub(crate) mod writers;
 use std::path::{Path, PathBuf};
 
 pub use crate::store::ReceiptLimits;
+pub use guard::{GuardVerdict, GuardedCall, GuardedWrite, SeenText};
 pub use recorder::{Recorder, ScanCanceller};
 pub use types::*;
 

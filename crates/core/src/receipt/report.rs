@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::build::{BuiltReceipt, add_history, build_receipt};
+use super::guard::{Notes, RecentReceipts};
 use super::net_change::{NetChange, Obstacle, Replacements, net_changes};
 use super::records::{Records, StoredReceipt};
 use super::summary::summarise;
 use super::task_file::StoredTask;
 use super::task_log::TaskLog;
 use super::{Notice, NoticeKind, Report, TaskRecord, notices, rescue};
-use crate::base::path::{self, sorted_names};
+use crate::base::path::{self, RepoPath, sorted_names};
 use crate::log::contents::Contents;
 use crate::log::observed::Missing;
 use crate::store::blobs;
@@ -28,6 +29,7 @@ pub struct Observations {
     pub blind_spot: Option<String>,
     /// The files that an apply replaced.
     pub replaced: Replacements,
+    pub(super) guard_notes: Notes,
 }
 
 pub fn store_and_report(
@@ -66,10 +68,12 @@ pub fn store_and_report(
     let BuiltReceipt { mut stored, patch } =
         build_receipt(task, task_log, &task.id, &changes, contents);
     add_history(&mut stored, task_log, &changes);
+    stored.vanished = &stored.vanished - &seen.guard_notes.kept_folders;
     stored.unseen = unknown
         .or(seen.blind_spot.as_ref().filter(|_| task_log.has_used_shell))
         .cloned();
-    let mut found = warnings(task, task_log, &changes, &stored, &own);
+    let swept = swept_into_commit(task, task_log, &own, &seen.guard_notes, contents);
+    let mut found = warnings(task, &changes, &stored, swept);
     found.extend(unknown.map(|reason| {
         Notice::warning(
             NoticeKind::Incomplete,
@@ -77,7 +81,14 @@ pub fn store_and_report(
         )
     }));
     if stored.receipt.applied {
-        record.lost_work = rescue::lost_work(task, task_log, &changes, &stored.receipt, contents);
+        record.lost_work = rescue::lost_work(
+            task,
+            task_log,
+            &changes,
+            &stored.receipt,
+            &seen.guard_notes,
+            contents,
+        );
         stored.holds_only_copy |= !record.lost_work.is_empty();
     } else {
         let ignored = changes
@@ -132,18 +143,35 @@ pub fn store_and_report(
     record.with_notices(notices)
 }
 
-/// The warnings about what the task did to particular files. `own` are the real paths of its changes.
-fn warnings(
+/// The files in which the task committed work of others. `own` are the real paths of its changes.
+///
+/// The main agent may commit what its earlier prompts and its children did, so for it only the user's
+/// work counts, and that of agents that are still running.
+fn swept_into_commit(
     task: &StoredTask,
     task_log: &TaskLog,
+    own: &BTreeSet<PathBuf>,
+    notes: &Notes,
+    contents: &Contents,
+) -> Vec<String> {
+    let receipts = RecentReceipts::new(contents);
+    let is_swept = |path: &&RepoPath| {
+        let file = path.under(&task.places.root);
+        let is_an_agents = || task.options.is_prompt() && receipts.edits_of(&file).next().is_some();
+        notes.swept.contains(*path) || !(own.contains(&file) || is_an_agents())
+    };
+    let is_at_home = task.options.source_cwd.is_none();
+    let committed = task_log.newly_committed.iter();
+    sorted_names(committed.filter(|path| is_at_home && task_log.has_committed && is_swept(path)))
+}
+
+/// The warnings about what the task did to particular files.
+fn warnings(
+    task: &StoredTask,
     changes: &[NetChange],
     stored: &StoredReceipt,
-    own: &BTreeSet<PathBuf>,
+    swept: Vec<String>,
 ) -> Vec<Notice> {
-    let is_child_at_home = stored.receipt.applied && !task.options.is_prompt();
-    let swept = task_log.newly_committed.iter().filter(|path| {
-        is_child_at_home && task_log.has_committed && !own.contains(&path.under(&task.places.root))
-    });
     let lacks_room = |net: &&NetChange| {
         net.is_own() && net.obstacle() == Some(Obstacle::NotKept(Missing::NoRoom))
     };
@@ -156,7 +184,7 @@ fn warnings(
         (
             NoticeKind::SweptIntoCommit,
             "committed changes that were not its own",
-            sorted_names(swept),
+            swept,
         ),
         (
             NoticeKind::NotKept,

@@ -1,6 +1,7 @@
 //! The undo that brings lost work back: that of the task's own receipt, or of one made for the purpose.
 
 use super::build::{BuiltReceipt, build_receipt};
+use super::guard::Notes;
 use super::lost_work::{self, Loss};
 use super::net_change::NetChange;
 use super::records::Records;
@@ -15,14 +16,15 @@ use crate::log::observed::same;
 use crate::store::files;
 
 /// The work that the task lost, once for each victim, with the undo that brings it back.
-pub fn lost_work(
+pub(super) fn lost_work(
     task: &StoredTask,
     task_log: &TaskLog,
     changes: &[NetChange],
     receipt: &Receipt,
+    notes: &Notes,
     contents: &Contents,
 ) -> Vec<LostWork> {
-    let losses = lost_work::find(task_log, task.created, contents);
+    let losses = lost_work::find(task, task_log, notes, contents);
     let kept = Vec::from_iter(losses.iter().filter(|loss| loss.rescued.is_some()));
     let remedy = (!kept.is_empty()).then(|| {
         plain_undo(&kept, changes, receipt)

@@ -178,3 +178,42 @@ fn a_commit_that_sweeps_up_the_users_work_is_named() {
         [""; 0]
     );
 }
+
+#[test]
+fn one_of_the_users_lines_is_lost_when_it_is_put_back_or_only_deleted() {
+    for (work, losses) in [
+        ("sed -i 's/first edit/1/' big", 1),
+        ("sed -i '/first edit/d' big", 1),
+        ("sed -i 's/first edit/improved/' big", 0),
+        ("sed -i 's/ edit/    edit;/' big", 0),
+    ] {
+        let scene = Scene::new(
+            Repo::new(),
+            "sed -i '1s/.*/first edit/; 9s/.*/second edit/' big",
+        );
+        assert_eq!(scene.task(work).lost_work.len(), losses, "{work}");
+    }
+}
+
+#[test]
+fn staged_work_is_lost_when_head_moves_over_it() {
+    let staged = "git branch other; echo x >> b; commit; echo mine >> a; git add a";
+    for (work, losses) in [
+        ("git reset -q --hard HEAD~1", 1),
+        ("git checkout -qf other", 1),
+        ("git commit -qm theirs; git checkout -q other", 0),
+    ] {
+        let scene = Scene::new(Repo::new(), staged);
+        assert_eq!(scene.task(work).lost_work.len(), losses, "{work}");
+    }
+}
+
+#[test]
+fn pruning_a_branch_in_a_clean_tree_loses_no_uncommitted_work() {
+    let scene = Scene::new(
+        Repo::new(),
+        "git checkout -qb feat; echo x >> a; echo x > new; commit",
+    );
+    let prune = "git checkout -q -; git branch -qD feat; git reflog expire --expire=now --all; git gc -q --prune=now";
+    assert_eq!(scene.task(prune).lost_work, []);
+}

@@ -2,6 +2,7 @@
 
 mod attribution;
 mod evidence;
+mod guard;
 mod keeping;
 mod lost_work;
 mod review;

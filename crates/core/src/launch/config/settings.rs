@@ -181,6 +181,8 @@ pub struct ReceiptSettings {
     /// Gitignore-style patterns for the names of ignored files that are recorded all the same.
     pub keep_ignored: Vec<String>,
     pub record: Vec<RecordedWork>,
+    /// Whether a call that would destroy someone else's work is stopped once.
+    pub guard: bool,
 }
 
 impl Default for ReceiptSettings {
@@ -198,6 +200,7 @@ impl Default for ReceiptSettings {
                 RecordedWork::Subagents,
                 RecordedWork::Prompts,
             ],
+            guard: true,
         }
     }
 }

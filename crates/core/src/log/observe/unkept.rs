@@ -2,21 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use bstr::ByteSlice;
-
 use super::Observer;
 use super::candidates::{Before, Candidate};
 use crate::base::path::RepoPath;
-use crate::change::is_rebuilt_folder;
+use crate::change::{is_rebuilt_file, is_rebuilt_folder};
 use crate::disk::{Folder, birth_time};
 use crate::log::PathState;
 use crate::log::tree::TreeDelta;
 use crate::log::unkept::UnkeptChange;
 use crate::worktree::FileState;
-
-/// How the names end of the files that a tool makes again, or that hold nothing of the user's.
-const REBUILT_FILES: &str = ".DS_Store .a .class .coverage .d .dll .dylib .eslintcache .exe .gcda \
-    .gcno .lock .map .o .pid .pyc .pyo .so .swp .tsbuildinfo -journal -shm -wal Thumbs.db";
 
 impl Observer<'_> {
     /// The folders of `delta` that a tool rebuilds. Some are ignored only by a `.gitignore` inside them.
@@ -38,12 +32,8 @@ impl Observer<'_> {
     /// Whether a tool makes the unkept thing at `path` again, so that nothing is lost with it.
     pub(super) fn is_rebuilt(&self, path: &RepoPath) -> bool {
         let is_ignored_file = matches!(self.tree.files.get(path), Some(PathState::Ignored(_)));
-        let has_ending = || {
-            REBUILT_FILES
-                .split(' ')
-                .any(|end| path.name().ends_with_str(end))
-        };
-        path.is_within(&self.tree.rebuilt_folders) || (is_ignored_file && has_ending())
+        path.is_within(&self.tree.rebuilt_folders)
+            || (is_ignored_file && is_rebuilt_file(path.name()))
     }
 
     pub(super) fn unkept_changes(

@@ -38,6 +38,7 @@ impl Recorder {
             failure,
             blind_spot: self.blind_spot(&task_log),
             replaced: std::mem::take(&mut self.replaced),
+            guard_notes: std::mem::take(&mut self.guard_notes),
         };
 
         let contents = &self.context.contents;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod finish;
+mod guarding;
 mod tracker;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::build::survey_private_files;
+use super::guard::Notes;
 use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
 use super::{Caller, RecordOptions, ToolCall, writers};
@@ -42,6 +44,7 @@ pub struct Recorder {
     /// The real paths that file tools wrote.
     written: BTreeSet<PathBuf>,
     replaced: Replacements,
+    guard_notes: Notes,
     _writers: Vec<Lock>,
 }
 
@@ -138,6 +141,7 @@ impl Recorder {
             open: BTreeMap::new(),
             written: BTreeSet::new(),
             replaced: Replacements::new(),
+            guard_notes: Notes::default(),
             _writers: Vec::new(),
         }
     }
