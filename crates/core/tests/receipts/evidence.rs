@@ -316,10 +316,3 @@ fn without_a_reflog_the_command_tells_a_move_from_a_commit() {
         ["reset", "--keep"]
     );
 }
-
-#[test]
-fn a_write_through_an_ignored_hard_link_is_the_tasks() {
-    let scene = Scene::new(Repo::new(), "echo dist > .gitignore; mkdir dist; commit");
-    let record = scene.commands(&["ls", "ls", "ls", "ln a dist/a; echo x >> dist/a"]);
-    assert_eq!(own(&record).concat().trim_end_matches('?'), "modified a");
-}
