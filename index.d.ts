@@ -2,6 +2,8 @@
 
 /** A copy of a repository, whose changes can be applied to the original. */
 export interface IsolatedWorkspace {
+  /** The id that its proposal will have. */
+  readonly id: string;
   /** The folder in the copy that stands for the task's. */
   readonly cwd: string;
   /** The root of the copy. */
@@ -955,7 +957,7 @@ export type HistoryEntry = {
 
 /** The newest receipts that match a query. */
 export type HistoryPage = {
-  /** Running tasks first, then the newest. */
+  /** Running tasks first, then held proposals, then the newest. */
   entries: Array<HistoryEntry>;
   /** How many match in all. */
   total: number;
@@ -980,7 +982,7 @@ export type HistoryQuery = {
 
 /** Why a proposal has not been applied. */
 export type HoldReason =
-  "review" | "failed" | "cancelled" | "interrupted" | "conflict" | "apply-failed" | "earlier-release";
+  "review" | "failed" | "cancelled" | "interrupted" | "conflict" | "apply-failed" | "earlier-release" | "undone";
 
 /** A run of a file's old lines, and the new lines that replace it. Lines count from zero. */
 export type Hunk = { oldStart: number; oldLines: number; newStart: number; newLines: number };
@@ -1048,6 +1050,10 @@ export type LateFacts = {
   transcript?: string;
   /** What the task cost, in dollars. */
   cost?: number;
+  /** The model that the task ended with, as `provider/id`. */
+  model?: string;
+  /** The last thing that the agent said. */
+  answer?: string;
 };
 
 /** A task with everything decided. Fields named as a task's are that field, resolved. */
@@ -1298,6 +1304,7 @@ export type NoticeKind =
   | "ignored-in-workspace"
   | "left-workspace"
   | "rolled-back"
+  | "held-again"
   | "other";
 
 /** What to do if some files conflict. */
@@ -1409,6 +1416,10 @@ export type ReceiptAbout = {
   transcript?: string;
   /** What it cost, in dollars. */
   cost?: number;
+  /** The model that it ended with, as `provider/id`. */
+  model?: string;
+  /** The last thing that it said. Only the first 2,000 characters are kept. */
+  answer?: string;
 };
 
 /** A receipt's changes, laid out for review. */
@@ -1498,7 +1509,7 @@ export type ReceiptSettings = {
 export type ReceiptSource = "delegate" | "subagent" | "prompt";
 
 /** Whether a receipt's changes are in the files. */
-export type ReceiptState = "running" | "applied" | "partly-undone" | "undone" | "unapplied";
+export type ReceiptState = "running" | "applied" | "partly-undone" | "undone" | "unapplied" | "held";
 
 /** Which task to record. */
 export type RecordOptions = {
@@ -1512,6 +1523,8 @@ export type RecordOptions = {
   limits?: Partial<ReceiptLimits>;
   /** If `cwd` is in a workspace, the user's folder that it stands for. */
   sourceCwd?: string;
+  /** The id of that workspace, if it is isolated. The receipt takes it, and so has its proposal's id. */
+  workspaceId?: string;
   /** Who the task is, for the history. */
   about?: ReceiptAbout;
 };

@@ -10,6 +10,7 @@ import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
 import { batches, firstCall, launch } from "./delegate.js";
 import { cold, evidence } from "./evidence.js";
 import { guard } from "./guard.js";
+import { history } from "./history.js";
 import { dropIn, startUp } from "./in-pi.js";
 import { load } from "./load.js";
 import { pure } from "./pure.js";
@@ -46,6 +47,7 @@ const SECTIONS = {
   untracked,
   scaling,
   load,
+  history,
   workspaces,
 };
 

@@ -1,10 +1,11 @@
 // Connects a task to the receipts: it opens the task's recording, and puts the receipt in the task's result.
 
-import type { RecordOptions, TaskRecord } from "../../lib/internal.js";
+import type { LateFacts, RecordOptions, TaskRecord } from "../../lib/internal.js";
 import { warningsOf } from "../receipts/notices.ts";
 import { Recording } from "../receipts/recording.ts";
 import type { CallRecorder, WritingCall } from "../receipts/tool-calls.ts";
 import type { Dispatch } from "./dispatch.ts";
+import type { TaskResult } from "./result.ts";
 import type { Task } from "./task.ts";
 import { StrayWrites, type Workspace } from "./workspace.ts";
 
@@ -33,11 +34,15 @@ export function recordOptions(
       agent: launch.agent.name,
       prompt: launch.task,
       runId: result.runId,
+      ...lateFacts(result),
       transcript,
-      cost: result.usage.cost.total,
       ...parent.origin,
     },
   };
+}
+
+function lateFacts({ sessionFile, usage, model, output }: TaskResult): LateFacts {
+  return { transcript: sessionFile, cost: usage.cost.total, model, answer: output || undefined };
 }
 
 /** Puts what a recorder found in the task's result. */
@@ -68,7 +73,12 @@ export class TaskRecording implements CallRecorder {
     const { receipts } = dispatch.delegation;
     const options = recordOptions(dispatch, task, transcript);
     const cwd = workspace?.cwd ?? options.cwd;
-    this.#recording = new Recording(receipts, { ...options, cwd, sourceCwd: workspace && options.cwd });
+    this.#recording = new Recording(receipts, {
+      ...options,
+      cwd,
+      sourceCwd: workspace && options.cwd,
+      workspaceId: workspace?.id,
+    });
     this.#strayWrites = workspace && new StrayWrites(receipts, options, workspace);
   }
 
@@ -92,7 +102,7 @@ export class TaskRecording implements CallRecorder {
   async finish(): Promise<TaskRecord | undefined> {
     const { result, label } = this.#task;
     if (!this.#recording) return undefined;
-    const record = await this.#recording.finish({ transcript: result.sessionFile, cost: result.usage.cost.total });
+    const record = await this.#recording.finish(lateFacts(result));
     if (record) report(this.#task, record);
     else result.warnings.push(`WARNING: ${label} has no receipt: ${this.#recording.failure}`);
     await this.#strayWrites?.finish(this.#task);

@@ -14,7 +14,10 @@ import type { WritingCall } from "../receipts/tool-calls.ts";
 import { someOf } from "../text.ts";
 import type { Task } from "./task.ts";
 
-export type Workspace = Pick<IsolatedWorkspace, "cwd" | "root" | "source" | "leftOut">;
+export type Workspace = Pick<IsolatedWorkspace, "cwd" | "root" | "source" | "leftOut"> & {
+  /** Unset for a scratch workspace, which has no proposal. */
+  id?: string;
+};
 
 const LISTED = 10;
 const WHY_LEFT_OUT: Record<LeftOutReason, string> = {

@@ -1,8 +1,13 @@
 // Applying and discarding a proposal for people: a preview, a question, and then the change.
 
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { loadDelegateConfig, type OnConflict, type Proposal } from "../../lib/internal.js";
-import type { Delegation } from "../delegate/delegation.ts";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import {
+  type DelegateConfig,
+  loadDelegateConfig,
+  type OnConflict,
+  type Proposal,
+  type Proposals,
+} from "../../lib/internal.js";
 import type { Choice } from "../receipts/ui/diff-view.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { count } from "../text.ts";
@@ -16,6 +21,15 @@ const WAYS_OUT = {
   stop: "Keep it for later",
 };
 
+/** What applying and discarding need from the Pi session, whether `/delegate` or `/receipts` asks. */
+export interface ProposalHost {
+  pi: ExtensionAPI;
+  ctx: ExtensionContext;
+  agentDir: string;
+  proposals: Proposals;
+  lastGoodConfig?: DelegateConfig;
+}
+
 export interface ApplyChoices {
   files?: string[];
   hunks?: Choice["hunks"];
@@ -26,13 +40,13 @@ export interface ApplyChoices {
 
 /** Gives what came of it. */
 export async function apply(
-  delegation: Delegation,
+  host: ProposalHost,
   ctx: ExtensionContext,
   proposal: Proposal,
   { files, hunks, onConflict, yes }: ApplyChoices,
 ): Promise<string> {
   const { id, label } = proposal;
-  const { proposals, agentDir, lastGoodConfig } = delegation;
+  const { proposals, agentDir, lastGoodConfig } = host;
   const plan = await proposals.preview({ id, files, hunks, onConflict: onConflict ?? "skip" });
   const clashes = `Proposal ${id} conflicts with what has changed since:\n${conflictLines(plan.conflicts)}`;
 
@@ -53,7 +67,7 @@ export async function apply(
     );
     const chosen = offered.find((way) => WAYS_OUT[way] === answer) ?? "stop";
     if (chosen === "stop") return UNCHANGED;
-    if (chosen === "discard") return discard(delegation, ctx, proposal);
+    if (chosen === "discard") return discard(host, ctx, proposal);
     onConflict = chosen;
   } else if (!yes && plan.appliedFiles.length > 0) {
     const question = `Apply ${hunks ? "the chosen lines in " : ""}${count(plan.appliedFiles.length, "file")} of proposal ${id}, ${inline(label)}?`;
@@ -64,12 +78,12 @@ export async function apply(
   const { config } = await loadDelegateConfig(agentDir, lastGoodConfig);
   const outcome = await proposals.apply({ id, files, hunks, onConflict, limits: config.receipts });
   const report = appliedText(id, outcome);
-  if (outcome.appliedFiles.length > 0) tellModel(delegation, `The user ran /delegate apply. ${report}`);
+  if (outcome.appliedFiles.length > 0) tellModel(host, `The user ran /delegate apply. ${report}`);
   return report;
 }
 
 export async function discard(
-  delegation: Delegation,
+  host: ProposalHost,
   ctx: ExtensionContext,
   { id, label, files }: Proposal,
   yes = false,
@@ -77,8 +91,8 @@ export async function discard(
   const lost = `Its changes to these files are lost for good: ${names(files.map(({ path }) => path))}`;
   const refusal = yes ? undefined : await confirm(ctx, `Discard proposal ${id}, ${inline(label)}?`, lost);
   if (refusal) return refusal;
-  await delegation.proposals.discard(id);
-  tellModel(delegation, `The user discarded proposal ${id}, of ${label}.`);
+  await host.proposals.discard(id);
+  tellModel(host, `The user discarded proposal ${id}, of ${label}.`);
   return `Discarded proposal ${id}.`;
 }
 
@@ -93,6 +107,6 @@ async function confirm(
 }
 
 /** The model would otherwise go on believing that the proposal is held. */
-function tellModel({ pi }: Delegation, content: string): void {
+function tellModel({ pi }: ProposalHost, content: string): void {
   pi.sendMessage({ customType: "delegate_proposal", content, display: false }, { deliverAs: "nextTurn" });
 }

@@ -3,13 +3,12 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Proposal } from "../../lib/internal.js";
 import type { Arguments } from "../arguments.ts";
-import type { Delegation } from "../delegate/delegation.ts";
 import { showOverlay } from "../overlay.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { diffText } from "../receipts/ui/text.ts";
 import { say } from "../terminal.ts";
 import { count, messageOf } from "../text.ts";
-import { apply, discard } from "./actions.ts";
+import { apply, discard, type ProposalHost } from "./actions.ts";
 import { listText, summary } from "./text.ts";
 import { ListView, type ProposalRequest, ReviewView } from "./views.ts";
 
@@ -25,10 +24,10 @@ export const PROPOSAL_SUBCOMMANDS = {
 type Subcommand = keyof typeof PROPOSAL_SUBCOMMANDS;
 
 export class ProposalCommands {
-  readonly #delegation: Delegation;
+  readonly #host: ProposalHost;
 
-  constructor(delegation: Delegation) {
-    this.#delegation = delegation;
+  constructor(host: ProposalHost) {
+    this.#host = host;
   }
 
   /** Gives any reply that it has not shown itself. */
@@ -43,13 +42,13 @@ export class ProposalCommands {
 
     const proposal = await this.#find(name);
     const [files, yes] = [named.length > 0 ? named : undefined, flags.has("yes")];
-    if (subcommand === "discard") return discard(this.#delegation, ctx, proposal, yes);
+    if (subcommand === "discard") return discard(this.#host, ctx, proposal, yes);
     if (subcommand === "apply") {
       const onConflict = flags.has("markers") ? "markers" : flags.has("clean") ? "skip" : undefined;
-      return apply(this.#delegation, ctx, proposal, { files, onConflict, yes });
+      return apply(this.#host, ctx, proposal, { files, onConflict, yes });
     }
     if (ctx.mode === "tui") return void (await this.#review(ctx, proposal, files));
-    const [, ...diff] = diffText(await this.#delegation.proposals.diff(proposal.id, files)).split("\n");
+    const [, ...diff] = diffText(await this.#host.proposals.diff(proposal.id, files)).split("\n");
     return [`Proposal ${proposal.id} · ${summary(proposal)}`, ...diff].join("\n");
   }
 
@@ -76,13 +75,19 @@ export class ProposalCommands {
       view.proposals = await this.#list();
       const request = await showOverlay(ctx, view);
       if (!request) return;
-      view.message = await (request.action === "diff" ? this.#review(ctx, request.proposal) : this.#act(ctx, request));
+      view.message = await this.carryOut(ctx, request.action, request.proposal.id);
     }
+  }
+
+  /** Does what a key in a list asks for. Gives a line for that list to show. */
+  async carryOut(ctx: ExtensionContext, action: ProposalRequest["action"], id: string): Promise<string> {
+    const proposal = await this.#host.proposals.get(id);
+    return action === "diff" ? this.#review(ctx, proposal) : this.#act(ctx, { action, proposal });
   }
 
   /** Shows a diff, at first only of `files`, until it is closed or the proposal is gone. Gives what last happened. */
   async #review(ctx: ExtensionContext, proposal: Proposal, files?: string[]): Promise<string> {
-    const view = new ReviewView(this.#delegation.proposals, proposal, files);
+    const view = new ReviewView(this.#host.proposals, proposal, files);
     for (;;) {
       await view.diff.load();
       const request = await showOverlay(ctx, view);
@@ -99,8 +104,8 @@ export class ProposalCommands {
     let report: string;
     try {
       report = await (action === "apply"
-        ? apply(this.#delegation, ctx, proposal, { files: paths, hunks })
-        : discard(this.#delegation, ctx, proposal));
+        ? apply(this.#host, ctx, proposal, { files: paths, hunks })
+        : discard(this.#host, ctx, proposal));
       say(ctx, report);
     } catch (error) {
       report = messageOf(error);
@@ -110,7 +115,7 @@ export class ProposalCommands {
   }
 
   #list(): Promise<Proposal[]> {
-    return this.#delegation.proposals.list(this.#delegation.ctx.cwd);
+    return this.#host.proposals.list(this.#host.ctx.cwd);
   }
 
   /** The proposal with this id, or of the one task with this name. */
@@ -120,6 +125,6 @@ export class ProposalCommands {
     if (named && others.length > 0)
       throw new Error(`Several tasks are called '${name}'. Give an id:\n${listText([named, ...others])}`);
     // A task can have worked in another project than this session's.
-    return named ?? this.#delegation.proposals.get(name);
+    return named ?? this.#host.proposals.get(name);
   }
 }

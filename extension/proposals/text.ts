@@ -15,6 +15,7 @@ const REASONS: Record<HoldReason, string> = {
   conflict: "conflict",
   "apply-failed": "apply failed",
   "earlier-release": "from an earlier release",
+  undone: "apply undone",
 };
 
 export const names = (paths: string[]) => someOf(paths.map(inline), LISTED);

@@ -86,6 +86,7 @@ function batchLines(details: DelegateDetails, expanded: boolean, theme: Theme): 
         ...wrapped(result?.error, "error"),
         ...wrapped(output, "toolOutput"),
         ...wrapped(result?.receiptSummary, "muted"),
+        ...wrapped(heldLine(result), "warning"),
         "",
       ];
     });
@@ -105,10 +106,19 @@ function brief(result: TaskResult | undefined, preview: string, theme: Theme): s
   const said = oneLine(plain((result?.error ?? result?.output ?? preview).slice(0, 2000)), 200);
   const ambiguous = result?.receipt?.files.filter(({ attribution }) => attribution === "ambiguous").length;
   const receipt = plain(result?.receiptSummary?.split("\n")[0] ?? "") + (ambiguous ? ` · ${ambiguous} ambiguous` : "");
+  const held = heldLine(result);
   return [
     said && theme.fg(result?.error ? "error" : "toolOutput", `  ${said}`),
-    receipt && theme.fg("accent", `  ${receipt}`),
+    held ? theme.fg("warning", `  ${held}`) : receipt && theme.fg("accent", `  ${receipt}`),
   ].filter(Boolean);
+}
+
+/** Empty unless the task's changes are held. The command comes early, where a narrow screen does not cut it. */
+function heldLine(result: TaskResult | undefined): string {
+  if (!result?.integration?.proposalId) return "";
+  const { status, proposalId, proposedFiles } = result.integration;
+  const state = status === "held" ? "Held for review" : "Held, not applied";
+  return `${state}: /delegate apply ${proposalId} · ${count(proposedFiles.length, "file")}`;
 }
 
 function more(hidden: number, noun: string, theme: Theme): string[] {

@@ -17,7 +17,7 @@ test("a held proposal outlasts a restart and the age limit, shows its diff, appl
   const { ok, integration, text } = await first.play({ id: "fix", review: true }, bash(work), "done");
   const id = integration.proposalId;
   assert.deepEqual([ok, integration.status, workTree(first.cwd), workspaces(first)], [true, "held", before, []]);
-  assert.match(text, new RegExp(`Not applied. Held as proposal ${id}`));
+  assert.match(text, new RegExp(`Not applied. Held for review as proposal ${id}`));
   await first.stop();
   const age = `sed -i 's/"createdAt":[0-9]*/"createdAt":1/' *.json; touch -d '15 days ago' *; rm ../receipts/swept`;
   sh(join(first.agentDir, "native-subagents/proposals"), age);

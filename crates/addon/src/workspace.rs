@@ -79,6 +79,9 @@ pub fn create_scratch(
 /// A copy of a repository, whose changes can be applied to the original.
 #[napi]
 pub struct IsolatedWorkspace {
+    /// The id that its proposal will have.
+    #[napi(readonly)]
+    pub id: String,
     /// The folder in the copy that stands for the task's.
     #[napi(readonly)]
     pub cwd: String,
@@ -133,6 +136,7 @@ pub fn create_isolated(
     let cancel = canceller.token();
     spawn_promise(env, move || {
         let wrap = |copy: Workspace| IsolatedWorkspace {
+            id: copy.id().into(),
             cwd: text(&copy.cwd),
             root: text(&copy.root()),
             source: text(copy.source()),

@@ -53,9 +53,9 @@ export class ChildSession implements Source {
         if (!launcher) standingAside ??= Promise.all(others.map((other) => other.standAside(child.since)));
         await standingAside;
       },
-      async finish(cost) {
+      async finish(late) {
         if (owesReceipt) work.open();
-        child.record = work.finish({ cost });
+        child.record = work.finish(late);
         await child.record;
         for (const resume of (await standingAside) ?? []) await resume();
       },

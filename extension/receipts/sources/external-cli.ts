@@ -12,10 +12,13 @@ import { Work } from "./work.ts";
 export async function recordExternalCli(run: RunExternalCli, launch: Launch) {
   const work = new Work(() => describe(launch));
   await work.before({ id: "run", command: [launch.command, ...(launch.args ?? [])].map(shellWord).join(" ") });
+  let result: unknown;
   try {
-    return await run(launch);
+    result = await run(launch);
+    return result;
   } finally {
-    await work.finish();
+    const { output } = Object(result);
+    await work.finish({ answer: typeof output === "string" ? output : undefined });
   }
 }
 

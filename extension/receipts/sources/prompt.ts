@@ -92,8 +92,8 @@ export class Conversation implements Source {
     this.#work = work;
     return {
       work,
-      finish: async (cost) => {
-        const record = await work.finish({ cost });
+      finish: async (late) => {
+        const record = await work.finish(late);
         if (record?.receipt) this.#tell([{ ...record, label }]);
       },
     };

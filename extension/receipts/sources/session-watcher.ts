@@ -1,7 +1,7 @@
 // Follows one session's agent: where each stretch of its work begins and ends, and the tool calls in between.
 
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import { type ToolTraits, toolTraits } from "../../../lib/internal.js";
+import { type LateFacts, type ToolTraits, toolTraits } from "../../../lib/internal.js";
 import type { Sdk } from "../../drop-in/sdk-copies.ts";
 import { Awareness } from "../awareness.ts";
 import { type CallRecorder, describeCall, type ToolCall, type WritingCall } from "../tool-calls.ts";
@@ -15,8 +15,7 @@ export interface Stretch {
   work: CallRecorder;
   /** Awaited before each call that can write. */
   beforeWriting?: () => Promise<void>;
-  /** `cost` is in dollars. */
-  finish: (cost: number) => Promise<void>;
+  finish: (late: LateFacts) => Promise<void>;
 }
 
 /** What differs between the main agent, a child of `delegate`, and another extension's child. */
@@ -63,7 +62,8 @@ export class SessionWatcher {
   /** If not, a script counts as one call that can change anything. */
   readonly #seesNestedCalls: boolean;
   #stretch: Stretch | undefined;
-  #cost = 0;
+  /** What the stretch has cost so far, and its latest model and answer. */
+  #late: LateFacts = {};
   #ending: Promise<unknown> = Promise.resolve();
   #calls = new Map<string, OpenCall>();
   /** Set while the extensions' gates decide on a call. */
@@ -162,7 +162,14 @@ export class SessionWatcher {
     if (event.type === "tool_execution_end") await this.#after(event.toolCallId);
     if (event.type !== "message_end") return;
     const { message } = event;
-    if (message.role === "assistant") this.#cost += message.usage.cost.total;
+    if (message.role === "assistant") {
+      const { cost = 0, answer } = this.#late;
+      this.#late = {
+        cost: cost + message.usage.cost.total,
+        model: `${message.provider}/${message.model}`,
+        answer: textOf(message).trim() || answer,
+      };
+    }
     if (message.role !== "user" && message.role !== "custom") return;
     // Each of the user's messages gets its own receipt, also one that steers a running agent.
     if (message.role === "user" && this.source.isMain) await this.end();
@@ -228,12 +235,12 @@ export class SessionWatcher {
 
   /** Ends the current stretch, if there is one, and resolves once its receipt is stored. It never rejects. */
   end() {
-    const [stretch, cost] = [this.#stretch, this.#cost];
+    const [stretch, late] = [this.#stretch, { cost: 0, ...this.#late }];
     this.#stretch = undefined;
-    this.#cost = 0;
+    this.#late = {};
     this.#calls.clear();
     state.running.delete(this);
-    if (stretch) this.#ending = harmless(() => stretch.finish(cost));
+    if (stretch) this.#ending = harmless(() => stretch.finish(late));
     return this.#ending;
   }
 }

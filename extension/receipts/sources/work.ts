@@ -1,6 +1,12 @@
 // One stretch of an agent's work, which gets one receipt. Nothing is opened until a tool that can write is called.
 
-import { defaultAgentDir, loadDelegateConfig, Receipts, type RecordOptions } from "../../../lib/internal.js";
+import {
+  defaultAgentDir,
+  type LateFacts,
+  loadDelegateConfig,
+  Receipts,
+  type RecordOptions,
+} from "../../../lib/internal.js";
 import { Recording } from "../recording.ts";
 import type { CallRecorder, WritingCall } from "../tool-calls.ts";
 import { noteProblem, state } from "./process-state.ts";
@@ -54,7 +60,7 @@ export class Work implements CallRecorder {
    * Gives what was found, or nothing if the recording never opened or failed. It never rejects.
    * @param late What is known only at the end.
    */
-  async finish(late?: { transcript?: string; cost?: number }) {
+  async finish(late?: LateFacts) {
     const opened = await this.#opened;
     if (!opened) return undefined;
     const { recording, subject } = opened;

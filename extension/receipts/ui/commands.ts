@@ -46,7 +46,11 @@ export class ReceiptCommands {
     const service = this.#service;
     const { history } = service;
     const [subcommand] = wordsOf(line);
-    if (isHelp(line)) return SYNTAX.usage({ operands: ["[text or path]"], purpose: "Browse the history" });
+    if (isHelp(line))
+      return SYNTAX.usage({
+        operands: ["[text, path or file:line]"],
+        purpose: "Browse the history, or see who wrote a line",
+      });
     if (!SYNTAX.has(subcommand)) {
       const filter = wordsOf(line).map(unquote).join(" ");
       if (ctx.mode === "tui") return void (await browse(service, ctx, filter));

@@ -11,6 +11,7 @@ export const STATES: Record<ReceiptState, string> = {
   "partly-undone": "partly undone",
   undone: "undone",
   unapplied: "not applied",
+  held: "held for review",
 };
 
 export function lookupIn(ctx: ExtensionContext, name?: string, files: string[] = []): ReceiptLookup {
@@ -76,6 +77,9 @@ export function totals(receipt: Receipt): string {
 export const costOf = ({ about }: Receipt) => (about?.cost ? dollars(about.cost) : "");
 
 export const promptOf = ({ about }: Receipt, length: number) => oneLine(plain(about?.prompt ?? ""), length);
+
+export const settleHint = ({ id }: Receipt) =>
+  `/delegate apply ${id} applies it, and /delegate discard ${id} discards it.`;
 
 /** A path or a label on one line. */
 export const inline = (text: string) => plain(text.replaceAll("\n", "␊"));

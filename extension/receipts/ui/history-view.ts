@@ -6,6 +6,7 @@ import type { HistoryEntry, HistoryPage, ReceiptHistory } from "../../../lib/int
 import { hintLine, type View, windowAround } from "../../overlay.ts";
 import { plain } from "../../terminal.ts";
 import { count, messageOf } from "../../text.ts";
+import { blameLines, FACT_INDENT } from "./blame.ts";
 import { endOf } from "./diff-lines.ts";
 import {
   authorOf,
@@ -33,13 +34,16 @@ const KEY_HINTS = [
   "Enter diff  / filter  u undo  r redo  w rewind  t transcript  Esc close",
   "↑↓ Enter / u r w t Esc",
 ];
+const HELD_HINTS = ["↑↓ select · Enter diff · / filter · A apply · D discard · Esc close", "↑↓ Enter / A D Esc"];
 const FILTER_HINTS = ["Type words or a path · Enter keeps the filter · Esc clears it", "Enter keep  Esc clear"];
 const EMPTY_HINT = "When Pi or a subagent changes a file, its receipt appears here, to review or to undo.";
 const NO_MATCH_HINT = "Press / to change the filter. /receipts help lists the commands.";
 const ACTIONS = { enter: "diff", d: "diff", u: "undo", r: "redo", w: "rewind", t: "transcript" } as const;
 
+const HELD_ACTIONS = { enter: "diff", d: "diff", "shift+a": "apply", "shift+d": "discard", t: "transcript" } as const;
+
 export interface HistoryRequest {
-  action: (typeof ACTIONS)[keyof typeof ACTIONS];
+  action: (typeof ACTIONS)[keyof typeof ACTIONS] | "apply" | "discard";
   entry: HistoryEntry;
 }
 
@@ -97,8 +101,9 @@ export class HistoryView implements View<HistoryRequest> {
     else if (this.#isTyping) this.#type(key);
     else if (is("/")) this.#isTyping = true;
     else {
-      const action = Object.entries(ACTIONS).find(([name]) => is(name as KeyId))?.[1];
       const entry = entries[this.#position()];
+      const actions = entry?.state === "held" ? HELD_ACTIONS : ACTIONS;
+      const action = Object.entries(actions).find(([name]) => is(name as KeyId))?.[1];
       if (entry?.state === "running" && action && action !== "diff") this.#message = "This task is still running.";
       else if (entry && action) return { action, entry };
     }
@@ -115,7 +120,8 @@ export class HistoryView implements View<HistoryRequest> {
       ? this.#filter.render(width - heading.length)[0]
       : filter && theme.fg("accent", `${entry?.matchedFiles ? "that changed" : "with"} ${inline(filter)}`);
     const lines = [theme.bold(heading) + typed];
-    if (entry) {
+    if (this.#page.blame) lines.push(...blameLines(this.#page).flatMap((line) => wrapped(line, width, height)));
+    else if (entry) {
       this.#listHeight = Math.max(2, Math.floor((height - 3) / 2));
       const here = unnamedSession(entries, this.#here);
       const longest = entries.reduce((most, { receipt }) => Math.max(most, visibleWidth(authorOf(receipt, here))), 0);
@@ -134,7 +140,12 @@ export class HistoryView implements View<HistoryRequest> {
         ...wrapTextWithAnsi(theme.fg("dim", filter ? NO_MATCH_HINT : EMPTY_HINT), width),
       );
     }
-    const foot = hintLine(this.#message, this.#isTyping ? FILTER_HINTS : KEY_HINTS, width, theme);
+    const foot = hintLine(
+      this.#message,
+      this.#isTyping ? FILTER_HINTS : entry?.state === "held" ? HELD_HINTS : KEY_HINTS,
+      width,
+      theme,
+    );
     return [...Array.from({ length: height - 1 }, (_, index) => lines[index] ?? ""), foot];
   }
 
@@ -166,6 +177,13 @@ export class HistoryView implements View<HistoryRequest> {
     else this.#filter.handleInput(key);
     if (this.#filter.getValue() !== before) void this.load();
   }
+}
+
+/** Wraps a line of a blame so that all of them fit. What follows its first row is indented. */
+function wrapped(line: string, width: number, height: number): string[] {
+  const indent = line.startsWith(" ") ? FACT_INDENT : 0;
+  const rows = wrapTextWithAnsi(line.slice(indent), width - indent).slice(0, Math.max(1, Math.floor(height / 6)));
+  return rows.map((text, index) => (index === 0 ? line.slice(0, indent) : " ".repeat(indent)) + text);
 }
 
 function row({ receipt, state }: HistoryEntry, here: string, labelWidth: number, width: number, theme: Theme): string {

@@ -6,7 +6,7 @@ import { count, shellWord } from "../../text.ts";
 import { undoCommand } from "../notices.ts";
 import type { ReceiptService } from "../service.ts";
 import { select } from "./dialogs.ts";
-import { inline, lookupIn, partsOf } from "./entries.ts";
+import { inline, lookupIn, partsOf, settleHint } from "./entries.ts";
 import {
   ALL,
   AMBIGUOUS_HINT,
@@ -120,6 +120,7 @@ export function refuseIfRunning({ state, receipt }: HistoryEntry): void {
   if (partsOf(receipt) > 1) throw new Error("Undo, redo and rewind take one receipt at a time.");
   if (state === "running")
     throw new Error(`${receipt.label} is still running. Wait for it or cancel it, then try again.`);
+  if (state === "held") throw new Error(`${receipt.id} is held, and is not in your files. ${settleHint(receipt)}`);
 }
 
 /** The history and the diff show only this line, so it says if files were left. */

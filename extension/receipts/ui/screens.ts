@@ -10,6 +10,7 @@ import { commit } from "./commit.ts";
 import { type DiffRequest, DiffView } from "./diff-view.ts";
 import { disown } from "./disown.ts";
 import { inline, lookupIn, partsOf } from "./entries.ts";
+import { actOnHeld } from "./held.ts";
 import { HistoryView } from "./history-view.ts";
 import { LiveDiff } from "./live-diff.ts";
 import { NOTHING_CHANGED } from "./plans.ts";
@@ -24,7 +25,9 @@ export async function browse(service: ReceiptService, ctx: ExtensionContext, fil
     const request = await showOverlay(ctx, view);
     if (!request) return;
     const { action, entry } = request;
-    if (action === "diff") await review(service, ctx, entry);
+    if (action === "apply" || action === "discard" || (action === "diff" && entry.state === "held"))
+      view.tell(await actOnHeld(service, ctx, action, entry));
+    else if (action === "diff") await review(service, ctx, entry);
     else if (action === "transcript") {
       // The overlay has room only for the path's end. In the conversation it can be copied whole.
       if (entry.receipt.about?.transcript) return say(ctx, entry.receipt.about.transcript);
@@ -36,6 +39,7 @@ export async function browse(service: ReceiptService, ctx: ExtensionContext, fil
 
 /** Shows the files that the entry was found by, or else all. */
 export async function review(service: ReceiptService, ctx: ExtensionContext, entry: HistoryEntry): Promise<void> {
+  if (entry.state === "held" && !entry.matchedFiles) return void (await actOnHeld(service, ctx, "diff", entry));
   const diff = new LiveDiff(service.history, lookupIn(ctx, entry.receipt.id, entry.matchedFiles));
   const view = new DiffView(diff);
   for (;;) {

@@ -2,6 +2,7 @@
 
 import type { DiffHunk, DiffLine, FileDiff, HistoryEntry, HistoryPage, ReceiptDiff } from "../../../lib/internal.js";
 import { someOf } from "../../text.ts";
+import { blameLines } from "./blame.ts";
 import {
   authorOf,
   costOf,
@@ -12,6 +13,7 @@ import {
   partsOf,
   promptOf,
   STATES,
+  settleHint,
   shownFiles,
   totals,
   unnamedSession,
@@ -21,7 +23,9 @@ import { hunkState, undoneIn } from "./marks.ts";
 const LISTED_FILES = 5;
 export const SIGNS: Record<DiffLine["kind"], string> = { context: " ", added: "+", removed: "-" };
 
-export function historyText({ entries, total }: HistoryPage, filter: string, here: string): string {
+export function historyText(page: HistoryPage, filter: string, here: string): string {
+  if (page.blame) return blameLines(page).join("\n");
+  const { entries, total } = page;
   const more = total - entries.length;
   const rest = more > 0 ? [`And ${more} older. /receipts <text or path> narrows the list.`] : [];
   return (
@@ -41,6 +45,7 @@ function entryLines(entry: HistoryEntry, here: string): string[] {
   const details = [
     promptOf(receipt, 200),
     someOf(files, LISTED_FILES),
+    state === "held" && settleHint(receipt),
     receipt.about?.transcript && `Transcript: ${inline(receipt.about.transcript)}`,
   ];
   const facts = [dateTime(receipt.createdAt), authorOf(receipt, here), totals(receipt), costOf(receipt), STATES[state]];

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::{HistoryEntry, ReceiptState};
 use crate::base::path::{self, sorted_names};
+use crate::receipt::proposal::StoredProposal;
 use crate::receipt::records::{Records, StoredReceipt};
 use crate::store::blobs::Blobs;
 use crate::store::project;
@@ -61,8 +62,10 @@ impl Catalog {
                 .keys()
                 .filter(|path| undone.files.contains_key(*path)),
         );
+        let is_held = || StoredProposal::file(&self.agent_dir, &stored.receipt.id, "json").exists();
         let state = match undone_files.len() {
             _ if is_running => ReceiptState::Running,
+            _ if !stored.receipt.applied && is_held() => ReceiptState::Held,
             _ if !stored.receipt.applied => ReceiptState::Unapplied,
             0 if undone.partly.is_empty() => ReceiptState::Applied,
             some if some < stored.edits.len() => ReceiptState::PartlyUndone,

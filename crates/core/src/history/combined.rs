@@ -67,7 +67,7 @@ impl Combined {
                     "{} is still running. Wait for it or cancel it, then try again.",
                     receipt.label
                 ),
-                ReceiptState::Unapplied => fail!(
+                ReceiptState::Unapplied | ReceiptState::Held => fail!(
                     Refused,
                     "The changes of receipt {} stayed in a workspace, and never reached your files.",
                     receipt.id

@@ -7,6 +7,7 @@ mod combined;
 mod commit;
 pub(crate) mod diff;
 mod disown;
+pub(crate) mod held;
 mod later;
 mod outcome;
 mod partial;

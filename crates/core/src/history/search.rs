@@ -1,5 +1,6 @@
 //! Finding receipts by text, by a path that they changed, and by the name of their task.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
@@ -7,7 +8,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::catalog::Catalog;
-use super::{HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, blame, patch_words, running};
+use super::{
+    HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, blame, held, patch_words, running,
+};
 use crate::base::env;
 use crate::base::error::fail;
 use crate::base::path::{real_path, some_of};
@@ -71,7 +74,7 @@ pub fn find(catalog: &Catalog, lookup: &ReceiptLookup) -> Result<(StoredReceipt,
         Some(name) => named(catalog, name, lookup.conversation.as_deref())?,
         None => of_project(catalog)
             .into_iter()
-            .find_or_first(|(_, is_running)| !is_running)
+            .min_by_key(|(stored, is_running)| (*is_running, Reverse(stored.receipt.created_at)))
             .ok_or_else(|| Code::NotFound.error("This project has no receipts."))?,
     };
     let mut entry = catalog.entry(&stored, is_running);
@@ -100,22 +103,27 @@ pub fn files_named(catalog: &Catalog, receipt: &Receipt, name: &str) -> Option<V
     readings.into_iter().find(|files| !files.is_empty())
 }
 
-/// The project's running tasks and then its receipts, newest first.
+/// The project's running tasks, then its held proposals, then its receipts, each newest first.
 pub fn of_project(catalog: &Catalog) -> Vec<Found> {
     // In this order, a task that ends in between is seen twice rather than never.
     let mut running = running::all(catalog);
     let (mut ended, _) = catalog.load_all();
     ended.retain(|stored| !stored.is_rescue && catalog.holds(&stored.receipt.root));
     running.retain(|task| ended.iter().all(|done| done.receipt.id != task.receipt.id));
+    // A proposal takes the place of the receipt that its task got in the workspace.
+    let held = held::all(catalog);
+    ended.retain(|done| held.iter().all(|held| held.receipt.id != done.receipt.id));
+    let ended = held.into_iter().chain(ended);
     let running = running.into_iter().map(|stored| (stored, true));
-    running
-        .chain(ended.into_iter().map(|stored| (stored, false)))
-        .collect()
+    running.chain(ended.map(|stored| (stored, false))).collect()
 }
 
 fn named(catalog: &Catalog, name: &str, conversation: Option<&str>) -> Result<Found> {
     if let Some(stored) = running::get(catalog, name) {
         return Ok((stored, true));
+    }
+    if let Some(stored) = held::get(catalog, name) {
+        return Ok((stored, false));
     }
     match catalog.records.load(name) {
         Ok(stored) if stored.rewind.is_some() => {
@@ -128,6 +136,13 @@ fn named(catalog: &Catalog, name: &str, conversation: Option<&str>) -> Result<Fo
         loaded => return loaded.map(|stored| (stored, false)),
     }
     let all = of_project(catalog);
+    // Once a proposal is applied, its id means the receipt of that apply.
+    let is_its_apply = |(stored, _): &&Found| {
+        (stored.applied_part.as_ref()).is_some_and(|part| part.proposal.id == name)
+    };
+    if let Some(newest) = all.iter().find(is_its_apply) {
+        return Ok(newest.clone());
+    }
     let matching = |is_meant: fn(&Receipt, &str) -> bool| {
         let (here, elsewhere): (Vec<&Found>, _) = all
             .iter()
@@ -177,7 +192,15 @@ fn belongs_to(receipt: &Receipt, name: &str) -> bool {
 fn mentions(receipt: &Receipt, words: &str) -> bool {
     let about = receipt.about.iter();
     let texts = about
-        .flat_map(|about| [&about.name, &about.agent, &about.prompt, &about.run_id])
+        .flat_map(|about| {
+            [
+                &about.name,
+                &about.agent,
+                &about.prompt,
+                &about.run_id,
+                &about.model,
+            ]
+        })
         .flatten()
         .chain([&receipt.id, &receipt.label])
         .chain(receipt.own_files().map(|file| &file.path));

@@ -34,6 +34,8 @@ pub enum ReceiptState {
     Undone,
     /// They stayed in a workspace.
     Unapplied,
+    /// They are held as the proposal with the receipt's id, until it is applied or discarded.
+    Held,
 }
 
 /// One receipt in the history.
@@ -54,7 +56,7 @@ pub struct HistoryEntry {
 /// The newest receipts that match a query.
 #[apply(record)]
 pub struct HistoryPage {
-    /// Running tasks first, then the newest.
+    /// Running tasks first, then held proposals, then the newest.
     pub entries: Vec<HistoryEntry>,
     /// How many match in all.
     pub total: u32,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::held::Holding;
 use super::partial::{self, Taking};
 use super::selection::Selection;
 use super::{Direction, RestoreAction, RestorePlan, RestoreRequest, later, outcome};
@@ -22,7 +23,7 @@ pub fn restore(
     request: &RestoreRequest,
     is_preview: bool,
 ) -> Result<RestorePlan> {
-    let notices = if is_preview {
+    let mut notices = if is_preview {
         Vec::new()
     } else {
         outcome::roll_back_interrupted(agent_dir)
@@ -41,6 +42,7 @@ pub fn restore(
         );
     }
     stored.check_project()?;
+    let holding = Holding::open(agent_dir, &stored)?;
     let root = Path::new(&stored.receipt.root);
     let (mut planner, turn) = (Planner::new(agent_dir, root)?, Turn::take(agent_dir, root)?);
     let on_conflict = request.on_conflict.unwrap_or_default();
@@ -106,7 +108,11 @@ pub fn restore(
             let done = plan.files[*path].diff;
             mark(&mut undone, &stored, path, done, *direction, taking);
         }
-        let marks = vec![records.staged_undone(id, undone)];
+        let mut marks = match &holding {
+            Some(holding) => holding.records(&plan, &undone, &mut notices)?,
+            None => Vec::new(),
+        };
+        marks.push(records.staged_undone(id, undone));
         outcome::commit(
             &turn,
             &plan,
@@ -130,7 +136,7 @@ pub fn restore(
             Vec::new()
         },
         notices,
-        receipt: stored.receipt,
+        receipt: stored.receipt.clone(),
     })
 }
 

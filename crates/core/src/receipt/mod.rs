@@ -13,6 +13,7 @@ pub(crate) mod messages;
 mod migrate;
 pub(crate) mod net_change;
 mod notices;
+pub(crate) mod proposal;
 mod recorder;
 pub(crate) mod records;
 mod report;
@@ -37,6 +38,7 @@ use crate::store::files;
 use crate::store::project;
 use crate::store::retention::Retention;
 use crate::{OrLog, Result};
+use proposal::AppliedPart;
 use records::Records;
 use task_file::{StoredTask, TaskFile};
 
@@ -152,6 +154,17 @@ impl Receipts {
             .cloned()
             .collect();
         record.with_notices(notices)
+    }
+
+    /// Notes on the receipt of an apply what it took from its proposal. The task's receipt of its
+    /// workspace goes, since it says that the changes never reached the user's files.
+    pub(crate) fn note_applied(&self, id: &str, part: AppliedPart) -> Result<()> {
+        let in_workspace = part.proposal.id.clone();
+        let mut stored = self.records.load(id)?;
+        stored.applied_part = Some(part);
+        files::save(&self.records.file(id, "json"), &stored)?;
+        self.records.remove(&in_workspace);
+        Ok(())
     }
 
     /// Deletes a receipt.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::proposal::AppliedPart;
 use super::steps::{FileStep, FolderStep, Step};
 use super::{Receipt, Report, migrate};
 use crate::base::error::fail;
@@ -57,6 +58,8 @@ pub struct StoredReceipt {
     pub holds_only_copy: bool,
     /// Set if it is the record of a rewind, whose edits are what the rewind did to the files.
     pub rewind: Option<Rewound>,
+    /// Set if it is the receipt of the apply of a held proposal.
+    pub applied_part: Option<AppliedPart>,
 }
 
 /// A task's net change to one file.
@@ -114,6 +117,7 @@ impl StoredReceipt {
             is_rescue: false,
             holds_only_copy: false,
             rewind: None,
+            applied_part: None,
         }
     }
 
@@ -182,19 +186,11 @@ impl Records {
     }
 
     pub fn load(&self, id: &str) -> Result<StoredReceipt> {
-        let is_id =
-            !id.is_empty() && id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let file = self.file(id, "json");
-        let found = is_id
-            .then(|| files::load(&file, RECEIPT_VERSION))
-            .transpose()?;
-        let Some(record) = found.flatten() else {
+        let found = files::is_id(id).then(|| Self::read(&file)).transpose()?;
+        let Some(mut stored) = found.flatten() else {
             fail!(NotFound, "Receipt '{id}' not found. It may have expired.")
         };
-        let mut stored: StoredReceipt =
-            json::convert(migrate::receipt(record)).map_err(|error| {
-                Code::Damaged.error(format!("{} is damaged: {error}", file.display()))
-            })?;
         if let Some(Rewound { version, .. }) = stored
             .rewind
             .take_if(|rewind| rewind.version != REWIND_VERSION)
@@ -212,6 +208,23 @@ impl Records {
         }
         stored.version = RECEIPT_VERSION;
         Ok(stored)
+    }
+
+    fn read(file: &Path) -> Result<Option<StoredReceipt>> {
+        // A listing reads every record, and one in today's format needs no tree of values to migrate.
+        let direct = files::read(file)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        if let Some(
+            stored @ StoredReceipt {
+                version: RECEIPT_VERSION,
+                ..
+            },
+        ) = direct
+        {
+            return Ok(Some(stored));
+        }
+        let migrated = files::load(file, RECEIPT_VERSION)?.map(migrate::receipt);
+        (migrated.map(json::convert).transpose())
+            .map_err(|error| Code::Damaged.error(format!("{} is damaged: {error}", file.display())))
     }
 
     pub fn save(&self, stored: &StoredReceipt, mut patch: impl Read) -> Result<()> {

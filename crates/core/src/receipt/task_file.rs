@@ -37,7 +37,7 @@ impl StoredTask {
     pub fn new(options: RecordOptions, places: Places) -> Self {
         Self {
             version: TASK_VERSION,
-            id: files::new_id(),
+            id: options.workspace_id.clone().unwrap_or_else(files::new_id),
             created: Moment::of(SystemTime::now()),
             options,
             places,

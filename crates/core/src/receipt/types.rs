@@ -156,6 +156,8 @@ pub struct RecordOptions {
     pub limits: Option<ReceiptLimits>,
     /// If `cwd` is in a workspace, the user's folder that it stands for.
     pub source_cwd: Option<String>,
+    /// The id of that workspace, if it is isolated. The receipt takes it, and so has its proposal's id.
+    pub workspace_id: Option<String>,
     /// Who the task is, for the history.
     pub about: Option<About>,
 }
@@ -194,6 +196,10 @@ pub struct About {
     pub transcript: Option<String>,
     /// What it cost, in dollars.
     pub cost: Option<f64>,
+    /// The model that it ended with, as `provider/id`.
+    pub model: Option<String>,
+    /// The last thing that it said. Only the first 2,000 characters are kept.
+    pub answer: Option<String>,
 }
 
 /// The parts of [`About`] that are known only when a task ends.
@@ -206,6 +212,10 @@ pub struct LateFacts {
     pub transcript: Option<String>,
     /// What the task cost, in dollars.
     pub cost: Option<f64>,
+    /// The model that the task ended with, as `provider/id`.
+    pub model: Option<String>,
+    /// The last thing that the agent said.
+    pub answer: Option<String>,
 }
 
 /// What a warning is about.
@@ -229,6 +239,8 @@ pub enum NoticeKind {
     LeftWorkspace,
     /// A change that a crash had cut short was rolled back first.
     RolledBack,
+    /// An apply was undone, so its proposal is held again.
+    HeldAgain,
     /// Release 0.2.0 stored the warning, as text alone.
     Other,
 }
@@ -294,6 +306,16 @@ impl Receipt {
         self.files
             .iter()
             .filter(|file| file.attribution != Attribution::External)
+    }
+}
+
+impl About {
+    /// Cuts the prompt and the answer to the length that is kept.
+    pub(crate) fn shorten(&mut self) {
+        const MAX_CHARACTERS: usize = 2000;
+        for text in [&mut self.prompt, &mut self.answer].into_iter().flatten() {
+            *text = text.chars().take(MAX_CHARACTERS).collect();
+        }
     }
 }
 

@@ -36,6 +36,11 @@ pub fn new_id() -> String {
         .collect()
 }
 
+/// Whether `text` can be an id, and so is safe in the name of a file.
+pub(crate) fn is_id(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
 /// Milliseconds since 1970.
 pub(crate) fn now_ms() -> u64 {
     SystemTime::UNIX_EPOCH

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::proposal::StoredProposal;
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::json::{apply, record};
@@ -13,6 +12,7 @@ use crate::base::path::{self, RepoPath, sorted_names};
 use crate::change::place::Place;
 use crate::change::plan::{Plan, Planner};
 use crate::change::{ChangeSet, Hunk, OnConflict, hunks, moves};
+use crate::receipt::proposal::StoredProposal;
 use crate::receipt::{LateFacts, Notice, ReceiptLimits, Receipts, RecordOptions, TaskRecord};
 use crate::store::blobs::Blobs;
 use crate::store::files::Lock;

@@ -8,13 +8,13 @@ use std::path::Path;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
-use super::proposal::StoredProposal;
 use crate::base::env;
 use crate::base::error::{IoContext, fail};
 use crate::change::patch::mode;
 use crate::change::{Diff, FileVersion};
 use crate::git::program::{Git, quote};
 use crate::git::{Repository, parse_id};
+use crate::receipt::proposal::StoredProposal;
 use crate::store::blobs::{Blobs, cost_of};
 use crate::{Cancel, Result};
 

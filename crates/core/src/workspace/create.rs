@@ -11,7 +11,6 @@ use super::copy::{Copied, Copier};
 use super::home::Home;
 use super::links::moved;
 use super::listing::{Item, Listing};
-use super::proposal::survey_private_files;
 use super::{WorkspaceSettings, git_dir, relocate};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, kebab_choice, record};
@@ -19,6 +18,7 @@ use crate::base::path::{self, RepoPath, real_path};
 use crate::disk::stat_of;
 use crate::git::Repository;
 use crate::receipt::RecordOptions;
+use crate::receipt::proposal::survey_private_files;
 use crate::store::files;
 use crate::worktree::{TreeState, scan_paths};
 use crate::{Cancel, Result};
@@ -126,6 +126,11 @@ impl Workspace {
                 Err(error.about("cannot make an isolated workspace"))
             }
         }
+    }
+
+    /// The id that its proposal will have.
+    pub fn id(&self) -> &str {
+        &self.home.id
     }
 
     /// The real root of the user's project.

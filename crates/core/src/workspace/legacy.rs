@@ -11,7 +11,6 @@ use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
 use super::home::remove_tree;
-use super::proposal::{HoldReason, StoredProposal};
 use crate::base::error::IoContext;
 use crate::base::path::{RepoPath, real_path};
 use crate::change::{Diff, FileVersion};
@@ -19,6 +18,7 @@ use crate::disk::{FileKind, blob_id};
 use crate::git::program::Git;
 use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Repository, parse_id};
+use crate::receipt::proposal::{HoldReason, StoredProposal};
 use crate::store::blobs::{Blobs, id_on_disk};
 use crate::store::files;
 use crate::{Cancel, Code, OrLog, Result};

@@ -17,7 +17,6 @@ mod legacy;
 mod links;
 mod listing;
 mod moves;
-mod proposal;
 mod proposals;
 mod propose;
 mod recover;
@@ -26,9 +25,9 @@ mod settings;
 mod settle;
 
 pub use crate::change::OnConflict;
+pub use crate::receipt::proposal::{HoldReason, Proposal, ProposalFile};
 pub use apply::{ApplyOutcome, ApplyRequest, IntegrationConflict};
 pub use create::{LeftOut, LeftOutReason, Workspace, WorkspaceOptions, place_in_workspace};
-pub use proposal::{HoldReason, Proposal, ProposalFile};
 pub use proposals::Proposals;
 pub use recover::{Rescued, recover};
 pub use settings::WorkspaceSettings;

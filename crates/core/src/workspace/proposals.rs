@@ -1,17 +1,18 @@
 //! The proposals that are held: listing, applying and discarding them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::apply::{Apply, ApplyOutcome, ApplyRequest, choose};
 use super::home::Home;
 use super::legacy;
-use super::proposal::{Proposal, StoredProposal};
 use crate::base::error::fail;
 use crate::base::path::sorted_names;
-use crate::history::{HistoryEntry, ReceiptDiff, ReceiptState, diff, roll_back_interrupted};
-use crate::receipt::{Attribution, Coverage, Receipt, ReceiptFile, RecordOptions};
+use crate::history::{HistoryEntry, ReceiptDiff, ReceiptState, diff, held, roll_back_interrupted};
+use crate::receipt::proposal::{HoldReason, Proposal, StoredProposal};
+use crate::receipt::{Receipts, RecordOptions};
 use crate::store::blobs::Blobs;
-use crate::store::files::{self, Lock};
+use crate::store::files;
 use crate::store::project;
 use crate::store::retention::{Root, Sweep};
 use crate::{OrLog, Result};
@@ -33,12 +34,8 @@ impl Proposals {
     pub fn list(&self, cwd: &Path) -> Result<Vec<Proposal>> {
         let root = project::open(&Blobs::at(&self.agent_dir).folder, cwd)?;
         legacy::import(&self.agent_dir, &root);
-        let records = files::entries(&files::folder(&self.agent_dir, "proposals"));
-        let records = records
-            .iter()
-            .filter(|file| file.extension().is_some_and(|found| found == "json"));
-        let mut proposals: Vec<Proposal> = records
-            .filter_map(|file| self.get(file.file_stem()?.to_str()?).ok())
+        let mut proposals: Vec<Proposal> = (StoredProposal::ids(&self.agent_dir).iter())
+            .filter_map(|id| self.get(id).ok())
             .filter(|proposal| Path::new(&proposal.root).starts_with(&root))
             .collect();
         proposals.sort_by_key(|proposal| std::cmp::Reverse(proposal.created_at));
@@ -71,8 +68,8 @@ impl Proposals {
             Apply::plan(&self.agent_dir, &stored, &request).map(|plan| plan.outcome.conflicts);
         let conflicts = conflicts.or_log("planning an apply").unwrap_or_default();
         let entry = HistoryEntry {
-            receipt: as_receipt(stored.describe(&self.agent_dir)),
-            state: ReceiptState::Unapplied,
+            receipt: held::as_receipt(stored.describe(&self.agent_dir)),
+            state: ReceiptState::Held,
             undone_files: Vec::new(),
             undone_hunks: None,
             matched_files: chosen,
@@ -96,7 +93,7 @@ impl Proposals {
 
     /// Merges a proposal with the user's files, with a receipt. What is not applied stays held.
     pub fn apply(&self, request: &ApplyRequest) -> Result<ApplyOutcome> {
-        let _turn = self.take_turn()?;
+        let _turn = StoredProposal::take_turn(&self.agent_dir)?;
         let notices = roll_back_interrupted(&self.agent_dir);
         let stored = self.load(&request.id)?;
         let task = RecordOptions {
@@ -109,6 +106,16 @@ impl Proposals {
         };
         let (outcome, mut rest) =
             Apply::plan(&self.agent_dir, &stored, request)?.commit(&self.agent_dir, Some(task))?;
+        if let Some(receipt) = outcome
+            .record
+            .iter()
+            .find_map(|record| record.receipt.as_ref())
+        {
+            let applied = BTreeSet::from_iter(&outcome.applied_files);
+            let part = stored.applied_part(|path| applied.contains(&path.to_string()), &mut rest);
+            (Receipts::new(&self.agent_dir).note_applied(&receipt.id, part))
+                .or_log("noting an apply on its receipt");
+        }
         // The user's files have changed, and that must be reported. A proposal that lingers applies as nothing.
         if rest.files.is_empty() {
             self.remove(&rest.id).or_log("removing an applied proposal");
@@ -121,12 +128,16 @@ impl Proposals {
 
     /// Deletes a proposal, and the workspace that was kept with it.
     pub fn discard(&self, id: &str) -> Result<()> {
-        let _turn = self.take_turn()?;
+        let _turn = StoredProposal::take_turn(&self.agent_dir)?;
         self.load(id).and_then(|_| self.remove(id))
     }
 
     fn load(&self, id: &str) -> Result<StoredProposal> {
         let mut stored = StoredProposal::load(&self.agent_dir, id)?;
+        // A redo took the last of its files, and was killed before it could remove the record.
+        if stored.files.is_empty() && stored.reason == HoldReason::Undone {
+            return Err(StoredProposal::not_found(id));
+        }
         if stored.lacks_patch() {
             if Home::is_in_use(&self.agent_dir, id) {
                 fail!(Refused, "The task of proposal {id} has not ended.");
@@ -142,41 +153,5 @@ impl Proposals {
             home.remove();
         }
         StoredProposal::remove(&self.agent_dir, id)
-    }
-
-    /// Waits for any other apply or discard, unless its Pi has stopped.
-    fn take_turn(&self) -> Result<Lock> {
-        let lock = files::prepare(&self.agent_dir, "proposals")?.with_extension("lock");
-        Lock::exclusive(&lock)
-    }
-}
-
-/// A proposal as the receipt of changes that have not been applied, which is how a diff shows it.
-fn as_receipt(proposal: Proposal) -> Receipt {
-    let files = proposal.files.into_iter().map(|file| ReceiptFile {
-        path: file.path,
-        change: file.change,
-        lines_added: file.lines_added,
-        lines_removed: file.lines_removed,
-        attribution: Attribution::Certain,
-        restorable: true,
-        reason: None,
-        omitted: file.omitted,
-        moved_from: None,
-        command: None,
-    });
-    Receipt {
-        id: proposal.id,
-        label: proposal.label,
-        created_at: proposal.created_at,
-        root: proposal.root,
-        coverage: Coverage::Repository,
-        applied: false,
-        committed: false,
-        moves: None,
-        files: files.collect(),
-        out_of_scope: Vec::new(),
-        patch_path: proposal.patch_path,
-        about: proposal.about,
     }
 }

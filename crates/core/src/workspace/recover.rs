@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::baseline::Baseline;
 use super::home::{Home, remove_tree};
-use super::proposal::{HoldReason, StoredProposal};
 use super::propose::propose;
 use crate::base::path;
+use crate::receipt::proposal::{HoldReason, StoredProposal};
 use crate::store::files::{self, Lock};
 use crate::{Code, OrLog, Result};
 

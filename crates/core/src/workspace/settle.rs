@@ -1,12 +1,12 @@
 //! The end of an isolated task: its proposal is applied, held or thrown away.
 
 use super::apply::{Apply, ApplyRequest};
-use super::proposal::{HoldReason, StoredProposal};
 use super::propose::propose;
 use super::{IntegrationConflict, Workspace, commits};
 use crate::base::json::{apply, kebab_choice, record, snake_choice};
 use crate::base::path::{self, RepoPath, sorted_names};
-use crate::receipt::{Receipts, RecordOptions, TaskRecord};
+use crate::receipt::proposal::{HoldReason, StoredProposal};
+use crate::receipt::{About, Receipts, RecordOptions, TaskRecord};
 use crate::store::blobs::Blobs;
 use crate::{Code, OrLog, Result};
 
@@ -108,6 +108,8 @@ impl Workspace {
             }
         };
         proposal.task = request.task.clone().or(proposal.task);
+        let about = proposal.task.iter_mut().flat_map(|task| &mut task.about);
+        about.for_each(About::shorten);
         integration.proposed_files = sorted_names(proposal.files.keys());
 
         let held = match settlement {

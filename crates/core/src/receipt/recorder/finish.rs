@@ -23,6 +23,9 @@ impl Recorder {
             about.entry = late.entry.or(about.entry.take());
             about.transcript = late.transcript.or(about.transcript.take());
             about.cost = late.cost.or(about.cost);
+            about.model = late.model.or(about.model.take());
+            about.answer = late.answer.or(about.answer.take());
+            about.shorten();
         }
         let (mut task_log, failure) = self.stop();
         hide_secrets_in_commands(&self.task, &mut task_log, &self.context.contents);

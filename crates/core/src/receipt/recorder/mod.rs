@@ -17,7 +17,8 @@ use super::build::survey_private_files;
 use super::guard::Notes;
 use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
-use super::{Caller, RecordOptions, ToolCall, writers};
+use super::{About, Caller, Receipts, RecordOptions, ToolCall, writers};
+use crate::base::error::fail;
 use crate::base::path::{self, RepoPath};
 use crate::change::{Diff, FileVersion};
 use crate::coordination::scope::WriteScope;
@@ -31,8 +32,6 @@ use crate::worktree::{Patterns, Thoroughness};
 use crate::{Cancel, Code, OrLog, Result};
 use calls::Description;
 use tracker::{Context, Extent, Tracker};
-
-const MAX_PROMPT_CHARACTERS: usize = 2000;
 
 /// Records one task.
 pub struct Recorder {
@@ -79,12 +78,14 @@ impl Recorder {
             .as_deref()
             .map(|globs| WriteScope::new(Path::new(&options.cwd), globs))
             .transpose()?;
-        if let Some(prompt) = options
-            .about
-            .as_mut()
-            .and_then(|about| about.prompt.as_mut())
+        options.about.iter_mut().for_each(About::shorten);
+        if let Some(id) = &options.workspace_id
+            && (!files::is_id(id) || Receipts::new(agent_dir).get(id).is_ok())
         {
-            *prompt = prompt.chars().take(MAX_PROMPT_CHARACTERS).collect();
+            fail!(
+                Invalid,
+                "workspaceId must be the id of a workspace whose task has no receipt yet"
+            );
         }
         let places = Places::of(Path::new(&options.cwd))?;
         let mut recorder = Self::new(agent_dir, StoredTask::new(options, places), None);

@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::{About, ReceiptLimits, RecordOptions};
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath};
 use crate::change::patch::{PatchWriter, Patched};
 use crate::change::privacy::{Privacy, Subject};
 use crate::change::{Diff, FileChange, FileVersion};
-use crate::receipt::{About, ReceiptLimits, RecordOptions};
 use crate::store::blobs::Blobs;
-use crate::store::files;
+use crate::store::files::{self, Lock};
 use crate::store::project::Project;
 use crate::worktree::{TreeState, scan_paths};
-use crate::{Cancel, Code, OrLog, Result};
+use crate::{Cancel, Code, Error, OrLog, Result};
 
 /// The patch of version 1 can hold private files, so it is written anew when the proposal is opened.
 const VERSION: u32 = 2;
@@ -42,6 +42,8 @@ pub enum HoldReason {
     ApplyFailed,
     /// Release 0.1.0 kept it, and recorded no reason.
     EarlierRelease,
+    /// It was applied, and that was undone.
+    Undone,
 }
 
 /// One file of a proposal.
@@ -81,7 +83,7 @@ pub struct Proposal {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StoredProposal {
     version: u32,
@@ -93,6 +95,9 @@ pub struct StoredProposal {
     pub reason: HoldReason,
     pub task: Option<RecordOptions>,
     pub files: BTreeMap<RepoPath, Diff<FileVersion>>,
+    /// The task's whole change to each file of which some hunks have been applied.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    whole: BTreeMap<RepoPath, Diff<FileVersion>>,
     /// Folders, by their modes.
     pub folders: BTreeMap<RepoPath, Diff<u32>>,
     /// The files as people see them. Empty until the patch is written.
@@ -101,7 +106,28 @@ pub struct StoredProposal {
     pub keeps_workspace: bool,
 }
 
+/// What one apply took from a proposal. Its receipt keeps this, so that an undo can hold it again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AppliedPart {
+    /// The proposal, with only the files that were applied, each with the task's whole change to it.
+    pub proposal: StoredProposal,
+    /// What stayed held of those of them of which only some hunks were applied.
+    pub rest: BTreeMap<RepoPath, Diff<FileVersion>>,
+}
+
 impl StoredProposal {
+    /// Waits for any other change to a held proposal, unless its Pi has stopped.
+    pub fn take_turn(agent_dir: &Path) -> Result<Lock> {
+        Lock::exclusive(&files::prepare(agent_dir, "proposals")?.with_extension("lock"))
+    }
+
+    /// The ids of the stored proposals of every project.
+    pub fn ids(agent_dir: &Path) -> Vec<String> {
+        let records = files::entries(&files::folder(agent_dir, "proposals")).into_iter();
+        let id = |file: PathBuf| Some(file.file_name()?.to_str()?.strip_suffix(".json")?.into());
+        records.filter_map(id).collect()
+    }
+
     /// A proposal of nothing, which counts as interrupted until it is given a reason.
     pub fn new(id: &str, root: &Path, task: Option<RecordOptions>) -> Self {
         Self {
@@ -113,6 +139,7 @@ impl StoredProposal {
             reason: HoldReason::Interrupted,
             task,
             files: BTreeMap::new(),
+            whole: BTreeMap::new(),
             folders: BTreeMap::new(),
             listed: Vec::new(),
             keeps_workspace: false,
@@ -124,9 +151,8 @@ impl StoredProposal {
     }
 
     pub fn load(agent_dir: &Path, id: &str) -> Result<Self> {
-        let is_id =
-            !id.is_empty() && id.len() <= 32 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        let found = is_id.then(|| files::load::<Self>(&Self::file(agent_dir, id, "json"), VERSION));
+        let found = files::is_id(id)
+            .then(|| files::load::<Self>(&Self::file(agent_dir, id, "json"), VERSION));
         match found.transpose()?.flatten() {
             Some(mut stored) if stored.id == id => {
                 if let Some(project) = &stored.project {
@@ -135,11 +161,15 @@ impl StoredProposal {
                 Ok(stored)
             }
             Some(_) => fail!(Damaged, "proposal {id} is damaged: it holds another id"),
-            None => Err(Code::NotFound.error(format!(
-                "There is no proposal {}. It may have been applied or discarded.",
-                path::word(id)
-            ))),
+            None => Err(Self::not_found(id)),
         }
+    }
+
+    pub fn not_found(id: &str) -> Error {
+        Code::NotFound.error(format!(
+            "There is no proposal {}. It may have been applied or discarded.",
+            path::word(id)
+        ))
     }
 
     pub fn save(&self, agent_dir: &Path) -> Result<()> {
@@ -157,6 +187,28 @@ impl StoredProposal {
         let patched = files::write_with(&file, |out| {
             self.write_patch(&blobs, |_| true, &mut BufWriter::new(out))
         })?;
+        self.list(patched);
+        let sides = self
+            .files
+            .values()
+            .flat_map(|change| [change.before, change.after]);
+        let contents = sides.flatten().map(|version| blobs.path(version.id));
+        files::sync(&Vec::from_iter(contents.filter(|blob| blob.exists())))?;
+        let record = Self::file(agent_dir, &self.id, "json");
+        files::write_durably(&record, json::text(self).as_bytes())
+    }
+
+    /// The patch and the record, as a transaction writes them.
+    pub fn staged(&mut self, agent_dir: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let (file, mut patch) = (Self::file(agent_dir, &self.id, "patch"), Vec::new());
+        let patched = self.write_patch(&Blobs::at(agent_dir), |_| true, &mut patch);
+        self.list(patched.on("write", &file)?);
+        let record = Self::file(agent_dir, &self.id, "json");
+        Ok(vec![(file, patch), (record, json::text(self).into())])
+    }
+
+    /// Notes what the patch says of each file.
+    fn list(&mut self, patched: Vec<Patched>) {
         let list =
             |((path, diff), patched): ((&RepoPath, &Diff<FileVersion>), Patched)| ProposalFile {
                 path: path.to_string(),
@@ -167,14 +219,29 @@ impl StoredProposal {
             };
         self.listed = self.files.iter().zip(patched).map(list).collect();
         self.version = VERSION;
-        let sides = self
-            .files
-            .values()
-            .flat_map(|change| [change.before, change.after]);
-        let contents = sides.flatten().map(|version| blobs.path(version.id));
-        files::sync(&Vec::from_iter(contents.filter(|blob| blob.exists())))?;
-        let record = Self::file(agent_dir, &self.id, "json");
-        files::write_durably(&record, json::text(self).as_bytes())
+    }
+
+    /// The part of this proposal that is in the `applied` files. `rest` is what stays held, and is told
+    /// the whole change to the files that it shares with that part.
+    pub fn applied_part(
+        &self,
+        applied: impl Fn(&RepoPath) -> bool,
+        rest: &mut Self,
+    ) -> AppliedPart {
+        let mut proposal = Self {
+            listed: Vec::new(),
+            keeps_workspace: false,
+            ..self.clone()
+        };
+        proposal.files.append(&mut proposal.whole);
+        proposal.files.retain(|path, _| applied(path));
+        let mut left = rest.files.clone();
+        left.retain(|path, _| applied(path));
+        (rest.whole).extend(left.keys().map(|path| (path.clone(), proposal.files[path])));
+        AppliedPart {
+            proposal,
+            rest: left,
+        }
     }
 
     /// Writes the patch of the files that `is_wanted` is true of.
