@@ -41,7 +41,7 @@ pub fn collect_tracked_mutation_evidence(
     spawn_promise(env, move || collect(snapshot, cwd))
 }
 
-/// The same as `collectTrackedMutationEvidence`, on the calling thread.
+/// Collects evidence as `collectTrackedMutationEvidence` does, but on the calling thread.
 #[napi]
 pub fn collect_tracked_mutation_evidence_sync(
     snapshot: Json<TrackedMutationSnapshot>,

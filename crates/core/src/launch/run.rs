@@ -12,7 +12,7 @@ use crate::evidence::{self, Evidence, Snapshot};
 use crate::git::Repository;
 use crate::launch::profile::Launch;
 use crate::store::files::{self, Lock};
-use crate::{Cancel, Code, Result, digest};
+use crate::{Cancel, Code, OrLog, Result, digest};
 
 const DESCRIPTOR_VERSION: u32 = 1;
 const DESCRIPTOR_FILE: &str = "recovery-descriptor.json";
@@ -202,7 +202,7 @@ pub fn prune(agent_dir: &Path, max_age_days: f64) {
             && files::entries(&folder).iter().all(|file| is_old(file))
             && !is_live(&folder)
         {
-            drop(std::fs::remove_dir_all(folder));
+            std::fs::remove_dir_all(folder).or_log("removing an old run");
         }
     }
 }

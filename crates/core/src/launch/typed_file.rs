@@ -42,7 +42,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text)
 }
 
-/// The same with U+FFFD for malformed bytes, and whether there were any.
+/// Decodes text with U+FFFD for malformed bytes, and tells whether there were any.
 pub fn decode_lossy(bytes: &[u8]) -> (String, bool) {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (text.replace("\r\n", "\n").replace('\r', "\n"), is_malformed)

@@ -53,7 +53,7 @@ pub enum LeftOutReason {
 pub struct LeftOut {
     /// From the project's root.
     pub path: String,
-    /// Why.
+    /// Why the workspace lacks it.
     pub reason: LeftOutReason,
 }
 

@@ -54,7 +54,7 @@ impl AcceptanceRequest {
         json::convert(value).map_err(|error| error.about("acceptance"))
     }
 
-    /// The same, for a task, which a model writes.
+    /// Reads the `acceptance` of a task, which a model writes.
     pub(crate) fn read_from_task(value: Value) -> Result<Self> {
         let request = Self::read(value)?;
         if !request.verify.is_empty() {

@@ -17,7 +17,7 @@ pub fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Str
     }
 }
 
-/// The same for tools, which spaces separate too. `Bash(git diff:*)` is one name.
+/// Reads a list of tools, which spaces separate as commas do. `Bash(git diff:*)` is one name.
 pub fn tools<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     let items = match Value::deserialize(deserializer)? {
         Value::String(text) => Some(serde_json::from_str(&text).unwrap_or(vec![text])),
