@@ -98,6 +98,32 @@ test("a version 2 receipt opens whole, and its redo gives what its undo found", 
   assert.equal(workTree(root), before);
 });
 
+test("a version 3 receipt opens whole, and is redone and rewound", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  const record = fixture("receipt-v3/records/receipt3.json");
+  write(join(state, "receipts/records"), {
+    "receipt3.json": record,
+    "receipt3.undone": fixture("receipt-v3/records/receipt3.undone"),
+  });
+  sh(root, `cp -r ${FIXTURES}/receipt-v3/blobs ${state}/receipts; chmod 644 clean dirty`);
+  const [receipts, before] = [new addon.Receipts(agentDir), workTree(root)];
+  assert.deepEqual(await receipts.get("receipt3"), JSON.parse(record).receipt);
+  await receipts.restore({ id: "receipt3", direction: "redo" });
+  assert.equal(sh(root, "ls; cat dirty keys/moved"), "dirty\nkeys\ndirty\nmine\nchild\nclean\n");
+  await new addon.ReceiptHistory(agentDir).rewind({ cwd: root, id: "receipt3" });
+  assert.equal(workTree(root), before);
+});
+
+test("what version 1 of the private hashes remembers stays out of a patch", async () => {
+  const { root, agentDir, state, fixture } = setUp();
+  write(state, { "receipts/private.v1": fixture("private.v1") });
+  const recorder = await new addon.Receipts(agentDir).record({ cwd: root, label: "task" });
+  await recorder.before({ id: "1" });
+  sh(root, "echo API_KEY=not-a-real-key >> clean; echo more >> dirty");
+  const { receipt } = await recorder.finish();
+  assert.deepEqual(receipt.files.map(({ omitted }) => omitted !== undefined), [true, false]);
+});
+
 test("a version 2 journal is rolled back from the store", async () => {
   const { root, agentDir, state, fixture } = setUp();
   sh(root, "chmod 644 clean");

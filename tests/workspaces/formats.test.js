@@ -45,6 +45,12 @@ test("a version 1 proposal applies", async () => {
   await assertUsable(place, { id: "held0001", label: "task fix (coder)", reason: "review" });
 });
 
+test("a version 2 proposal applies", async () => {
+  const place = setUp();
+  place.install("proposal-v2", place.state);
+  await assertUsable(place, { id: "held0002", label: "task fix (coder)", reason: "review" });
+});
+
 test("a killed version 1 workspace becomes a proposal", async () => {
   const place = setUp();
   const home = join(place.state, "workspaces/killed01");

@@ -103,7 +103,7 @@ impl LogState {
 
     pub(super) fn attribute_folder(&self, change: FolderChange, scanned_at: Moment) -> FolderEvent {
         let (by, _) = self.authorship(&Facts {
-            is_new_folder: change.before.is_none(),
+            makes_or_removes_folder: change.before.is_none() || change.after.is_none(),
             ..Facts::new(&change.path, scanned_at)
         });
         FolderEvent {

@@ -17,8 +17,8 @@ pub struct Facts<'a> {
     pub path: &'a RepoPath,
     /// The change was made no later than this.
     pub latest: Moment,
-    /// Whether it makes a folder, which any call that writes below that folder may do.
-    pub is_new_folder: bool,
+    /// Whether it makes or removes a folder, which any call that writes below that folder may do.
+    pub makes_or_removes_folder: bool,
     /// Whether it leaves the path as HEAD has it.
     pub is_clean: bool,
     /// Whether it changes only the layout of a text.
@@ -34,7 +34,7 @@ impl<'a> Facts<'a> {
         Self {
             path,
             latest,
-            is_new_folder: false,
+            makes_or_removes_folder: false,
             is_clean: false,
             is_reformatted: false,
             is_being_edited: false,
@@ -65,7 +65,9 @@ pub enum Evidence {
 impl Evidence {
     /// Gives `None` if the call cannot have made the change. `root` is that of the work tree.
     pub fn of(call: &Call, change: &Facts, root: &Path) -> Option<Self> {
-        let needs = |target: &RepoPath| change.is_new_folder && target.below(change.path).is_some();
+        let needs = |target: &RepoPath| {
+            change.makes_or_removes_folder && target.below(change.path).is_some()
+        };
         if let Some(targets) = &call.targets
             && targets.binary_search(change.path).is_err()
             && !targets.iter().any(needs)
@@ -113,7 +115,7 @@ impl Evidence {
 fn explains(effects: &Effects, change: &Facts, root: &Path) -> Option<bool> {
     let path = change.path.under(root);
     let explains = |target: &Target| {
-        if change.is_new_folder && target.is_within(&path) {
+        if change.makes_or_removes_folder && target.is_within(&path) {
             return Some(true);
         }
         Some(match target.names(&path, root)? {

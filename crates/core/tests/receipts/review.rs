@@ -250,7 +250,7 @@ fn a_disowned_file_leaves_the_receipt_and_its_patch() {
 #[test]
 fn an_undo_beside_an_open_shell_is_on_nobodys_receipt() {
     let scene = Scene::new(Repo::new(), "");
-    let id = scene.did("echo x >> a; echo n > new");
+    let id = scene.did("echo x >> a; mkdir new; echo n > new/n");
     let other = scene.did("echo x >> b");
     let mut running = scene.start("tests");
     open_shell(&mut running);
@@ -269,7 +269,7 @@ fn an_undo_beside_an_open_shell_is_on_nobodys_receipt() {
     );
     scene.undo(&record);
     assert_eq!(
-        scene.repo.sh("cat a b; ls new 2>/dev/null || :"),
+        scene.repo.sh("cat a b; ls -d new 2>/dev/null || :"),
         "aaa\nbbb\nx\n"
     );
     assert_eq!(scene.receipts.list(&scene.repo.root, 9).unwrap().len(), 3);
