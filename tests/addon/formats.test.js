@@ -13,7 +13,12 @@ function setUp() {
   const [root, agentDir] = [repository({ clean: "clean\n", dirty: "dirty\n" }), scratch()];
   sh(root, "echo mine >> dirty");
   const state = join(agentDir, "native-subagents");
-  const fixture = (name) => read(FIXTURES, name).replaceAll("{{ROOT}}", root).replaceAll("{{AGENT_DIR}}", agentDir);
+  const commit = sh(root, "git rev-parse HEAD").trim();
+  const fixture = (name) =>
+    read(FIXTURES, name)
+      .replaceAll("{{ROOT}}", root)
+      .replaceAll("{{COMMIT}}", commit)
+      .replaceAll("{{AGENT_DIR}}", agentDir);
   return { root, agentDir, state, fixture };
 }
 
@@ -121,7 +126,10 @@ test("what version 1 of the private hashes remembers stays out of a patch", asyn
   await recorder.before({ id: "1" });
   sh(root, "echo API_KEY=not-a-real-key >> clean; echo more >> dirty");
   const { receipt } = await recorder.finish();
-  assert.deepEqual(receipt.files.map(({ omitted }) => omitted !== undefined), [true, false]);
+  assert.deepEqual(
+    receipt.files.map(({ omitted }) => omitted !== undefined),
+    [true, false],
+  );
 });
 
 test("a version 2 journal is rolled back from the store", async () => {

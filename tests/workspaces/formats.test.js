@@ -14,10 +14,13 @@ function setUp() {
   const [root, agentDir] = [repository({ clean: "clean\n", dirty: "dirty\n" }), scratch()];
   sh(root, "echo mine >> dirty");
   const state = join(agentDir, "native-subagents");
+  const commit = sh(root, "git rev-parse HEAD").trim();
   const install = (fixture, folder) => {
     for (const name of readdirSync(join(FIXTURES, fixture), { recursive: true }))
       if (statSync(join(FIXTURES, fixture, name)).isFile())
-        write(folder, { [name]: read(FIXTURES, fixture, name).replaceAll("{{ROOT}}", root) });
+        write(folder, {
+          [name]: read(FIXTURES, fixture, name).replaceAll("{{ROOT}}", root).replaceAll("{{COMMIT}}", commit),
+        });
   };
   return { root, agentDir, state, install, proposals: new Proposals(agentDir) };
 }
