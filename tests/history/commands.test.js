@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ReceiptHistory } from "../../index.js";
-import { bash, gate, textOf, writeFile } from "../support/model.js";
+import { bash, gate, textOf, tool, writeFile } from "../support/model.js";
 import { printMode, startPi } from "../support/pi.js";
 import { read, repository, scratch, sh, workTree, write } from "../support/repo.js";
 
@@ -117,7 +117,10 @@ test("a version 1 rewind is taken back", async () => {
 test("stage and commit ask, name the receipt that lines build on, and tell the model", async (t) => {
   const pi = await startPi(t);
   for (const [id, text] of Object.entries({ base: "one", top: "two" }))
-    await pi.task({ id, prompt: pi.model.script(id, writeFile("a.txt", `${text}\n`), "done") });
+    await pi.task({
+      id,
+      prompt: pi.model.script(id, tool("read", { path: "a.txt" }), writeFile("a.txt", `${text}\n`), "done"),
+    });
   await pi.call("write", { path: "b.txt", content: "B\n" });
   sh(pi.cwd, "echo mine >> b.txt");
   assert.match(

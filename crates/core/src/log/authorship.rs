@@ -81,6 +81,10 @@ impl LogState {
         let (by, opened_at) = self.authorship(&Facts {
             is_clean: change.is_clean,
             is_reformatted: change.is_reformatted,
+            was_missed: change.is_linked
+                && change.before.is_some()
+                && change.arrival.is_none()
+                && change.latest < self.tree.scanned_at,
             is_being_edited: was_just_changed && writer.is_none(),
             writer: writer.map(|writer| &writer.task),
             ..Facts::new(&change.path, change.latest)
@@ -144,7 +148,18 @@ impl LogState {
             task.is_some_and(|task| change.path.below(&task.info.territory).is_some())
         };
         let weigh = |call| Some((call, Evidence::of(call, change, &self.root)?));
-        let calls = self.open_calls().filter(is_in_territory).filter_map(weigh);
+        let was_open_then =
+            |(call, closed): &&(Call, Moment)| (call.opened_at..=*closed).contains(&change.latest);
+        let closed = self
+            .closed_shells
+            .iter()
+            .filter(was_open_then)
+            .map(|(call, _)| call);
+        let open = self
+            .open_calls()
+            .filter(|call| !change.was_missed || call.opened_at <= change.latest);
+        let calls = open.chain(closed.filter(|_| change.was_missed));
+        let calls = calls.filter(is_in_territory).filter_map(weigh);
         calls.max_set_by_key(|(_, evidence)| evidence.rank())
     }
 

@@ -23,6 +23,8 @@ pub struct Facts<'a> {
     pub is_clean: bool,
     /// Whether it changes only the layout of a text.
     pub is_reformatted: bool,
+    /// Whether it was made before the last whole scan, whose monitor missed it.
+    pub was_missed: bool,
     /// Whether the user has lately been editing the file.
     pub is_being_edited: bool,
     /// The task that left the file as the change found it.
@@ -37,6 +39,7 @@ impl<'a> Facts<'a> {
             makes_or_removes_folder: false,
             is_clean: false,
             is_reformatted: false,
+            was_missed: false,
             is_being_edited: false,
             writer: None,
         }

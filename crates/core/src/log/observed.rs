@@ -131,6 +131,9 @@ pub struct ObservedChange {
     /// Whether only the layout of its text has changed. It is looked at only where it bears on the author.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_reformatted: bool,
+    /// Whether the file has further hard links, through which a write makes no event for the monitor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_linked: bool,
     /// The change was made no later than this.
     pub latest: Moment,
     /// Where the file came from. Unset unless a different file than before is now at the path.

@@ -1,6 +1,6 @@
 //! What the entries of a change log add up to. Nothing here touches the disk.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -16,6 +16,8 @@ use super::unkept::Unkept;
 use crate::base::path::RepoPath;
 use crate::coordination::scope::WriteScope;
 use crate::disk::Moment;
+
+const MAX_CLOSED_SHELLS: usize = 64;
 
 /// A tree as it was last scanned, the tasks that work in it, and their changes.
 #[derive(Default, Serialize, Deserialize)]
@@ -34,6 +36,10 @@ pub struct LogState {
     pub(super) calls: Vec<Call>,
     /// Calls that have ended without a scan, and so can still be behind what the next one finds.
     pub(super) unscanned_calls: Vec<Call>,
+    /// The last shell calls of the running tasks, each with the time by which it had ended. A change that
+    /// the monitor missed goes to those that were open when it was made.
+    #[serde(default)]
+    pub(super) closed_shells: VecDeque<(Call, Moment)>,
     pub(super) writers: BTreeMap<RepoPath, Writer>,
     /// How many scans there have been.
     pub(super) scans: u64,
@@ -174,11 +180,17 @@ impl LogState {
                 let closed = self
                     .calls
                     .extract_if(.., |call| call.task == task && call.id == id);
-                let blurred = closed.filter(|_| !was_scanned).map(|call| Call {
-                    is_blurred: true,
-                    ..call
-                });
-                self.unscanned_calls.extend(blurred);
+                for call in closed {
+                    if !was_scanned {
+                        self.unscanned_calls.push(Call {
+                            is_blurred: true,
+                            ..call
+                        });
+                    } else if call.targets.is_none() {
+                        self.closed_shells.push_front((call, self.tree.scanned_at));
+                        self.closed_shells.truncate(MAX_CLOSED_SHELLS);
+                    }
+                }
             }
             Entry::Scanned(scan) => self.apply_scan(*scan),
             Entry::ScanFailed { task, reason } => {
@@ -297,6 +309,7 @@ impl LogState {
 
     fn end(&mut self, id: TaskId, at: Moment) {
         self.calls.retain(|call| call.task != id);
+        self.closed_shells.retain(|(call, _)| call.task != id);
         // What its unscanned calls changed must not be credited for certain to another task.
         self.has_gap |= self
             .unscanned_calls

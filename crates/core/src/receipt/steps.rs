@@ -86,7 +86,12 @@ pub fn of_task<T: Copy>(
             command: by.commands.get(task).cloned(),
         })
     };
-    runs.filter_map(step).collect()
+    // A run that cancels out is left out whole. Any other gives a step for each command, so that a line
+    // can be traced to the one that wrote it.
+    let runs = runs.filter(|run| step(run).is_some());
+    let by_command =
+        runs.flat_map(|run| run.chunk_by(|first, second| first.2.commands == second.2.commands));
+    by_command.filter_map(step).collect()
 }
 
 /// Joins changes to one file, oldest first, into as few as possible.

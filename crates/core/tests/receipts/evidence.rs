@@ -316,3 +316,15 @@ fn without_a_reflog_the_command_tells_a_move_from_a_commit() {
         ["reset", "--keep"]
     );
 }
+
+#[test]
+fn a_write_through_a_new_hard_link_is_the_tasks_although_the_monitor_misses_it() {
+    let scene = Scene::new(Repo::new(), "echo dist > .gitignore; commit; mkdir dist");
+    // The first task starts the monitor.
+    scene.commands(&["sleep .2; touch dist/x"]);
+    let record = scene.commands(&[
+        "ln a dist/a; echo x >>dist/a; sleep .02",
+        "sleep .02; touch dist/y",
+    ]);
+    assert_eq!(own(&record), ["modified a"]);
+}

@@ -237,6 +237,7 @@ impl Observer<'_> {
             is_private: (candidate.is_ignored && after.is_some())
                 || candidate.known_file().is_some_and(|file| file.is_private),
             is_reformatted: false,
+            is_linked: candidate.stat.is_some_and(|stat| stat.links > 1),
             latest: latest.unwrap_or(self.started),
             arrival: None,
         })
