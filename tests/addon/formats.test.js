@@ -115,7 +115,7 @@ test("a version 3 receipt opens whole, and is redone and rewound", async () => {
   assert.deepEqual(await receipts.get("receipt3"), JSON.parse(record).receipt);
   await receipts.restore({ id: "receipt3", direction: "redo" });
   assert.equal(sh(root, "ls; cat dirty keys/moved"), "dirty\nkeys\ndirty\nmine\nchild\nclean\n");
-  await new addon.ReceiptHistory(agentDir).rewind({ cwd: root, id: "receipt3" });
+  await new addon.ReceiptHistory(agentDir).rewind({ cwd: root, id: "receipt3", entries: [] });
   assert.equal(workTree(root), before);
 });
 

@@ -49,10 +49,14 @@ const REPLACE_ROOT = "cd ..; cp -a project copy; rm -rf project; mv copy project
 
 const isWatched = (root) => monitorStatus().trees.some((tree) => tree.root === root && tree.watchedFolders > 0);
 const timeless = (snapshot) => ({ ...snapshot, base: { ...snapshot.base, takenAt: undefined } });
-const ownFiles = ({ receipt }) =>
-  receipt.files
-    .filter(({ attribution }) => attribution !== "external")
-    .map(({ path, change, linesAdded }) => [path, change, linesAdded]);
+const ownFiles = ({ receipt }) => receipt.files.filter(({ attribution }) => attribution !== "external");
+/** A task that ends later knows of more private files, and counts no lines in those. */
+const comparable = (files, others) =>
+  files.map(({ path, change, linesAdded, omitted }, at) => [
+    path,
+    change,
+    omitted || others[at]?.omitted ? 0 : linesAdded,
+  ]);
 
 for (let seed = 1; seed <= Number(process.env.PROPTEST_CASES ?? 3); seed++) {
   test(`after each step of a random history the monitored answers are a full scan's (seed ${seed})`, async (t) => {
@@ -86,7 +90,8 @@ for (let seed = 1; seed <= Number(process.env.PROPTEST_CASES ?? 3); seed++) {
     }
     for (const [step, { recorder, expected }] of steps.entries()) {
       const story = steps.slice(0, step + 1).map(({ text }) => text);
-      assert.deepEqual(ownFiles(await recorder.finish()), expected, story.join("\n"));
+      const found = ownFiles(await recorder.finish());
+      assert.deepEqual(comparable(found, expected), comparable(expected, found), story.join("\n"));
     }
     assert.ok(steps.filter(({ expected }) => expected.length > 0).length > 20);
   });

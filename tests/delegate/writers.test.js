@@ -125,7 +125,7 @@ test("a proposal that conflicts, or whose batch is cancelled, is kept whole for 
   const userEdits = () => writeFileSync(join(pi.cwd, "a.txt"), "the user's\n") ?? "done";
   const { ok, integration, receipt } = await pi.task({
     workspace: "isolated",
-    prompt: pi.model.script("a", bash("echo x >> a.txt; echo x >> b.txt"), userEdits),
+    prompt: pi.model.script("a", bash("echo x > a.txt; echo x >> b.txt"), userEdits),
   });
   assert.deepEqual(
     [ok, integration.status, integration.conflicts.map(({ path }) => path), integration.appliedFiles],

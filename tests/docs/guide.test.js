@@ -52,6 +52,8 @@ function scriptModel({ model, env }, project, { prompt, calls }) {
   model.answer(
     DOCUMENT,
     writeFile("README.md", "# Shop\n\nAn empty cart totals 0.\n"),
+    // The guard would stop a child that replaces lines which it has not seen.
+    tool("read", { path: "CHANGELOG.md" }),
     afterTheFix(bash("echo '# Release notes' > CHANGELOG.md")),
     "I only changed the README.",
   );
