@@ -89,7 +89,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await tui.shows(/The detail\..*modified a\.txt/s);
 
   await tui.enter("/receipts diff");
-  await showsFramed(tui, /Receipt \w{8} · task fix.*│ 1 -a .*│ 1 \+␛\[2J.*fixed /s);
+  await showsFramed(tui, /Receipt \w{8} · task fix.*▌ 1 -a .*▌ 1 \+␛\[2J.*fixed /s);
   const colourOf = (text) => tui.screen("-e").split(text)[0].split("\x1b").at(-1);
   assert.notEqual(colourOf("+␛"), colourOf("-a "));
   await tui.closeOverlay();
@@ -110,7 +110,7 @@ test("results fold and unfold, and a diff and an undo are a key away", async (t)
   await tui.shows(/› ✓ more inline \d.*│ +✓ fix inline undone /s);
   await tui.closeOverlay();
   await tui.enter("/receipts diff fix");
-  await tui.shows(/Receipt \w{8} · undone · task fix.*│ 1 \+␛.*fixed /s);
+  await tui.shows(/Receipt \w{8} · undone · task fix.*✗1 \+␛.*fixed /s);
 });
 
 test("a new session asks first, and quitting names what it aborts", async (t) => {

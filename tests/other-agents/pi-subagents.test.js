@@ -247,7 +247,7 @@ test("a background child that is stopped or killed in a shell call gets a receip
   for (const [name, end] of Object.entries(endings)) {
     write(pi.cwd, { [name]: "mine\n" });
     const shell = latch();
-    const task = pi.model.script(name, bash(`echo child > ${name}; ${shell.command}`));
+    const task = pi.model.script(name, bash(`echo child >> ${name}; ${shell.command}`));
     const { details } = await call(pi, "subagent", { agent: "hand", task, async: true });
     await until(shell.reached);
     await end(details);

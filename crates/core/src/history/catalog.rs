@@ -14,6 +14,9 @@ use crate::store::blobs::Blobs;
 use crate::store::project;
 use crate::{OrLog, Result};
 
+/// A receipt, and whether its task is still running.
+pub type Found = (StoredReceipt, bool);
+
 pub struct Catalog {
     pub agent_dir: PathBuf,
     pub cwd: PathBuf,

@@ -16,8 +16,10 @@ mod rewind;
 mod running;
 mod search;
 mod selection;
+mod typed_path;
 mod types;
 mod undo;
+mod visible;
 
 use std::path::{Path, PathBuf};
 

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Direction, diff};
+use super::Direction;
+use super::visible::visible;
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::path::RepoPath;
@@ -147,7 +148,7 @@ fn quote<'a>(mut lines: impl Iterator<Item = (char, &'a [u8])>) -> Vec<String> {
         };
         format!(
             "{sign}{}{cut}",
-            diff::visible(&line[..line.len().min(MAX_QUOTED_BYTES)])
+            visible(&line[..line.len().min(MAX_QUOTED_BYTES)])
         )
     };
     let mut quoted = Vec::from_iter(lines.by_ref().take(MAX_QUOTED_LINES).map(quote_one));

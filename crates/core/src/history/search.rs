@@ -2,24 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Found};
+use super::typed_path::meanings;
 use super::{
     HistoryEntry, HistoryPage, HistoryQuery, ReceiptLookup, blame, held, patch_words, running,
 };
-use crate::base::env;
 use crate::base::error::fail;
-use crate::base::path::{real_path, some_of};
+use crate::base::path::some_of;
 use crate::receipt::Receipt;
 use crate::receipt::records::StoredReceipt;
 use crate::{Code, Result};
-
-/// A receipt, and whether its task is still running.
-pub type Found = (StoredReceipt, bool);
 
 pub fn list(catalog: &Catalog, query: &HistoryQuery) -> Result<HistoryPage> {
     let mut all = of_project(catalog);
@@ -207,38 +204,6 @@ fn mentions(receipt: &Receipt, words: &str) -> bool {
     let text = texts.map(|text| text.to_lowercase()).join("\n");
     let missing = Vec::from_iter(words.split_whitespace().filter(|word| !text.contains(word)));
     missing.is_empty() || patch_words::has_all(&receipt.patch_path, &missing)
-}
-
-/// The absolute paths that a typed name can mean: as it stands, and as Pi's editor or a shell would read it.
-pub fn meanings(base: &Path, name: &str) -> Vec<PathBuf> {
-    let bare = name
-        .strip_prefix('@')
-        .unwrap_or(name)
-        .trim_matches(['"', '\'']);
-    let from_home = bare.strip_prefix("~/").zip(env::home());
-    let read = from_home.map_or_else(|| base.join(bare), |(rest, home)| home.join(rest));
-    let literal = base.join(name);
-    let resolve = |path: PathBuf| {
-        let mut plain = PathBuf::new();
-        for part in path.components() {
-            match part {
-                Component::ParentDir => drop(plain.pop()),
-                part => plain.push(part),
-            }
-        }
-        // A receipt can hold a symlink itself, so the last part is not followed.
-        match plain.parent().zip(plain.file_name()) {
-            Some((folder, name)) => real_path(folder).join(name),
-            None => plain,
-        }
-    };
-    // An empty name would mean the whole folder.
-    [literal, read]
-        .into_iter()
-        .filter(|_| !bare.is_empty())
-        .dedup()
-        .map(resolve)
-        .collect()
 }
 
 /// The task's own files that are at or below one of `places`.

@@ -13,7 +13,7 @@ use crate::base::path::{self, real_path};
 use crate::change::hunks::MAX_LINES;
 use crate::change::is_binary;
 use crate::history::catalog::Catalog;
-use crate::history::{HistoryEntry, search};
+use crate::history::{HistoryEntry, catalog::Found, typed_path};
 
 /// How much of a line is given.
 const MAX_SHOWN_CHARACTERS: usize = 500;
@@ -53,14 +53,14 @@ pub struct LineBlame {
 /// Who wrote the line that `place` names, and their receipt. `None` if it is no `file:line` of a file.
 pub fn of_place(
     catalog: &Catalog,
-    receipts: &[search::Found],
+    receipts: &[Found],
     place: &str,
 ) -> Result<Option<(LineBlame, Option<HistoryEntry>)>> {
     let Some((name, line)) = split_place(place) else {
         return Ok(None);
     };
     let bases = [&catalog.cwd, &catalog.project].into_iter();
-    let mut meanings = bases.flat_map(|base| search::meanings(base, name));
+    let mut meanings = bases.flat_map(|base| typed_path::meanings(base, name));
     let Some(file) = meanings
         .find(|file| file.is_file())
         .map(|file| real_path(&file))

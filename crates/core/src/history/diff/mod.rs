@@ -18,7 +18,6 @@ use crate::receipt::records::StoredReceipt;
 use crate::receipt::{Attribution, ReceiptFile};
 use crate::store::blobs::Blobs;
 pub(super) use combined::of_combined;
-pub(super) use hunks::visible;
 
 /// Once a diff has this many lines, further files come without their hunks.
 const MAX_LINES: usize = 20_000;
