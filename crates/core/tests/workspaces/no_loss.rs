@@ -114,10 +114,11 @@ fn a_large_proposal_takes_no_room_from_receipts() {
 
     repo.sh("git checkout -q sub");
     outcomes.iter().for_each(|outcome| undo(&repo, outcome));
-    assert_eq!(
-        (repo.work_tree(), held(&repo)),
-        (at_first, vec!["output".into()])
-    );
+    assert_eq!(repo.work_tree(), at_first);
+    // Each apply that was undone is held again.
+    let mut held = held(&repo);
+    held.sort();
+    assert_eq!(held, ["a", "b", "output"]);
 }
 
 #[test]
