@@ -211,7 +211,7 @@ export declare function collectTrackedMutationEvidence(
   cwd?: string | undefined | null,
 ): Promise<TrackedMutationEvidence>;
 
-/** The same as `collectTrackedMutationEvidence`, on the calling thread. */
+/** Collects evidence as `collectTrackedMutationEvidence` does, but on the calling thread. */
 export declare function collectTrackedMutationEvidenceSync(
   snapshot: TrackedMutationSnapshot,
   cwd?: string | undefined | null,
@@ -1161,7 +1161,7 @@ export type LaunchRoots = { cwd: string };
 export type LeftOut = {
   /** From the project's root. */
   path: string;
-  /** Why. */
+  /** Why the workspace lacks it. */
   reason: LeftOutReason;
 };
 
