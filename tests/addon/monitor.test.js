@@ -50,13 +50,10 @@ const REPLACE_ROOT = "cd ..; cp -a project copy; rm -rf project; mv copy project
 const isWatched = (root) => monitorStatus().trees.some((tree) => tree.root === root && tree.watchedFolders > 0);
 const timeless = (snapshot) => ({ ...snapshot, base: { ...snapshot.base, takenAt: undefined } });
 const ownFiles = ({ receipt }) => receipt.files.filter(({ attribution }) => attribution !== "external");
-/** A task that ends later knows of more private files, and counts no lines in those. */
+/** A task that ends later knows of more private files and dropped stashes, and counts no lines in those files. */
+const isCounted = (file) => file?.restorable && !file.omitted;
 const comparable = (files, others) =>
-  files.map(({ path, change, linesAdded, omitted }, at) => [
-    path,
-    change,
-    omitted || others[at]?.omitted ? 0 : linesAdded,
-  ]);
+  files.map((file, at) => [file.path, file.change, isCounted(file) && isCounted(others[at]) ? file.linesAdded : 0]);
 
 for (let seed = 1; seed <= Number(process.env.PROPTEST_CASES ?? 3); seed++) {
   test(`after each step of a random history the monitored answers are a full scan's (seed ${seed})`, async (t) => {

@@ -139,7 +139,7 @@ test("a proposal that conflicts, or whose batch is cancelled, is kept whole for 
     sh(pi.cwd, `git diff --name-only ${integration.baselineRef} ${integration.proposalRef}`),
     "a.txt\nb.txt\n",
   );
-  assert.match(await pi.command(`/receipts undo ${receipt.id} --yes`), /never reached your files/);
+  assert.match(await pi.command(`/receipts undo ${receipt.id} --yes`), /is held, and is not in your files/);
   sh(pi.cwd, `git checkout -q .; git apply ${integration.patchPath}; git checkout -q .`);
 
   const held = gate("never");
