@@ -72,7 +72,10 @@ impl Lock {
     /// Whether someone holds the lock on this file alone. Creates nothing.
     pub fn is_taken(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| match file.try_lock_shared() {
-            Ok(()) => file.unlock().or_log("unlocking a file").is_none(),
+            Ok(()) => {
+                file.unlock().or_log("unlocking a file");
+                false
+            }
             Err(error) => matches!(error, TryLockError::WouldBlock),
         })
     }
