@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ChildProcess, spawnSync } from "node:child_process";
+import { ChildProcess } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -13,7 +13,11 @@ import { copyOfSubagents, launch, readySpare, startWithSubagents } from "../supp
 const start = (t, options) => startWithSubagents(t, { packages: [SUBAGENTS, OURS], ...options });
 const statusOf = (asyncDir) => JSON.parse(read(asyncDir, "status.json"));
 const spareLine = async (pi) => (await pi.command("/delegate doctor")).match(/Spare runner: (.*)/)[1];
-const isRunning = (pid) => /^[^Z]/.test(spawnSync("ps", ["-o", "stat=", "-p", `${pid}`], { encoding: "utf8" }).stdout);
+/** A killed process shows as a zombie once its first thread has ended, but its files stay open until its last one has. */
+const isRunning = (pid) => {
+  const { stdout } = process.getBuiltinModule("child_process").spawnSync("ps", ["-o", "stat=,nlwp=", "-p", `${pid}`]);
+  return !/^(Z\S* +1)?$/.test(`${stdout}`.trim());
+};
 
 /** The variables that have every Node process of a Pi run `source` first. */
 const preloading = (source) => ({ NODE_OPTIONS: `--import ${write(scratch(), { "first.mjs": source })}/first.mjs` });
@@ -86,8 +90,7 @@ test("a spare that is dead or inherited something else gets no launch, and the l
     await until(() => !isRunning(spare));
     return output;
   };
-  const kill = `process.kill(SPARE, "SIGKILL");
-    while (/^[^Z]/.test(process.getBuiltinModule("child_process").spawnSync("ps", ["-o", "stat=", "-p", "SPARE"]).stdout));`;
+  const kill = `process.kill(SPARE, "SIGKILL"); while ((${isRunning})(SPARE));`;
   const inNewRunner = await missed(kill, inherited, "the spare had exited");
   assert.equal(inSpare.output, inNewRunner);
 
