@@ -7,8 +7,10 @@ import { Slots } from "./waiting.ts";
 
 export class Batch {
   readonly id = newId();
-  /** Whether it runs in the background. */
-  readonly isTicket: boolean;
+  /** What to call it in a message. It never changes, because its writers are reserved under it. */
+  readonly label: string;
+  /** Whether it runs in the background. A blocking call moves there when a child asks a question. */
+  isTicket: boolean;
   readonly isWorkflow: boolean;
   readonly config: DelegateConfig;
   readonly tasks: Task[] = [];
@@ -36,6 +38,7 @@ export class Batch {
     this.config = kind.config;
     this.isTicket = kind.isTicket;
     this.isWorkflow = kind.isWorkflow;
+    this.label = `${kind.isTicket ? "ticket" : "call"} ${this.id}`;
   }
 
   get status(): BatchStatus {
@@ -53,11 +56,6 @@ export class Batch {
 
   get settled(): Promise<void> {
     return this.#settled.promise;
-  }
-
-  /** What to call it in a message. */
-  get label(): string {
-    return `${this.isTicket ? "ticket" : "call"} ${this.id}`;
   }
 
   /** A number under which work that is no task's takes part in the pause: -1, then -2 and so on. */

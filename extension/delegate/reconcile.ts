@@ -8,14 +8,17 @@ import type { Task } from "./task.ts";
 export async function reconcile(dispatch: Dispatch, task: Task, workspace: IsolatedWorkspace): Promise<void> {
   const { result } = task;
   task.activity.phase = "applying its changes";
+  const settlement = settlementOf(dispatch, task);
   const { record, ...integration } = await workspace.settle({
-    settlement: settlementOf(dispatch, task),
+    settlement,
     task: recordOptions(dispatch, task),
     receipt: isRecorded(dispatch, task),
     replaces: result.receipt?.id,
   });
   result.integration = integration;
-  if (integration.error) task.fail(integration.error, task.stopped?.kind);
+  // A cancel that comes after the child has finished holds its work, and does not make the task a failure.
+  const isHeldByCancel = settlement === "retain" && integration.proposalId !== undefined;
+  if (integration.error && !isHeldByCancel) task.fail(integration.error);
   if (record) report(task, record);
 }
 
