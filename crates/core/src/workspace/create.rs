@@ -239,13 +239,13 @@ impl Workspace {
 impl Drop for Workspace {
     fn drop(&mut self) {
         if self.baseline.is_none() {
-            self.home.remove();
+            self.home.give_back();
         }
     }
 }
 
 /// A full scan that starts no file monitor.
-pub(super) fn scan(root: &Path, cancel: &Cancel) -> Result<TreeState> {
+fn scan(root: &Path, cancel: &Cancel) -> Result<TreeState> {
     scan_paths(root, &[RepoPath::default()], cancel)
 }
 

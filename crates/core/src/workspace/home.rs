@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::baseline::Baseline;
+use super::touched::Touched;
 use crate::base::env;
 use crate::base::error::IoContext;
 use crate::base::path;
@@ -142,6 +144,16 @@ impl Home {
         if self.baseline_file().exists() {
             fs::remove_file(self.baseline_file()).or_log("removing a baseline");
         }
+    }
+
+    /// Where the copy may differ from `baseline`.
+    pub fn touched(&self, _baseline: &Baseline) -> Touched {
+        Touched::everything()
+    }
+
+    /// Ends a workspace whose copy is no longer needed. Its paths are gone when this returns.
+    pub fn give_back(&self) {
+        self.remove();
     }
 
     /// Deletes everything. If that is cut short, what is left reads as a half-made workspace.

@@ -23,6 +23,7 @@ mod recover;
 mod relocate;
 mod settings;
 mod settle;
+mod touched;
 
 pub use crate::change::OnConflict;
 pub use crate::receipt::proposal::{HoldReason, Proposal, ProposalFile};

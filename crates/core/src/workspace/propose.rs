@@ -8,11 +8,11 @@ use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::baseline::Baseline;
-use super::create::scan;
 use super::home::{Home, remove_tree};
 use super::links::moved;
 use super::listing::project_files;
 use super::moves::moved_out_of_sight;
+use super::touched::Touched;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{RepoPath, real_path};
 use crate::change::committed::Committed;
@@ -40,11 +40,13 @@ pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Sto
             "the task has put a symlink in its workspace's place"
         );
     }
+    let touched = home.touched(baseline);
     let comparison = Comparison {
         home,
         baseline,
         root: Folder::open(&tree).on("open", &tree)?,
-        state: scan_copy(&tree)?,
+        state: scan_copy(&tree, &touched)?,
+        touched,
         spellings: Spellings::default(),
     };
     let mut proposal = StoredProposal::new(&home.id, &home.source, baseline.task.clone());
@@ -73,9 +75,9 @@ pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Sto
 
 /// Scans a workspace. The scan is wanted for its ignore rules, so if the task has removed or broken
 /// the git folder, an empty one will do.
-fn scan_copy(tree: &Path) -> Result<TreeState> {
+fn scan_copy(tree: &Path, touched: &Touched) -> Result<TreeState> {
     let cancel = Cancel::default();
-    match scan(tree, &cancel) {
+    match touched.scan(tree, &cancel) {
         Ok(state) if state.root == tree => return Ok(state),
         Err(error) if error.code == Code::Limit => return Err(error),
         _ => {}
@@ -86,7 +88,7 @@ fn scan_copy(tree: &Path) -> Result<TreeState> {
     }
     library::start();
     git2::Repository::init(tree)?;
-    scan(tree, &cancel)
+    touched.scan(tree, &cancel)
 }
 
 struct Comparison<'a> {
@@ -94,7 +96,9 @@ struct Comparison<'a> {
     baseline: &'a Baseline,
     /// The root of the workspace.
     root: Folder,
+    /// A scan of the touched paths alone.
     state: TreeState,
+    touched: Touched,
     spellings: Spellings,
 }
 
@@ -112,7 +116,8 @@ impl Comparison<'_> {
         let new = present
             .keys()
             .filter(|path| !self.baseline.files.contains_key(*path) && check_path(path).is_ok());
-        let paths = Vec::from_iter(self.baseline.files.keys().chain(new));
+        let known = self.baseline.files.keys();
+        let paths = Vec::from_iter(known.filter(|path| self.touched.holds(path)).chain(new));
         let compare = |path: &RepoPath| {
             let is_listed = present.contains_key(path) || self.spellings.is_exact(&self.root, path);
             let change = self.file(path, is_listed).on("read", path.to_string());
@@ -266,6 +271,7 @@ impl Comparison<'_> {
             .baseline
             .folders
             .keys()
+            .filter(|path| self.touched.holds(path))
             .chain(unignored.map(|(path, _)| path))
             .collect();
         let mut changes = BTreeMap::new();

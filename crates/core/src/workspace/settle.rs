@@ -156,7 +156,7 @@ impl Workspace {
                 self.home.remove_baseline();
                 StoredProposal::remove(&self.agent_dir, &self.home.id)
                     .or_log("removing a proposal");
-                self.home.remove();
+                self.home.give_back();
             }
         }
         integration
@@ -179,10 +179,15 @@ impl Workspace {
         integration: &mut Integration,
     ) {
         proposal.keeps_workspace = reason != HoldReason::Review;
-        if let Some(baseline) = &self.baseline {
+        let mut held = proposal.hold(&self.agent_dir, reason);
+        // A copy that stays loses its dependencies. If the disk is full, that also makes room.
+        if let Some(baseline) = &self.baseline
+            && (proposal.keeps_workspace || held.is_err())
+        {
             baseline.remove_ignored(&self.root(), &proposal);
+            held = held.or_else(|_| proposal.hold(&self.agent_dir, reason));
         }
-        if let Err(error) = proposal.hold(&self.agent_dir, reason) {
+        if let Err(error) = held {
             return self.report_unstored(&error, integration);
         }
         self.home.remove_baseline();
@@ -195,7 +200,7 @@ impl Workspace {
             _ => IntegrationStatus::Retained,
         };
         if !proposal.keeps_workspace {
-            return self.home.remove();
+            return self.home.give_back();
         }
         integration.worktree_path = Some(path::text(&self.root()));
         (integration.baseline_ref, integration.proposal_ref) =
