@@ -14,7 +14,7 @@ use crate::base::error::fail;
 use crate::{Cancel, Code, OrLog, Result};
 
 /// Variables that point git at another repository or config than those of its working folder.
-const ROUTING_VARIABLES: [&str; 8] = [
+pub const LOCATION_VARIABLES: [&str; 13] = [
     "GIT_CONFIG",
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -23,6 +23,11 @@ const ROUTING_VARIABLES: [&str; 8] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_NAMESPACE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_PREFIX",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_QUARANTINE_PATH",
 ];
 
 /// Git's absolute path. Given a bare name, the C library would search the real environment's `PATH`.
@@ -60,7 +65,7 @@ impl Git {
     pub fn as_user(folder: &Path) -> Self {
         let mut command = Command::new(&*PROGRAM);
         let is_inherited =
-            |(name, _): &(&OsString, _)| ROUTING_VARIABLES.iter().all(|routing| name != routing);
+            |(name, _): &(&OsString, _)| LOCATION_VARIABLES.iter().all(|other| name != other);
         command
             .env_clear()
             .envs(env::variables().filter(is_inherited));

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -11,7 +12,7 @@ use super::copy::{Copied, Copier};
 use super::home::Home;
 use super::links::moved;
 use super::listing::{Item, Listing};
-use super::{WorkspaceSettings, git_dir, relocate};
+use super::{Confinement, WorkspaceSettings, git_dir, relocate};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath, real_path};
@@ -75,6 +76,8 @@ pub struct Workspace {
     pub cwd: PathBuf,
     /// What the copy lacks, the first 200 paths of it.
     pub left_out: Vec<LeftOut>,
+    /// What keeps its commands from the user's files.
+    pub confinement: Arc<Confinement>,
     pub(super) agent_dir: PathBuf,
     pub(super) home: Home,
     /// Unset for a scratch workspace.
@@ -171,12 +174,17 @@ impl Workspace {
         let mut workspace = Self {
             cwd: moved(&cwd, source, &tree).unwrap_or_else(|| tree.clone()),
             left_out: listing.left_out.clone(),
+            confinement: Confinement::none(&home).into(),
             agent_dir: agent_dir.into(),
             home,
             baseline: None,
         };
         let copied = Copier::new(source, &tree, cancel)?.run(&listing)?;
         relocate::relocate(&listing.files, source, &tree)?;
+        let (confinement, too_large) =
+            Confinement::establish(&workspace.home, &listing, state, &settings, cancel)?;
+        workspace.confinement = confinement.into();
+        workspace.left_out.extend(too_large);
         workspace.add_git_folders(&listing, state, &copied, cancel)?;
         fs::create_dir_all(&workspace.cwd).on("create", &workspace.cwd)?;
 

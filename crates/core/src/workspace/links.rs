@@ -36,7 +36,7 @@ pub fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
 }
 
 /// Whether the target is absolute, or climbs above the root on its way.
-fn leaves_root(link: &RepoPath, target: &Path) -> bool {
+pub fn leaves_root(link: &RepoPath, target: &Path) -> bool {
     let step = |depth: usize, part| match part {
         Component::Normal(_) => Some(depth + 1),
         Component::CurDir => Some(depth),

@@ -35,6 +35,8 @@ pub struct Listing {
     /// The folders that have a `.git`.
     pub repositories: Vec<RepoPath>,
     pub left_out: Vec<LeftOut>,
+    /// How much of the budget the ignored files take.
+    pub ignored_bytes: u64,
 }
 
 /// The tracked and unignored files that a scan found on disk, each with whether it is a symlink.
@@ -128,7 +130,7 @@ impl Listing {
                 .keys()
                 .map(|path| LeftOut::new(path, LeftOutReason::Unreadable))
                 .collect(),
-            files: Vec::new(),
+            ..Self::default()
         };
         // Half a folder of dependencies is worse than none, so each comes whole, the smallest first.
         units.sort_by(|left, right| (left.0, &left.1).cmp(&(right.0, &right.1)));
@@ -141,6 +143,8 @@ impl Listing {
                     .included
                     .left_out
                     .push(LeftOut::new(&path, LeftOutReason::OverBudget));
+            } else {
+                listing.ignored_bytes += bytes;
             }
             listing.append(found.included);
             listing.append(found.budgeted);
@@ -185,6 +189,38 @@ impl Listing {
         }
         found.budgeted.append(found.included);
         Ok(found.budgeted)
+    }
+
+    /// Lists `target`, which the project's `link` leads to, by paths from the folder that holds it.
+    /// Gives `None` if it takes more than `room` bytes and `include` does not name the link.
+    pub fn of_link_target(
+        link: &RepoPath,
+        target: &Path,
+        settings: &WorkspaceSettings,
+        room: u64,
+        ours: &Path,
+        cancel: &Cancel,
+    ) -> Result<Option<Self>> {
+        let (root, name) = target
+            .parent()
+            .zip(target.file_name())
+            .unwrap_or((target, "".as_ref()));
+        let walk = Walk {
+            budget: room,
+            ..Walk::new(root, settings, ours, &|_| false, cancel)
+        };
+        let is_included = |path| walk.rule(path, true, Rule::Budgeted) == Rule::Included;
+        let rule = match link.folders().chain([link.bytes()]).any(is_included) {
+            true => Rule::Included,
+            false => Rule::Budgeted,
+        };
+        let (bytes, mut found) = (AtomicU64::new(0), Found::default());
+        let holder = Folder::open(root).on("open", root)?;
+        let path = RepoPath::from(name.as_encoded_bytes());
+        walk.entry(&holder, path, rule, &bytes, &mut found)?;
+        found.budgeted.append(found.included);
+        found.budgeted.ignored_bytes = bytes.into_inner();
+        Ok(Some(found.budgeted).filter(|listing| listing.ignored_bytes <= room))
     }
 
     fn append(&mut self, other: Self) {

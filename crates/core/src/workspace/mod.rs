@@ -1,5 +1,5 @@
-//! Workspaces: copies of a project in which a task writes without touching the user's files. They
-//! are not sandboxes.
+//! Workspaces: copies of a project in which a task writes without touching the user's files. Their
+//! [`Confinement`] keeps its commands from those files, and from nothing else.
 //!
 //! A [`Workspace`] holds the user's bytes as they are on disk, with a git folder of its own. An
 //! isolated one also has a baseline, the list of those bytes. What differs from the baseline when
@@ -9,6 +9,7 @@
 mod apply;
 mod baseline;
 mod commits;
+mod confine;
 mod copy;
 mod create;
 mod git_dir;
@@ -26,8 +27,10 @@ mod settle;
 mod touched;
 
 pub use crate::change::OnConflict;
+pub use crate::git::program::LOCATION_VARIABLES as GIT_LOCATION_VARIABLES;
 pub use crate::receipt::proposal::{HoldReason, Proposal, ProposalFile};
 pub use apply::{ApplyOutcome, ApplyRequest, IntegrationConflict};
+pub use confine::{BoundaryKind, Confinement, Process, ProcessEvent, Program, available_boundary};
 pub use create::{LeftOut, LeftOutReason, Workspace, WorkspaceOptions, place_in_workspace};
 pub use proposals::Proposals;
 pub use recover::{Rescued, recover};

@@ -68,7 +68,7 @@ fn the_budget_leaves_out_whole_folders_and_says_which() {
         max_ignored_bytes: 100_000,
         include: vec!["./large/keep".into()],
         exclude: vec![" cache/ ".into(), "*.log".into()],
-        review: false,
+        ..WorkspaceSettings::default()
     };
     let workspace = open_with(&repo, settings);
     assert_eq!(

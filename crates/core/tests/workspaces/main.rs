@@ -5,6 +5,7 @@ mod conflicts;
 mod copying;
 mod git;
 mod lifetime;
+mod linked;
 mod no_loss;
 mod renamed;
 mod round_trip;
