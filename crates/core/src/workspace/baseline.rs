@@ -18,6 +18,7 @@ use crate::base::path::RepoPath;
 use crate::change::FileVersion;
 use crate::change::merge::MAX_MERGED_BYTES;
 use crate::disk::{Folder, Moment, blob_id, read_content};
+use crate::git::Repository;
 use crate::receipt::RecordOptions;
 use crate::receipt::proposal::StoredProposal;
 use crate::store::files;
@@ -25,7 +26,8 @@ use crate::store::transaction::check_path;
 use crate::worktree::TreeState;
 use crate::{Cancel, Code, Result};
 
-const VERSION: u32 = 1;
+/// Version 1 lacks `heads`.
+const VERSION: u32 = 2;
 
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
@@ -46,6 +48,10 @@ pub struct Baseline {
     pub sparse: BTreeSet<RepoPath>,
     /// The root and the repositories inside it, whose objects hold the contents that were not kept.
     pub repositories: BTreeSet<RepoPath>,
+    /// The commit that each of those repositories was at, or the null id before its first. The reflogs
+    /// of the copy go on from there.
+    #[serde(default)]
+    pub heads: BTreeMap<RepoPath, String>,
 }
 
 #[serde_as]
@@ -144,6 +150,13 @@ impl Baseline {
             hidden: hidden.cloned().collect(),
             sparse: state.sparse.clone(),
             repositories: state.checkouts.keys().cloned().collect(),
+            heads: (state.checkouts.iter())
+                .map(|(prefix, checkout)| {
+                    let Repository { head, hash, .. } = checkout.repository;
+                    let commit = head.map_or(hash.null(), |head| head.commit);
+                    (prefix.clone(), commit.to_string())
+                })
+                .collect(),
         })
     }
 

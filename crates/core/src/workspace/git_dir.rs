@@ -2,7 +2,7 @@
 //!
 //! It is a copy of the user's, so refs, config, hooks and a filter's keys are as at home. It lacks
 //! the stash and the other worktrees, and borrows the objects through `objects/info/alternates`,
-//! where Git LFS looks for its own too.
+//! where Git LFS looks for its own too. Its reflogs begin empty, so that they tell what the task did.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,6 +12,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use rayon::prelude::*;
 
+use super::kept_objects;
 use crate::base::error::{IoContext, fail};
 use crate::base::path::{MAX_FOLDER_DEPTH, RepoPath, real_path};
 use crate::disk::{self, Stat};
@@ -22,8 +23,9 @@ use crate::worktree::Checkout;
 use crate::{Cancel, Code, Result};
 
 /// Entries of a git folder that are borrowed, or belong to other work trees or running programs.
-const NOT_COPIED: [&str; 8] = [
+const NOT_COPIED: [&str; 9] = [
     "objects",
+    "logs",
     "lfs",
     "modules",
     "worktrees",
@@ -49,9 +51,11 @@ pub fn create(
     let is_inside = own == shared && repository.root.join(".git").is_dir();
     let common_dir = if is_inside { &entry } else { spare };
     copy_folder(&shared, common_dir, 0, cancel)?;
+    let (objects, kept) = (shared.join("objects"), spare.with_extension("objects"));
+    kept_objects::keep(&objects, &kept, cancel)?;
     files::write(
         &common_dir.join("objects/info/alternates"),
-        &line("", &shared.join("objects")),
+        &[line("", &objects), line("", &kept)].concat(),
     )?;
     files::create_folder(&common_dir.join("objects/pack"))?;
 
@@ -70,7 +74,12 @@ pub fn create(
     for file in [common_dir.join("config"), git_dir.join("config.worktree")] {
         repoint_work_tree(&file, copy)?;
     }
-    if ["refs/stash", "logs/refs/stash", "reftable"]
+    if !repository_logs_updates(&common_dir.join("config"))? {
+        Git::at(copy)
+            .args(["config", "core.logAllRefUpdates", "true"])
+            .run(cancel)?;
+    }
+    if ["refs/stash", "reftable"]
         .iter()
         .any(|name| common_dir.join(name).exists())
     {
@@ -78,7 +87,18 @@ pub fn create(
             .args(["update-ref", "-d", "refs/stash"])
             .run(cancel)?;
     }
+    if common_dir.join("reftable").exists() {
+        Git::at(copy)
+            .args(["reflog", "expire", "--expire=all", "--all"])
+            .run(cancel)?;
+    }
     Ok(git_dir)
+}
+
+/// Whether this config file turns reflogs on, as `git init` has it do.
+fn repository_logs_updates(file: &Path) -> Result<bool> {
+    let config = git2::Config::open(file)?;
+    Ok(config.get_bool("core.logAllRefUpdates").unwrap_or(false))
 }
 
 fn line(prefix: &str, path: &Path) -> Vec<u8> {

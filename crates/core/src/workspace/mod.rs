@@ -14,6 +14,7 @@ mod copy;
 mod create;
 mod git_dir;
 mod home;
+mod kept_objects;
 mod legacy;
 mod links;
 mod listing;

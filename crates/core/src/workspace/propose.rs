@@ -305,7 +305,7 @@ impl Comparison<'_> {
         files::prepare(agent_dir, "receipts")?;
         let blobs = Blobs::at(agent_dir);
         let _store = blobs.hold()?;
-        let committed = Committed::under(&self.home.source);
+        let committed = [&self.state.root, &self.home.source].map(|root| Committed::under(root));
         for (path, change) in &proposal.files {
             if let Some(after) = change.after {
                 self.store_new(&blobs, path, after)?;
@@ -338,15 +338,16 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// The bytes that a file began with: kept with the workspace, or else in the user's repository.
+    /// The bytes that a file began with: kept with the workspace, or else in one of the `committed` places.
     fn original(
         &self,
         path: &RepoPath,
         version: FileVersion,
-        committed: &Committed,
+        committed: &[Committed],
     ) -> Option<Vec<u8>> {
         let kept = fs::read(self.home.originals().join(version.id.to_string())).ok();
-        let bytes = kept.or_else(|| committed.read(path, version.id, MAX_MERGED_BYTES));
+        let read = |committed: &Committed| committed.read(path, version.id, MAX_MERGED_BYTES);
+        let bytes = kept.or_else(|| committed.iter().find_map(read));
         // Git need not store the empty blob of a file that is only intended to be added.
         Some(bytes.unwrap_or_default())
             .filter(|bytes| blob_id(version.id.kind(), bytes) == version.id)

@@ -154,3 +154,17 @@ fn a_submodule_that_the_task_checks_out_gives_only_what_the_task_changed_in_it()
         );
     }
 }
+
+#[test]
+fn the_tasks_git_outlives_whatever_the_user_prunes() {
+    for pack in [":", "git gc -q"] {
+        let repo = Repo::new();
+        repo.sh(&format!("git checkout -qb pr; echo pr >>b; commit; git checkout -q main; echo staged >>a; git add a; {pack}"));
+        let workspace = open(&repo);
+        repo.sh("git branch -qD pr; git reset -q; sed -i 1s/1/top/ big; git commit -q --amend -m other big; git reflog expire --expire=now --all; git gc -q --prune=now");
+        let child = "git diff --cached | grep -q staged; git show pr:b | grep -q pr; git fsck; echo end >>big; git commit -qm x big";
+        inside(&repo, &workspace, child);
+        assert_eq!(settle(workspace, Settlement::Apply).error, None);
+        assert_eq!(repo.sh("sed -n '1p;$p' big"), "top\nend\n");
+    }
+}
