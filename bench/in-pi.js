@@ -2,9 +2,9 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createHome, OURS, PI, SUBAGENTS } from "../tests/support/home.js";
-import { Model } from "../tests/support/model.js";
-import { makeDirty, scratch, write } from "../tests/support/repo.js";
+import { agentFile, createHome, OURS, PI, SUBAGENTS } from "../tests/support/home.js";
+import { gate, Model, tool } from "../tests/support/model.js";
+import { makeDirty, repository, scratch, write } from "../tests/support/repo.js";
 import { launch, readySpare, startWithSubagents } from "../tests/support/subagents.js";
 import { interleave, ms, table, time, times } from "./measure.js";
 
@@ -32,6 +32,7 @@ export async function dropIn({ root, files, clean }) {
     "With us",
     "Without",
     "Faster by",
+    "Goal",
     "`git diff` processes, with / without",
   );
   await withCleanup(async (t) => {
@@ -51,15 +52,80 @@ export async function dropIn({ root, files, clean }) {
       };
       const took = await interleave(5, { ours: rival("ours"), theirs: rival("theirs") });
       row(
-        background ? "Background" : "Foreground",
+        background ? "A later one in the background" : "A second or later one in the foreground",
         ms(took.ours),
         ms(took.theirs),
         times(took.theirs / took.ours),
+        background ? "" : "25×",
         `${diffs.ours} / ${diffs.theirs}`,
       );
     }
   });
   clean();
+}
+
+/**
+ * Starts Pi with a prompt whose answer launches a foreground child, and gives the time to that child's first request.
+ * @param {string} cwd
+ * @param {string[]} packages
+ * @param {string} temporary The temporary folder, which holds jiti's cache and Node's compile cache.
+ * @param {{ savesCaches?: boolean }} [options] Node writes its compile cache only at a clean exit, which takes time.
+ */
+function startToFirstRequest(cwd, packages, temporary, { savesCaches } = {}) {
+  return withCleanup(async (t) => {
+    const model = await Model.start();
+    t.after(() => model.close());
+    const home = createHome(model, { packages });
+    const env = { ...home.env, TMPDIR: temporary };
+    write(home.agentDir, {
+      "agents/hand.md": agentFile("hand", "tools: bash"),
+      "extensions/subagent/config.json": '{"toolActivation":"eager"}',
+    });
+    const request = gate("Done.");
+    model.parentSteps.push(tool("subagent", { agent: "hand", task: model.script("child", request), async: false }));
+
+    const startedAt = performance.now();
+    const pi = spawn(process.execPath, [PI, "-p", "parent: go"], { cwd, env, stdio: ["ignore", "ignore", "inherit"] });
+    const exited = once(pi, "exit");
+    t.after(() => (savesCaches || pi.kill("SIGKILL")) && exited);
+    await request.reached;
+    request.open();
+    return model.requestsOf("child")[0].at - startedAt;
+  });
+}
+
+/** Each start has a new agent folder. We keep nothing for a later start, so a cold one is also the very first. */
+export async function coldStart() {
+  const cwd = repository();
+  const orders = { alone: [SUBAGENTS], first: [OURS, SUBAGENTS], second: [SUBAGENTS, OURS] };
+  const row = table(
+    "From starting Pi to a foreground child's first request",
+    "Temporary folder",
+    "We are listed",
+    "With us",
+    "pi-subagents alone",
+    "Faster by",
+    "Goal",
+  );
+  for (const isCold of [true, false]) {
+    /** @param {string[]} packages */
+    const rival = (packages) => {
+      const kept = scratch();
+      return () => startToFirstRequest(cwd, packages, isCold ? scratch() : kept, { savesCaches: !isCold });
+    };
+    const took = await interleave(3, {
+      alone: rival(orders.alone),
+      first: rival(orders.first),
+      second: rival(orders.second),
+    });
+    for (const [order, goal] of /** @type {const} */ ([
+      ["first", "3×"],
+      ["second", "1.5×"],
+    ])) {
+      const ratio = times(took.alone / took[order]);
+      row(isCold ? "Empty" : "Warm", order, ms(took[order]), ms(took.alone), ratio, isCold ? goal : "");
+    }
+  }
 }
 
 /** @param {import("./main.js").Tree} tree */

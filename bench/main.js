@@ -11,7 +11,7 @@ import { batches, firstCall, launch } from "./delegate.js";
 import { cold, evidence } from "./evidence.js";
 import { guard } from "./guard.js";
 import { history } from "./history.js";
-import { dropIn, startUp } from "./in-pi.js";
+import { coldStart, dropIn, startUp } from "./in-pi.js";
 import { load } from "./load.js";
 import { pure } from "./pure.js";
 import { receipts, untracked } from "./receipts.js";
@@ -38,6 +38,7 @@ const SECTIONS = {
   "drop-in": dropIn,
   shortcuts,
   start: startUp,
+  "cold-start": coldStart,
   "first-call": firstCall,
   launch,
   batches,

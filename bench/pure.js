@@ -74,15 +74,15 @@ function overlapsWithMap(results) {
 }
 
 export async function pure() {
-  const row = table("Digests and overlap", "Work", "Ours", "JavaScript", "Faster by");
-  /** @type {<T>(name: string, input: T, native: (input: T) => unknown, javaScript: (input: T) => unknown, calls: number) => Promise<void>} */
-  const compare = async (name, input, native, javaScript, calls) => {
+  const row = table("Digests and overlap", "Work", "Ours", "JavaScript", "Faster by", "Goal");
+  /** @type {<T>(name: string, input: T, native: (input: T) => unknown, javaScript: (input: T) => unknown, calls: number, goal?: string) => Promise<void>} */
+  const compare = async (name, input, native, javaScript, calls, goal = "") => {
     assert.deepEqual(native(input), javaScript(input));
     const took = await interleave(21, {
       ours: repeated(calls, () => native(input)),
       theirs: repeated(calls, () => javaScript(input)),
     });
-    row(name, ms(took.ours), ms(took.theirs), times(took.theirs / took.ours));
+    row(name, ms(took.ours), ms(took.theirs), times(took.theirs / took.ours), goal);
   };
   const prompt = Buffer.from(
     'Read the "notes" file first, then make the smallest change that fixes the fault.\n'.repeat(750),
@@ -92,7 +92,7 @@ export async function pure() {
     const digests = /** @type {const} */ ([ours.stableJsonDigest, theirs.stableJsonDigest]);
     await compare(`Digest, 2 KB object, ${when}`, contract(2048), ...digests, 500);
     await compare(`Digest, 60 KB string, ${when}`, prompt, ...digests, 100);
-    await compare(`Digest, 1 MB object, ${when}`, contract(2 ** 20), ...digests, 2);
+    await compare(`Digest, 1 MB object, ${when}`, contract(2 ** 20), ...digests, 2, before > 0 ? "3×" : "");
   }
 
   // Each result shares a twentieth of its files with the next.

@@ -4,9 +4,13 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+import * as agentCore from "@earendil-works/pi-agent-core";
 import * as ai from "@earendil-works/pi-ai";
 import * as sdk from "@earendil-works/pi-coding-agent";
 import * as tui from "@earendil-works/pi-tui";
+import * as typebox from "typebox";
+import * as typeboxCompile from "typebox/compile";
+import * as typeboxValue from "typebox/value";
 
 export default function piNativeSubagents(pi: sdk.ExtensionAPI): void {
   const root = fileURLToPath(new URL("..", import.meta.url));
@@ -18,5 +22,13 @@ export default function piNativeSubagents(pi: sdk.ExtensionAPI): void {
   }
   // Node loads this itself. An `import` would take it through Pi's transpiler.
   const { start }: typeof import("./main.ts") = createRequire(import.meta.url)("../dist/main.js");
-  start(pi, { "@earendil-works/pi-ai": ai, "@earendil-works/pi-coding-agent": sdk, "@earendil-works/pi-tui": tui });
+  const ours = { "@earendil-works/pi-ai": ai, "@earendil-works/pi-coding-agent": sdk, "@earendil-works/pi-tui": tui };
+  const upstream = {
+    ...ours,
+    "@earendil-works/pi-agent-core": agentCore,
+    typebox,
+    "typebox/compile": typeboxCompile,
+    "typebox/value": typeboxValue,
+  };
+  start(pi, { ours, upstream });
 }

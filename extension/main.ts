@@ -3,27 +3,29 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type Modules, provideModules } from "./drop-in/provided-modules.ts";
+import { type Modules, provideModulesIn } from "./drop-in/provided-modules.ts";
 import { say } from "./terminal.ts";
 import { sayAfterStart } from "./ui/start-notices.ts";
 
 const load = createRequire(import.meta.url);
-const BUILT_FOLDER = new URL(".", import.meta.url).href;
 
 let parts: typeof import("./register.ts") | undefined;
 
-/** Runs for each session, and again after /reload. Node keeps the modules that the first run loaded. */
-export function start(pi: ExtensionAPI, piModules: Modules): void {
+/**
+ * Runs for each session, and again after /reload. Node keeps the modules that the first run loaded.
+ * @param piModules The running Pi's modules: those that we import, and those that pi-subagents does.
+ */
+export function start(pi: ExtensionAPI, piModules: { ours: Modules; upstream: Modules }): void {
   try {
     checkVersion();
-    if (!parts) provideModules(piModules, (importer) => importer.startsWith(BUILT_FOLDER));
+    if (!parts) provideModulesIn(new URL(".", import.meta.url), piModules.ours);
     parts ??= load("./register.ts") as typeof import("./register.ts");
   } catch (error) {
     // An error thrown from here would keep Pi from starting.
     explainFailure(pi, (error as Error).message);
     return;
   }
-  parts.register(pi);
+  parts.register(pi, piModules.upstream);
 }
 
 function checkVersion(): void {

@@ -7,14 +7,17 @@ import * as addon from "../lib/internal.js";
 import { registerDelegate } from "./delegate/register.ts";
 import { dropInReport } from "./drop-in/doctor.ts";
 import { expectLaunches, installDropIn } from "./drop-in/install.ts";
+import type { Modules } from "./drop-in/provided-modules.ts";
 import { announceSdk } from "./drop-in/sdk-copies.ts";
 import { loadInSteps } from "./load-in-steps.ts";
 import { installSources, outsideChildren, sourcesReport } from "./receipts/sources/install.ts";
 import { registerReceipts } from "./receipts/ui/register.ts";
 
-export function register(pi: ExtensionAPI): void {
+/** @param piModules The modules of the running Pi that pi-subagents imports. */
+export function register(pi: ExtensionAPI, piModules: Modules): void {
   announceSdk(sdk);
-  const dropIn = installDropIn(addon, { sdk });
+  const dropIn = installDropIn(addon, { sdk, piModules });
+  pi.on("session_start", () => dropIn.nativeImports?.catchUp(pi));
   expectLaunches(pi, dropIn);
   installSources(pi, { tally: dropIn.swapper?.tally, Text });
   const receipts = registerReceipts(outsideChildren(pi));

@@ -7,7 +7,7 @@ import { FUNCTIONS, type Swapper } from "./swapper.ts";
 import type { Shortcut, Tally } from "./tally.ts";
 import { loadedUpstream } from "./upstream.ts";
 
-export function dropInReport(pi: ExtensionAPI, { swapper, spares, problems }: DropIn): string[] {
+export function dropInReport(pi: ExtensionAPI, { swapper, spares, nativeImports, problems }: DropIn): string[] {
   const loaded = loadedUpstream(pi);
   const found = new Map([...(swapper?.found ?? []), ...(loaded ? [[loaded.root, loaded.version] as const] : [])]);
   return [
@@ -16,6 +16,7 @@ export function dropInReport(pi: ExtensionAPI, { swapper, spares, problems }: Dr
       : ["pi-subagents: not found"]),
     ...problems.map((problem) => `Drop-in: ${problem}`),
     ...(swapper && found.size > 0 ? [...functionLines(swapper), ...shortcutLines(swapper.tally, spares?.())] : []),
+    ...(nativeImports && found.size > 0 ? nativeImports.report(pi) : []),
   ];
 }
 

@@ -5,8 +5,10 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Addon } from "./contract.ts";
 import { HostSdk, hookBun } from "./host-sdk.ts";
 import { hookJiti } from "./jiti-hook.ts";
+import { NativeImports } from "./native-imports.ts";
 import { hookNode } from "./node-hook.ts";
 import { onePerProcess } from "./one-per-process.ts";
+import type { Modules } from "./provided-modules.ts";
 import { hookRunner } from "./runner-hook.ts";
 import type { Sdk } from "./sdk-copies.ts";
 import type { Spares } from "./spare/spares.ts";
@@ -19,25 +21,32 @@ export interface DropIn {
   swapper?: Swapper;
   /** Unset in a runner, which keeps no spare of its own. */
   spares?: () => Spares;
+  /** Unset in a runner, where pi-subagents provides Pi's packages itself. */
+  nativeImports?: NativeImports;
   /** Why a hook, or all of them, is missing. */
   problems: string[];
 }
 
 /**
  * Installs the hooks. It never throws: whatever fails, pi-subagents runs on its own code.
- * @param host Pi gives its SDK; a runner gives the tally that reports to its Pi.
+ * @param host Pi gives its SDK and modules; a runner gives the tally that reports to its Pi.
  */
-export function installDropIn(addon: Addon, { sdk, tally = new Tally() }: { sdk?: Sdk; tally?: Tally }): DropIn {
+export function installDropIn(
+  addon: Addon,
+  { sdk, piModules, tally = new Tally() }: { sdk?: Sdk; piModules?: Modules; tally?: Tally },
+): DropIn {
   return onePerProcess("drop-in", () => {
     const off = turnedOff("PI_NATIVE_SUBAGENTS");
     if (off) return { problems: [off] };
     const swapper = new Swapper(addon, tally);
     const host = sdk && new HostSdk(sdk, swapper);
     const spares = sdk && lazySpares();
+    const nativeImports = piModules && new NativeImports();
     const hooks = {
       hookNode: () => hookNode(swapper, host),
+      hookImports: () => piModules && nativeImports?.hook(piModules),
       hookBun: () => host && hookBun(host),
-      hookJiti: () => hookJiti(swapper),
+      hookJiti: () => hookJiti(swapper, (file) => nativeImports?.noteTranspiled(file)),
       hookRunner: () => hookRunner(swapper, spares),
     };
     const problems = [];
@@ -48,7 +57,7 @@ export function installDropIn(addon: Addon, { sdk, tally = new Tally() }: { sdk?
         problems.push(`${name} failed: ${error}`);
       }
     }
-    return { swapper, spares, problems };
+    return { swapper, spares, nativeImports, problems };
   });
 }
 

@@ -6,9 +6,13 @@ import { interceptJitiImports } from "./jiti-imports.ts";
 import { announceSdk } from "./sdk-copies.ts";
 import type { Swapper } from "./swapper.ts";
 
-export function hookJiti(swapper: Swapper) {
+/** @param onTranspiled Told of each file that jiti is about to run. */
+export function hookJiti(swapper: Swapper, onTranspiled: (file: string) => void) {
   interceptJitiImports(
-    (file) => swapper.meets(file),
+    (file) => {
+      onTranspiled(file);
+      return swapper.meets(file);
+    },
     async (load, locate) => {
       const imported = await load();
       announceSdk(imported);

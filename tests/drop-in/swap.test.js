@@ -49,6 +49,7 @@ for (const [name, setup] of Object.entries(SETUPS)) {
     const calls = `${foreground + background} native calls (${background} in background runners)`;
     assert.ok(doctor.includes(`snapshotTrackedMutations: swapped (known release); ${calls}\n`), doctor);
     assert.match(doctor, /resolveLaunchBinding: swapped \(known release\); [3-9] native calls/);
+    assert.match(doctor, setup.node === BUN ? /No transpiling: not in use/ : /No transpiling: in use/);
   });
 }
 
