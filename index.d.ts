@@ -145,6 +145,23 @@ export interface TaskRecorder {
   afterFailing(callId: string): Promise<string | undefined | null>;
   /** Ends any open call, and stores the receipt. Trouble with the store is a warning, not an error. */
   finish(late?: LateFacts | undefined | null): Promise<TaskRecord>;
+  /** Whether a call is a command that is known to change nothing. It answers while other methods are at work. */
+  onlyReads(call: RecordedCall): Promise<boolean>;
+  /** Call this in place of `before` for a call that only reads. The call need not wait for it. */
+  beforeReading(call: RecordedCall): Promise<undefined>;
+  /** Does as `after` or `afterFailing`, but leaves a slow scan to `catchUp`, which must follow. */
+  end(callId: string, succeeded?: boolean | undefined | null): Promise<string | undefined | null>;
+  /** Makes the scan that `end` has left, if any. Only the next call that can write need wait for it. */
+  catchUp(): Promise<undefined>;
+  /** Does as `finish`, but leaves the full scan to `check`, which must follow at once. */
+  finishEarly(late?: LateFacts | undefined | null): Promise<TaskRecord>;
+  /**
+   * Makes the full scan that `finishEarly` has left, and adds what it finds to the stored receipt. If that
+   * changes the task's own files, it gives the new record, with only its new notices.
+   */
+  check(): Promise<TaskRecord | undefined | null>;
+  /** Blocks until `check` is done, for a process that is about to exit. */
+  checkSync(): void;
   /** Stops the scan that is running, if any. The next scan finds what it would have found. */
   cancelScan(): void;
 }
@@ -1237,6 +1254,8 @@ export type ModelId = {
 export type MonitorStatus = {
   /** Why no tree can be monitored here. */
   unavailable?: string;
+  /** Whether recording may skip scans and put them off. */
+  hasShortcuts: boolean;
   /** The work trees that were scanned lately. */
   trees: Array<MonitoredTree>;
 };
@@ -1249,6 +1268,8 @@ export type MonitoredTree = {
   watchedFolders: number;
   /** Why the monitor gave up. */
   failure?: string;
+  /** Whether its line-ending rules or filters make a first scan read every file. */
+  readsEveryFile: boolean;
 };
 
 /** What is known of a finished task's effect on files. */
@@ -2010,10 +2031,12 @@ export type WorkspaceOptions = {
   tasks?: Array<RecordOptions>;
 };
 
-/** Which ignored files come along into a workspace, and whether its changes wait for review. */
+/** Which ignored files come along into a workspace, whether it is confined, and whether its changes wait for review. */
 export type WorkspaceSettings = {
   /** Holds every isolated task's proposal instead of applying it. */
   review: boolean;
+  /** Has the kernel keep a workspace's commands from writing the user's files, where it can. */
+  confine: boolean;
   /** The most that the ignored files of one workspace take together. */
   maxIgnoredBytes: number;
   /** Gitignore-style patterns for ignored files that come along whatever the budget and `exclude` say. */

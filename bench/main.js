@@ -17,6 +17,7 @@ import { pure } from "./pure.js";
 import { receipts, untracked } from "./receipts.js";
 import { recording } from "./recording.js";
 import { scaling } from "./scaling.js";
+import { scans } from "./scans.js";
 import { shortcuts } from "./shortcuts.js";
 import { workspaces } from "./workspaces.js";
 
@@ -45,6 +46,7 @@ const SECTIONS = {
   receipts,
   guard,
   recording,
+  scans,
   untracked,
   scaling,
   load,

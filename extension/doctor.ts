@@ -4,7 +4,7 @@ import { addonPath, addonVersion, inspectAgents, monitorStatus } from "../lib/in
 import type { Parent } from "./delegate/parent.ts";
 import type { Start } from "./delegate/register.ts";
 import { agentDiagnosis } from "./delegate/report/agents.ts";
-import { count, messageOf } from "./text.ts";
+import { count, messageOf, someOf } from "./text.ts";
 
 export async function doctorReport({ toolStatus, otherReports }: Start, parent: Promise<Parent>): Promise<string> {
   const agents = await parent.then(diagnose).catch((error) => [`Agents: ${messageOf(error)}`]);
@@ -13,6 +13,7 @@ export async function doctorReport({ toolStatus, otherReports }: Start, parent: 
     `Addon: ${addonPath()}`,
     `delegate tool: ${toolStatus}`,
     ...monitorLines(),
+    ...scanLines(),
     ...otherReports(),
     ...agents,
   ].join("\n");
@@ -26,6 +27,21 @@ function monitorLines(): string[] {
     const state = watchedFolders > 0 ? `watches ${count(watchedFolders, "folder")}` : "is starting";
     return `File monitor for ${root}: ${failure ? `not in use, because ${failure}` : state}`;
   });
+}
+
+function scanLines(): string[] {
+  const { hasShortcuts, trees } = monitorStatus();
+  if (!hasShortcuts) return ["Scan shortcuts: turned off by PI_NATIVE_SUBAGENTS_SCAN_SHORTCUTS=off"];
+  const readInFull = trees.filter(({ readsEveryFile }) => readsEveryFile).map(({ root }) => root);
+  return [
+    "Scan shortcuts:",
+    "  A command that only reads: needs no scan",
+    "  The scan after a command: runs while the model thinks, on a local disk without a file monitor",
+    "  A receipt's full scan: runs after the result, except in a workspace",
+    readInFull.length > 0
+      ? `  Line-ending rules and filters: every file is read in ${someOf(readInFull, 5)}, whose blobs only git can read`
+      : "  Line-ending rules and filters: only files that they may have converted are read",
+  ];
 }
 
 async function diagnose({ host, configWarnings }: Parent): Promise<string[]> {

@@ -94,7 +94,7 @@ export class TaskRecording implements CallRecorder {
   }
 
   async after(id: string, succeeded?: boolean): Promise<string | undefined> {
-    const [note] = await Promise.all([this.#recording?.after(id, succeeded), this.#strayWrites?.after(id)]);
+    const [note] = await Promise.all([this.#recording?.after(id, succeeded), this.#strayWrites?.after(id, succeeded)]);
     return note;
   }
 

@@ -83,13 +83,13 @@ export class StrayWrites {
     return this.#recording.before({ ...call, cwd: this.#cwd }, signal);
   }
 
-  async after(id: string): Promise<void> {
-    await this.#recording?.after(id);
+  async after(id: string, succeeded?: boolean): Promise<void> {
+    await this.#recording?.after(id, succeeded);
   }
 
   /** Ends the recording, and names in the task's result what changed. */
   async finish(task: Task): Promise<void> {
-    const receipt = (await this.#recording?.finish())?.receipt;
+    const receipt = (await this.#recording?.finishFully())?.receipt;
     if (!receipt) return;
     const warning = describeStrays(task, receipt);
     if (!warning) return void (await this.#receipts.remove(receipt.id).catch(() => {}));

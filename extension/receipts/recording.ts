@@ -1,13 +1,17 @@
 // One agent's side of a receipt: it tells the recorder of the agent's tool calls, in order.
 
-import type { Receipts, RecordOptions, TaskRecorder } from "../../lib/internal.js";
+import type { LateFacts, Receipts, RecordOptions, TaskRecorder } from "../../lib/internal.js";
+import { checkLater } from "./last-scan.ts";
 import type { CallRecorder, WritingCall } from "./tool-calls.ts";
 
 /** None of its methods rejects. */
 export class Recording implements CallRecorder {
   /** Why there is no record, once `finish` has given none. */
   failure = "";
-  #openCalls = new Set<string>();
+  /** Whether each open call only reads. */
+  #openCalls = new Map<string, boolean>();
+  /** The recorder as it starts, for the question that need not wait its turn. */
+  readonly #started: Promise<TaskRecorder | undefined>;
   /** Each use of the recorder waits for the one before. After any failure there is no recorder. */
   #recorder: Promise<TaskRecorder | undefined>;
 
@@ -18,25 +22,31 @@ export class Recording implements CallRecorder {
   /** @param options Its `limits` may be all of the user's `receipts` settings. */
   constructor(receipts: Receipts, options: RecordOptions & { limits?: { guard?: boolean } }) {
     this.#isGuardOff = options.limits?.guard === false;
-    this.#recorder = receipts.record(options).catch((error) => this.#giveUp(error));
+    this.#started = receipts.record(options).catch((error) => this.#giveUp(error));
+    this.#recorder = this.#started;
   }
 
   async before(call: WritingCall, signal?: AbortSignal) {
     const { content, awareness, ...recorded } = call;
     let stop: string | undefined;
-    this.#openCalls.add(call.id);
-    await this.#use(async (recorder) => {
-      if (signal?.aborted) return;
-      const cancel = () => recorder.cancelScan();
+    this.#openCalls.set(call.id, false);
+    const started = await this.#started;
+    const onlyReads = call.command !== undefined && (await started?.onlyReads(recorded).catch(() => false));
+    // The call may have been given up meanwhile.
+    if (this.#openCalls.has(call.id) && onlyReads) {
+      this.#openCalls.set(call.id, true);
+      this.#use((recorder) => recorder.beforeReading(recorded));
+    } else if (this.#openCalls.has(call.id)) {
+      // The scan that is running may still be that of the call before.
+      const cancel = () => started?.cancelScan();
       signal?.addEventListener("abort", cancel);
-      try {
-        await recorder.before(recorded);
+      await this.#use(async (recorder) => {
+        if (!signal?.aborted) await recorder.before(recorded);
         // If the guard fails, the call runs.
         if (!signal?.aborted) stop = await this.#guard(recorder, call).catch(() => undefined);
-      } finally {
-        signal?.removeEventListener("abort", cancel);
-      }
-    });
+      });
+      signal?.removeEventListener("abort", cancel);
+    }
     // Without its scan, what the call replaces would not have been kept.
     return signal?.aborted ? "The agent was stopped." : stop;
   }
@@ -55,25 +65,42 @@ export class Recording implements CallRecorder {
     return verdict.stop;
   }
 
-  /** A call that `before` was not told of is ignored. */
+  /** A call that `before` was not told of is ignored. A slow scan goes on while the model reads the call's result. */
   async after(id: string, succeeded?: boolean) {
+    const onlyReads = this.#openCalls.get(id);
     if (!this.#openCalls.delete(id)) return undefined;
     let note: string | undefined;
-    await this.#use(async (recorder) => {
-      if (succeeded === false) note = (await recorder.afterFailing(id)) ?? undefined;
-      else await recorder.after(id, succeeded);
+    const ended = this.#use(async (recorder) => {
+      note = (await recorder.end(id, succeeded)) ?? undefined;
     });
+    const scanned = this.#use((recorder) => recorder.catchUp());
+    // Only a failure can bring a note.
+    if (!onlyReads || succeeded === false) await ended;
+    // Without a result, it is not the model that acts next, but the user or a child.
+    if (!onlyReads && succeeded === undefined) await scanned;
     return note;
   }
 
   /**
-   * Ends the recording and gives what it found.
+   * Ends the recording and gives what it found. The full scan comes after that, and adds to the stored receipt.
    * @param late What is known of the task only at its end.
    */
-  async finish(late?: Parameters<TaskRecorder["finish"]>[0]) {
+  async finish(late?: LateFacts) {
+    const recorder = await this.#takeRecorder();
+    const record = await recorder?.finishEarly(late).catch((error) => this.#giveUp(error));
+    if (recorder && record) checkLater(recorder);
+    return record;
+  }
+
+  /** Does as `finish`, but after the full scan, for a caller that acts on a receipt being empty. */
+  async finishFully() {
+    return (await this.#takeRecorder())?.finish().catch((error) => this.#giveUp(error));
+  }
+
+  #takeRecorder() {
     const last = this.#recorder;
     this.#recorder = Promise.resolve(undefined);
-    return (await last)?.finish(late).catch((error) => this.#giveUp(error));
+    return last;
   }
 
   #use(work: (recorder: TaskRecorder) => Promise<unknown>) {

@@ -93,3 +93,37 @@ for (let seed = 1; seed <= Number(process.env.PROPTEST_CASES ?? 3); seed++) {
     assert.ok(steps.filter(({ expected }) => expected.length > 0).length > 20);
   });
 }
+
+const READS = ["cat a", "git status --short", "ls d | head -1", "grep -r 1 d > /dev/null"];
+
+for (let seed = 1; seed <= Number(process.env.PROPTEST_CASES ?? 2); seed++) {
+  test(`without a monitor, the scan shortcuts give the receipts of the plain path (seed ${seed})`, async (t) => {
+    const [{ pick }, cwd] = [seeded(seed), join(scratch(), "project")];
+    sh(".", `mv ${repository({ a: "1\n", b: "2\n", "d/x": "3\n", ".gitignore": "build\n.env\n" })} ${cwd}`);
+    const stores = [scratch(), scratch()];
+    const [quick, plain] = stores.map((store) => recorderProcess(t, store, { PI_NATIVE_SUBAGENTS_MONITOR: "off" }));
+    const story = [];
+    let files = 0;
+    for (let task = 0; task < 12; task++) {
+      await Promise.all([quick.recordAsPi({ cwd, label: "task" }), plain.record({ cwd, label: "task" })]);
+      for (const id of ["1", "2", "3", "4"]) {
+        const values = { P: pick(PATHS), Q: pick(PATHS), N: story.length };
+        const command = pick(pick([READS, SCRIPTS, SCRIPTS])).replace(/\$([PQN])\b/g, (_, name) => values[name]);
+        story.push(command);
+        // Whether a call was brief depends on the machine's load, so the writing calls do not say what they run.
+        const call = READS.includes(command) ? { id, command } : { id };
+        await Promise.all([quick.before(call), plain.before(call)]);
+        spawnSync("bash", ["-c", command], { cwd });
+        await Promise.all([quick.after(id, true), plain.after(id)]);
+      }
+      const records = await Promise.all([quick.finish(), plain.finish()]);
+      const [found, expected] = records.map(({ receipt }) => receipt);
+      const stored = await new Receipts(stores[0]).get(found.id);
+      for (const key of ["files", "committed", "moves"]) {
+        assert.deepEqual([found[key], stored[key]], [expected[key], expected[key]], story.join("\n"));
+      }
+      files += expected.files.length;
+    }
+    assert.ok(files > 5);
+  });
+}

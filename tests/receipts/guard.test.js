@@ -17,7 +17,8 @@ const resultsOf = (pi, name) =>
     .map(textOf);
 
 test("the main agent's stale write is stopped once, and a write over what it has seen is not", async (t) => {
-  const pi = await startPi(t);
+  // As on macOS, where the scan after a command, and the last one, are not waited for.
+  const pi = await startPi(t, { env: { PI_NATIVE_SUBAGENTS_MONITOR: "off" } });
   await prompt(pi, [reads("a.txt"), bash("echo generated >> a.txt")]);
   sh(pi.cwd, "echo 'by hand' >> a.txt");
   const stale = writeFile("a.txt", "rewritten\n");

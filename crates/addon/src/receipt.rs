@@ -1,14 +1,14 @@
 //! Receipts, undo and redo.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use napi::Env;
 use napi_derive::napi;
 use subagents_core::history::{History, RestorePlan, RestoreRequest};
 use subagents_core::receipt::{
-    self, GuardVerdict, GuardedCall, LateFacts, Receipt, RecordOptions, Recorder,
-    Report as ReceiptReport, ScanCanceller, TaskRecord, ToolCall as RecordedCall,
+    self, Closing, GuardVerdict, GuardedCall, LateFacts, ReadingTest, Receipt, RecordOptions,
+    Recorder, Report as ReceiptReport, ScanCanceller, TaskRecord, ToolCall as RecordedCall,
 };
 use subagents_core::storage;
 use subagents_core::worktree::{self, MonitorStatus};
@@ -44,6 +44,8 @@ impl Receipts {
             Ok(TaskRecorder {
                 id: recorder.id().into(),
                 canceller: recorder.canceller(),
+                reading_test: recorder.reading_test(),
+                closing: Arc::default(),
                 recorder: Held::new(recorder),
             })
         })
@@ -127,6 +129,14 @@ pub struct TaskRecorder {
     pub id: String,
     recorder: Held<Recorder>,
     canceller: ScanCanceller,
+    reading_test: ReadingTest,
+    /// What `finishEarly` has left to do. It stays locked while that is done.
+    closing: Arc<Mutex<Option<Closing>>>,
+}
+
+fn check(closing: &Mutex<Option<Closing>>) -> Option<TaskRecord> {
+    let mut closing = closing.lock().unwrap_or_else(PoisonError::into_inner);
+    closing.take()?.check()
 }
 
 #[napi]
@@ -185,6 +195,75 @@ impl TaskRecorder {
         let late = catch_panic(|| late.map(Json::read).transpose())?.unwrap_or_default();
         self.recorder
             .consume(env, |recorder| Ok(recorder.finish(late).into()))
+    }
+
+    /// Whether a call is a command that is known to change nothing. It answers while other methods are at work.
+    #[napi]
+    pub fn only_reads(&self, env: &Env, call: Json<RecordedCall>) -> Result<Promise<bool>> {
+        let test = self.reading_test.clone();
+        spawn_promise(env, move || Ok(test.passes(&call.read()?)))
+    }
+
+    /// Call this in place of `before` for a call that only reads. The call need not wait for it.
+    #[napi]
+    pub fn before_reading(&self, env: &Env, call: Json<RecordedCall>) -> Result<Promise<()>> {
+        self.recorder.lend(env, move |recorder| {
+            call.read().map(|call| recorder.before_reading(call))
+        })
+    }
+
+    /// Does as `after` or `afterFailing`, but leaves a slow scan to `catchUp`, which must follow.
+    #[napi]
+    pub fn end(
+        &self,
+        env: &Env,
+        call_id: String,
+        succeeded: Option<bool>,
+    ) -> Result<Promise<Option<String>>> {
+        self.recorder
+            .lend(env, move |recorder| Ok(recorder.end(&call_id, succeeded)))
+    }
+
+    /// Makes the scan that `end` has left, if any. Only the next call that can write need wait for it.
+    #[napi]
+    pub fn catch_up(&self, env: &Env) -> Result<Promise<()>> {
+        self.recorder.lend(env, |recorder| {
+            recorder.catch_up();
+            Ok(())
+        })
+    }
+
+    /// Does as `finish`, but leaves the full scan to `check`, which must follow at once.
+    #[napi]
+    pub fn finish_early(
+        &self,
+        env: &Env,
+        late: Option<Json<LateFacts>>,
+    ) -> Result<Promise<Json<TaskRecord>>> {
+        let late = catch_panic(|| late.map(Json::read).transpose())?.unwrap_or_default();
+        let closing = self.closing.clone();
+        self.recorder.consume(env, move |recorder| {
+            let (record, left) = recorder.finish_early(late);
+            *closing.lock().unwrap_or_else(PoisonError::into_inner) = left;
+            Ok(record.into())
+        })
+    }
+
+    /// Makes the full scan that `finishEarly` has left, and adds what it finds to the stored receipt. If that
+    /// changes the task's own files, it gives the new record, with only its new notices.
+    #[napi]
+    pub fn check(&self, env: &Env) -> Result<Promise<Option<Json<TaskRecord>>>> {
+        let closing = self.closing.clone();
+        spawn_promise(env, move || Ok(check(&closing).map(Json::from)))
+    }
+
+    /// Blocks until `check` is done, for a process that is about to exit.
+    #[napi]
+    pub fn check_sync(&self) -> Result<()> {
+        catch_panic(|| {
+            check(&self.closing);
+            Ok(())
+        })
     }
 
     /// Stops the scan that is running, if any. The next scan finds what it would have found.

@@ -1,7 +1,7 @@
 // The main session: a receipt for each of the user's prompts, and its side of telling the model of its children's.
 
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import type { Receipt } from "../../../lib/internal.js";
+import type { Receipt, TaskRecord } from "../../../lib/internal.js";
 import { say } from "../../terminal.ts";
 import { warningsOf } from "../notices.ts";
 import { Inbox, type Names, type Report } from "./inbox.ts";
@@ -123,6 +123,14 @@ export class Conversation implements Source {
       receipt,
     }));
     return Promise.all(reports);
+  }
+
+  /** Shows the user a receipt to which its full scan has added files. */
+  tellAmended(record: TaskRecord) {
+    const host = this.#host();
+    if (!host) return;
+    const lines = ["The last scan found more changes.", record.summary, ...warningsOf(record)];
+    say(host.ctx, lines.join("\n"), "warning");
   }
 
   #toldIds() {

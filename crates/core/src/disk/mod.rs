@@ -2,6 +2,7 @@
 
 #[cfg(all(unix, test))]
 mod agreement;
+mod clock;
 mod content;
 #[cfg(any(not(unix), test))]
 mod portable;
@@ -16,6 +17,9 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+#[cfg(target_os = "linux")]
+pub use clock::is_local;
+pub use clock::is_stamped_by_our_clock;
 pub use content::{Content, blob_id, read_bytes, read_content};
 #[cfg(not(unix))]
 pub use portable::Folder;

@@ -1,9 +1,14 @@
 //! Git's line-ending conversion and filters, which make a file on disk differ from its blob.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use bstr::ByteSlice;
+use gix_attributes::StateRef;
+use gix_attributes::parse::Kind;
+use gix_glob::Pattern;
+use gix_glob::pattern::Case;
+use gix_glob::wildmatch::Mode;
 use gix_hash::ObjectId;
 use itertools::Itertools;
 
@@ -14,13 +19,27 @@ use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::{Cancel, Result};
 
-/// Which conversions may apply to some paths. It errs towards yes: patterns are not matched, because
-/// its only use is to spare repositories without any such attribute a git process.
-#[derive(Debug, Default)]
+/// The attributes that can change a file's bytes without changing its size.
+const FILTER_ATTRIBUTES: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
+
+/// Which conversions may apply to some paths. It errs towards yes, because its only use is to spare
+/// work where none applies: a rule counts even if a later one takes it back.
+#[derive(Debug, Default, PartialEq)]
 pub struct Conversions {
     pub line_endings: bool,
     /// A clean filter (LFS among them), `ident` or `working-tree-encoding`.
     pub filters: bool,
+    /// The patterns of the rules behind `filters`, by the folder that they count from.
+    filter_patterns: BTreeMap<RepoPath, Vec<Pattern>>,
+    ignores_case: bool,
+}
+
+/// One line of an attributes file.
+struct Rule {
+    folder: RepoPath,
+    subject: Kind,
+    /// The attributes and macros that it turns on or gives a value.
+    sets: Vec<String>,
 }
 
 impl Conversions {
@@ -28,26 +47,39 @@ impl Conversions {
         repository: &Repository,
         paths: impl IntoIterator<Item = &'a RepoPath>,
     ) -> Self {
-        let mut found = Self {
-            line_endings: repository.settings.auto_crlf,
-            filters: false,
-        };
         let folders: BTreeSet<&[u8]> = paths
             .into_iter()
             .flat_map(RepoPath::folders)
             .chain([&b""[..]])
             .collect();
-        for folder in folders {
-            found.note(
-                &RepoPath::from(folder)
-                    .join(b".gitattributes")
-                    .under(&repository.root),
-            );
-        }
-        found.note(&repository.common_dir.join("info/attributes"));
-        found.note(&config::system_attributes());
-        if let Some(file) = &repository.settings.attributes_file {
-            found.note(file);
+        let inside = folders.into_iter().map(RepoPath::from).map(|folder| {
+            let file = folder.join(b".gitattributes").under(&repository.root);
+            (folder, file)
+        });
+        let outside = [
+            Some(repository.common_dir.join("info/attributes")),
+            Some(config::system_attributes()),
+            repository.settings.attributes_file.clone(),
+        ];
+        let outside = outside.into_iter().flatten();
+        let files = inside.chain(outside.map(|file| (RepoPath::default(), file)));
+        let rules = Vec::from_iter(files.flat_map(|(folder, file)| read_rules(&folder, &file)));
+
+        let names = filter_names(&rules);
+        let mut found = Self {
+            line_endings: repository.settings.auto_crlf,
+            ignores_case: repository.settings.ignore_case,
+            ..Self::default()
+        };
+        for rule in &rules {
+            found.line_endings |= rule.sets_any(&["text", "eol", "crlf"]);
+            if let Kind::Pattern(pattern) = &rule.subject
+                && rule.sets_any(&names)
+            {
+                let patterns = found.filter_patterns.entry(rule.folder.clone());
+                patterns.or_default().push(pattern.clone());
+                found.filters = true;
+            }
         }
         found
     }
@@ -57,24 +89,59 @@ impl Conversions {
         self.filters || (self.line_endings && has_cr)
     }
 
-    fn note(&mut self, file: &Path) {
-        let Some(text) = read_rules_file(file) else {
-            return;
+    /// Whether one of the `filters` may apply to `path`, which is spelled as in the index.
+    pub fn may_filter(&self, path: &[u8]) -> bool {
+        let case = match self.ignores_case {
+            true => Case::Fold,
+            false => Case::Sensitive,
         };
-        let rules = text
-            .lines()
-            .filter(|line| !line.trim_ascii_start().starts_with(b"#"));
-        for attribute in rules.flat_map(|rule| rule.fields().skip(1)) {
-            match attribute
-                .split_once_str("=")
-                .map_or(attribute, |(name, _)| name)
-            {
-                b"text" | b"eol" | b"crlf" => self.line_endings = true,
-                b"filter" | b"ident" | b"working-tree-encoding" => self.filters = true,
-                _ => {}
-            }
-        }
+        let starts = memchr::memchr_iter(b'/', path).map(|slash| slash + 1);
+        [0].into_iter().chain(starts).any(|start| {
+            let Some(patterns) = self.filter_patterns.get(&path[..start.saturating_sub(1)]) else {
+                return false;
+            };
+            let below = path[start..].as_bstr();
+            let name_start = below.rfind_byte(b'/').map(|slash| slash + 1);
+            let mode = Mode::NO_MATCH_SLASH_LITERAL;
+            patterns.iter().any(|pattern| {
+                pattern.matches_repo_relative_path(below, name_start, Some(false), case, mode)
+            })
+        })
     }
+}
+
+impl Rule {
+    fn sets_any(&self, names: &[&str]) -> bool {
+        self.sets.iter().any(|name| names.contains(&&name[..]))
+    }
+}
+
+/// The rules of an attributes file in `folder`. Git passes over the lines that cannot be parsed too.
+fn read_rules(folder: &RepoPath, file: &Path) -> Vec<Rule> {
+    let text = read_rules_file(file).unwrap_or_default();
+    let rules = gix_attributes::parse(&text).flatten();
+    let rules = rules.map(|(subject, assignments, _)| Rule {
+        folder: folder.clone(),
+        subject,
+        sets: assignments
+            .flatten()
+            .filter(|found| matches!(found.state, StateRef::Set | StateRef::Value(_)))
+            .map(|found| found.name.as_str().into())
+            .collect(),
+    });
+    rules.collect()
+}
+
+/// The [`FILTER_ATTRIBUTES`], and the macros that lead to one of them.
+fn filter_names(rules: &[Rule]) -> Vec<&str> {
+    let mut names = Vec::from(FILTER_ATTRIBUTES);
+    while let Some(next) = rules.iter().find_map(|rule| match &rule.subject {
+        Kind::Macro(name) if !names.contains(&name.as_str()) && rule.sets_any(&names) => Some(name),
+        _ => None,
+    }) {
+        names.push(next.as_str());
+    }
+    names
 }
 
 /// The blob id that git would store for each file, from one git process that writes nothing to the repository.

@@ -6,12 +6,14 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use gix_hash::Kind;
+use gix_hash::{Kind, ObjectId};
 use gix_index::entry::{Flags, Mode};
 use gix_index::{Entry, State};
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
 use sha2::Digest;
 
-use super::Repository;
+use super::{Objects, Repository};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Moment, Stat};
@@ -24,6 +26,8 @@ pub struct Index {
     /// `None` if the file could be rewritten without changing its identity.
     identity: Option<Identity>,
     attribute_files: OnceLock<Vec<RepoPath>>,
+    /// The sizes of the blobs that were asked for. Each index hands them on to the next.
+    blob_sizes: Arc<RwLock<FxHashMap<ObjectId, u64>>>,
 }
 
 /// A run of entries that share one name inside their folder.
@@ -71,6 +75,7 @@ impl Index {
                     written: Moment::default(),
                     identity: None,
                     attribute_files: OnceLock::new(),
+                    blob_sizes: Arc::default(),
                 }));
             }
             opened => opened.on("read", &path)?,
@@ -79,7 +84,13 @@ impl Index {
         if let Some(known) = known.filter(|known| known.identity.as_ref() == Some(&identity)) {
             return Ok(known.clone());
         }
-        Self::decode(file, &path, hash, identity).map(Arc::new)
+        let mut index = Self::decode(file, &path, hash, identity)?;
+        // The sizes of blobs that have left the index must not pile up.
+        let most = 2 * index.state.entries().len();
+        if let Some(known) = known.filter(|known| known.blob_sizes.read().len() <= most) {
+            index.blob_sizes = known.blob_sizes.clone();
+        }
+        Ok(Arc::new(index))
     }
 
     fn decode(mut file: File, path: &Path, hash: Kind, identity: Identity) -> Result<Self> {
@@ -117,12 +128,23 @@ impl Index {
             state,
             identity: is_distinct.then_some(identity),
             attribute_files: OnceLock::new(),
+            blob_sizes: Arc::default(),
             written: Moment::of(modified),
         })
     }
 
     pub fn path(&self, entry: &Entry) -> &[u8] {
         entry.path(&self.state)
+    }
+
+    /// The size of an entry's blob. The entry itself has the size of the file, which a conversion changes.
+    pub fn blob_size(&self, id: ObjectId, objects: &Objects) -> Option<u64> {
+        let known = self.blob_sizes.read().get(&id).copied();
+        known.or_else(|| {
+            let size = objects.size(id)?;
+            self.blob_sizes.write().insert(id, size);
+            Some(size)
+        })
     }
 
     /// The tracked `.gitattributes` files.

@@ -47,6 +47,20 @@ impl Objects {
         }
     }
 
+    /// Whether [`Self::size`] has answers. `git cat-file` would take longer to give one than a file takes to read.
+    pub fn knows_sizes(&self) -> bool {
+        self.with_library(|_| ()).is_some()
+    }
+
+    /// The object's size, from its header alone.
+    pub fn size(&self, id: ObjectId) -> Option<u64> {
+        let header = |repository: &git2::Repository| -> Result<_> {
+            let id = git2::Oid::from_bytes(id.as_bytes())?;
+            Ok(repository.odb()?.read_header(id)?.0 as u64)
+        };
+        self.with_library(header)?.or_log("reading a blob's size")
+    }
+
     pub fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
         Ok(self.read_within(id, u64::MAX)?.unwrap_or_default())
     }

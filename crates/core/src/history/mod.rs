@@ -29,7 +29,7 @@ pub(crate) use outcome::roll_back_interrupted;
 pub use types::*;
 
 use crate::Result;
-use crate::receipt::messages;
+use crate::receipt::{Receipts, messages};
 use crate::store::blobs::Blobs;
 use catalog::Catalog;
 use combined::Combined;
@@ -94,12 +94,12 @@ impl History {
 
     /// What an undo or redo would do to the files as they are now. It changes nothing.
     pub fn preview(&self, request: &RestoreRequest) -> Result<RestorePlan> {
-        undo::restore(&self.agent_dir, request, true)
+        undo::restore(self.settled(), request, true)
     }
 
     /// Undoes or redoes a receipt, all or nothing. A conflict is an error that names the file.
     pub fn restore(&self, request: &RestoreRequest) -> Result<RestorePlan> {
-        undo::restore(&self.agent_dir, request, false)
+        undo::restore(self.settled(), request, false)
     }
 
     /// Does as [`Self::find`], where a file may also be `<file>:<line>` or `<file>:<first>-<last>`.
@@ -114,7 +114,7 @@ impl History {
 
     /// Takes files off a receipt for good, and gives their paths. The files themselves stay as they are.
     pub fn disown(&self, request: &DisownRequest) -> Result<Vec<String>> {
-        disown::disown(&self.agent_dir, request)
+        disown::disown(self.settled(), request)
     }
 
     /// Leaves a message for the model of a conversation, which may be in another process or not be open.
@@ -128,6 +128,12 @@ impl History {
     }
 
     fn catalog(&self, cwd: &str) -> Result<Catalog> {
-        Catalog::open(&self.agent_dir, Path::new(cwd))
+        Catalog::open(self.settled(), Path::new(cwd))
+    }
+
+    /// The agent folder, once no scan is about to add to a receipt in it.
+    fn settled(&self) -> &Path {
+        Receipts::new(&self.agent_dir).wait_for_closing();
+        &self.agent_dir
     }
 }

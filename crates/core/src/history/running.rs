@@ -7,6 +7,7 @@ use super::catalog::Catalog;
 use crate::log::contents::Contents;
 use crate::log::{ChangeLog, LogFile};
 use crate::receipt::build::build_receipt;
+use crate::receipt::closing;
 use crate::receipt::net_change::{Replacements, net_changes};
 use crate::receipt::records::StoredReceipt;
 use crate::receipt::task_file::{StoredTask, TaskFile};
@@ -35,7 +36,8 @@ fn task(catalog: &Catalog, id: &str) -> Option<StoredTask> {
     let folder = &catalog.blobs.folder;
     let has_ended =
         TaskFile::died_at(folder, id).is_some() || catalog.records.file(id, "json").exists();
-    (!has_ended).then(|| StoredTask::load(folder, id).ok()?)?
+    let task = (!has_ended).then(|| StoredTask::load(folder, id).ok()?)?;
+    task.filter(|task| !task.is_closing)
 }
 
 /// Reads the logs without their lock and makes no scan, so the task neither waits nor is credited differently.
@@ -44,6 +46,9 @@ fn so_far(catalog: &Catalog, task: &StoredTask) -> StoredReceipt {
     for place in &task.places.all {
         let file = LogFile::of(&catalog.blobs.folder, &place.root, place.uses_git);
         let mut log = ChangeLog::new(file, &place.root);
+        // The scan after the task's last call may still be running.
+        let is_scanned = || log.catch_up().is_err() || !log.state.awaits_scan(&task.id);
+        closing::wait_for_task(&catalog.blobs.folder, &task.id, is_scanned);
         if log.catch_up().is_ok() && log.state.tasks.contains_key(&task.id) {
             task_log.add(place, &log.state);
         }

@@ -8,6 +8,7 @@
 //! | None, or only commands that read, or the user's own | Nobody: the change is external | |
 //! | One task's shell | That task | If the path is in its scope, the call is brief, and the user is not editing the file |
 //! | Several tasks' shells | Those whose scope holds the path, or else all | No |
+//! | A shell that had ended by then, ahead of its scan | That task | No |
 
 use std::collections::BTreeMap;
 
@@ -31,7 +32,8 @@ impl LogState {
     /// because they were brief is then in doubt again.
     pub(super) fn note_long_calls(&mut self, now: Moment) {
         for call in self.calls.iter_mut().chain(&mut self.unscanned_calls) {
-            if call.is_long || now.0.saturating_sub(call.opened_at.0) <= BRIEF_CALL_NANOS {
+            let end = call.ended_at.unwrap_or(now);
+            if call.is_long || end.0.saturating_sub(call.opened_at.0) <= BRIEF_CALL_NANOS {
                 continue;
             }
             call.is_long = true;
@@ -79,6 +81,10 @@ impl LogState {
                 if !file.is_clean && change.latest.0.saturating_sub(file.stat.last_change().0) < EDITING_NANOS
         );
         let (by, opened_at) = self.authorship(&Facts {
+            added_at: match (change.before, &change.arrival) {
+                (None, Some(Arrival::Born(born))) => Some(*born),
+                _ => change.is_appended.then_some(change.latest),
+            },
             is_clean: change.is_clean,
             is_reformatted: change.is_reformatted,
             was_missed: change.is_linked
@@ -108,7 +114,8 @@ impl LogState {
     pub(super) fn attribute_folder(&self, change: FolderChange, scanned_at: Moment) -> FolderEvent {
         let (by, _) = self.authorship(&Facts {
             makes_or_removes_folder: change.before.is_none() || change.after.is_none(),
-            ..Facts::new(&change.path, scanned_at)
+            added_at: change.born,
+            ..Facts::new(&change.path, change.latest.unwrap_or(scanned_at))
         });
         FolderEvent {
             scan: self.scans,
@@ -123,7 +130,10 @@ impl LogState {
         let mut shares: BTreeMap<TaskId, Vec<&UnkeptChange>> = BTreeMap::new();
         for change in changes {
             let path = change.path();
-            let (by, _) = self.authorship(&Facts::new(path, scanned_at));
+            let (by, _) = self.authorship(&Facts {
+                is_dated: false,
+                ..Facts::new(path, scanned_at)
+            });
             let has_made_it = |task: &TaskId| self.tasks[task].unkept.made.contains(path);
             let is_made = by.able.iter().any(has_made_it);
             // An apply is the only file tool that deletes, and it keeps what it deletes.
@@ -204,7 +214,9 @@ impl LogState {
             likely = able.clone();
         }
         let able_tasks = tasks_of(&able);
-        let is_by_presence = able_tasks.len() == 1 && !evidence.contains(&Evidence::Open);
+        let is_by_presence = able_tasks.len() == 1
+            && !evidence.contains(&Evidence::Open)
+            && evidence.iter().any(|found| *found != Evidence::Ended);
         let is_undescribed = evidence.iter().all(|found| *found == Evidence::Undescribed);
         let rules_out_user = users.is_empty()
             && (is_named || (!is_out_of_scope && (is_by_presence || is_undescribed)));

@@ -28,6 +28,9 @@ pub enum Entry {
         task: TaskId,
         id: String,
         was_scanned: bool,
+        /// Set if that scan comes later. See [`Call::ended_at`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ended_at: Option<Moment>,
     },
     Scanned(Box<ScanEntry>),
     /// A scan that `task` needed could not be made.
@@ -40,9 +43,12 @@ pub enum Entry {
         task: TaskId,
         alive_until: Moment,
     },
-    /// The task has made its last scan, so later changes are none of the task's business.
+    /// The task's work is over, so later changes are none of the task's business.
     TaskStopped {
         task: TaskId,
+        /// Set if its full scan comes later. What that finds changed before this time still counts.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        at: Option<Moment>,
     },
     /// The task's receipt is stored, so the log need not keep its changes.
     TaskEnded {
@@ -77,6 +83,8 @@ pub struct Call {
     pub is_edit: bool,
     /// Whatever the call creates is born no earlier than this.
     pub opened_at: Moment,
+    /// Set once it has ended ahead of its scan. Whatever it wrote is older than this, and no later write is.
+    pub ended_at: Option<Moment>,
     /// Whether a scan was missed at its start or its end. The next one may then find changes that were
     /// made outside the call.
     pub is_blurred: bool,

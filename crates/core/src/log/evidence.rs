@@ -17,6 +17,10 @@ pub struct Facts<'a> {
     pub path: &'a RepoPath,
     /// The change was made no later than this.
     pub latest: Moment,
+    /// Whether `latest` comes from the disk, rather than being the time of the scan.
+    pub is_dated: bool,
+    /// Set if it destroys nothing, as when a file is made or appended to: when that happened.
+    pub added_at: Option<Moment>,
     /// Whether it makes or removes a folder, which any call that writes below that folder may do.
     pub makes_or_removes_folder: bool,
     /// Whether it leaves the path as HEAD has it.
@@ -36,6 +40,8 @@ impl<'a> Facts<'a> {
         Self {
             path,
             latest,
+            is_dated: true,
+            added_at: None,
             makes_or_removes_folder: false,
             is_clean: false,
             is_reformatted: false,
@@ -63,11 +69,27 @@ pub enum Evidence {
     Undescribed,
     /// It was open, and that is all.
     Open,
+    /// It would be good evidence, but the call had ended by the file's last change.
+    Ended,
 }
 
 impl Evidence {
     /// Gives `None` if the call cannot have made the change. `root` is that of the work tree.
+    ///
+    /// A file that changed after the call's end may have been changed by the call as well, which no scan can
+    /// tell any more. The call stays a suspect, unless nothing was destroyed and its command does not cover the path.
     pub fn of(call: &Call, change: &Facts, root: &Path) -> Option<Self> {
+        let evidence = Self::while_open(call, change, root)?;
+        match call.ended_at {
+            Some(end) if change.added_at >= Some(end) && evidence.rank() == 0 => None,
+            Some(end) if change.is_dated && change.latest >= end && evidence != Self::Open => {
+                Some(Self::Ended)
+            }
+            _ => Some(evidence),
+        }
+    }
+
+    fn while_open(call: &Call, change: &Facts, root: &Path) -> Option<Self> {
         let needs = |target: &RepoPath| {
             change.makes_or_removes_folder && target.below(change.path).is_some()
         };
@@ -101,13 +123,13 @@ impl Evidence {
         match self {
             Self::FileTool => 2,
             Self::Named | Self::CoveredAndBrief => 1,
-            Self::Brief | Self::OwnLayout | Self::Undescribed | Self::Open => 0,
+            Self::Brief | Self::OwnLayout | Self::Undescribed | Self::Open | Self::Ended => 0,
         }
     }
 
     /// Whether it stops holding if the call goes on for long.
     pub fn needs_brevity(self) -> bool {
-        matches!(self, Self::CoveredAndBrief | Self::Brief)
+        matches!(self, Self::CoveredAndBrief | Self::Brief | Self::Ended)
     }
 }
 

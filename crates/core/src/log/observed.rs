@@ -131,6 +131,9 @@ pub struct ObservedChange {
     /// Whether only the layout of its text has changed. It is looked at only where it bears on the author.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_reformatted: bool,
+    /// Whether it only adds to the file's end. It is looked at only if a call had ended before it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_appended: bool,
     /// Whether the file has further hard links, through which a write makes no event for the monitor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_linked: bool,
@@ -174,4 +177,8 @@ pub struct FolderChange {
     pub path: RepoPath,
     pub before: Option<u32>,
     pub after: Option<u32>,
+    /// The change was made no later than this. Unset in a log that release 0.2.0 wrote.
+    pub latest: Option<Moment>,
+    /// When a new folder was born.
+    pub born: Option<Moment>,
 }

@@ -59,6 +59,8 @@ pub struct Task {
     /// The number of the scan that the task starts from, and of its last one.
     pub first_scan: Option<u64>,
     pub last_scan: Option<u64>,
+    /// When it stopped, if that was ahead of its full scan.
+    pub stopped_at: Option<Moment>,
     pub died_at: Option<Moment>,
     pub has_used_shell: bool,
     pub has_committed: bool,
@@ -71,7 +73,8 @@ pub struct Task {
     pub unknown: Option<String>,
     #[serde(default)]
     pub unkept: Unkept,
-    /// The stash entries that there have been while the task ran, except those that it can have made.
+    /// The stash entries that there have been while the task ran, except those that it can have made,
+    /// and those that were popped while it had no shell open.
     #[serde(default)]
     pub stashes: BTreeSet<StashEntry>,
     #[serde(skip)]
@@ -87,6 +90,12 @@ impl Task {
     pub fn saw(&self, scan: u64) -> bool {
         self.first_scan.is_some_and(|first| first < scan)
             && self.last_scan.is_none_or(|last| scan <= last)
+    }
+
+    /// Whether the change was made while the task ran, but found only after it had stopped.
+    pub fn saw_late(&self, event: &Event) -> bool {
+        self.last_scan.is_some_and(|last| last < event.scan)
+            && self.stopped_at > Some(event.change.latest)
     }
 
     pub(super) fn may_write(&self, root: &Path, path: &RepoPath) -> bool {
@@ -109,10 +118,23 @@ impl LogState {
 
     /// Whether no task would ask for what the next scan finds changed.
     pub fn is_idle(&self) -> bool {
-        !self
-            .tasks
-            .values()
-            .any(|task| task.is_running() && task.first_scan.is_some())
+        let asks = |task: &Task| task.is_running() || task.stopped_at.is_some();
+        !(self.tasks.values()).any(|task| asks(task) && task.first_scan.is_some())
+    }
+
+    /// Whether a call of the task has ended, and no scan has looked for its changes yet.
+    pub fn awaits_scan(&self, task: &str) -> bool {
+        self.unscanned_calls.iter().any(|call| call.task == task)
+    }
+
+    /// Whether another task's shell can be behind what the next scan finds.
+    pub fn has_shell_besides(&self, task: &str) -> bool {
+        (self.open_calls()).any(|call| call.task != task && call.targets.is_none())
+    }
+
+    /// The earliest time at which a call ended ahead of its scan.
+    pub fn first_early_end(&self) -> Option<Moment> {
+        self.open_calls().filter_map(|call| call.ended_at).min()
     }
 
     /// The files that a task has changed, and those that its open file tools name.
@@ -155,6 +177,7 @@ impl LogState {
                     info,
                     first_scan: None,
                     last_scan: None,
+                    stopped_at: None,
                     died_at: None,
                     has_used_shell: false,
                     has_committed: false,
@@ -176,6 +199,7 @@ impl LogState {
                 task,
                 id,
                 was_scanned,
+                ended_at,
             } => {
                 let closed = self
                     .calls
@@ -183,7 +207,8 @@ impl LogState {
                 for call in closed {
                     if !was_scanned {
                         self.unscanned_calls.push(Call {
-                            is_blurred: true,
+                            is_blurred: call.is_blurred || ended_at.is_none(),
+                            ended_at,
                             ..call
                         });
                     } else if call.targets.is_none() {
@@ -201,9 +226,12 @@ impl LogState {
                 self.unscanned_calls
                     .extend(self.calls.extract_if(.., |call| call.task == task));
             }
-            Entry::TaskStopped { task } => {
+            Entry::TaskStopped { task, at } => {
                 let scans = self.scans;
-                self.update(&task, |task| _ = task.last_scan.get_or_insert(scans));
+                self.update(&task, |task| {
+                    task.last_scan.get_or_insert(scans);
+                    task.stopped_at = task.stopped_at.or(at);
+                });
             }
             Entry::TaskEnded { task, at } => self.end(task, at),
         }
@@ -225,6 +253,7 @@ impl LogState {
         self.scans += 1;
         self.clock = self.clock.saturating_add(1).max(scan.started.0 / 1000);
         self.note_long_calls(scan.started);
+        let has_changes = !scan.changes.is_empty();
         for change in scan.changes {
             let event = self.attribute_file(change);
             self.note_writer(&event);
@@ -241,8 +270,13 @@ impl LogState {
             if task.first_scan.is_none() {
                 task.stashes.clone_from(&layout.stashes);
             } else if !calls.any(|call| call.task == *id && call.targets.is_none()) {
-                task.stashes
-                    .extend(&layout.stashes - &self.tree.layout.stashes);
+                // Someone else has made the new entries, and popped those that are gone. One that goes
+                // without any change was dropped, and the task may have applied it before.
+                let (then, now) = (&self.tree.layout.stashes, &layout.stashes);
+                task.stashes.extend(now - then);
+                if has_changes {
+                    task.stashes = &task.stashes - &(then - now);
+                }
             }
         }
         for call in self
@@ -275,7 +309,12 @@ impl LogState {
             (Some(paths), Some(targets)) => targets.iter().all(|target| paths.contains(target)),
             (paths, _) => paths.is_none(),
         };
-        self.unscanned_calls.retain(|call| !covers(call));
+        for call in self.unscanned_calls.extract_if(.., |call| covers(call)) {
+            if let Some(ended_at) = call.ended_at {
+                self.closed_shells.push_front((call, ended_at));
+                self.closed_shells.truncate(MAX_CLOSED_SHELLS);
+            }
+        }
         self.calls
             .iter_mut()
             .for_each(|call| call.is_blurred &= !covers(call));
@@ -320,7 +359,8 @@ impl LogState {
             self.ended.insert(id, (task.info.label, at));
         }
         let is_wanted = |scan| self.tasks.values().any(|task| task.saw(scan));
-        self.events.retain(|event| is_wanted(event.scan));
+        let is_late = |event: &Event| self.tasks.values().any(|task| task.saw_late(event));
+        (self.events).retain(|event| is_wanted(event.scan) || is_late(event));
         self.folder_events.retain(|event| is_wanted(event.scan));
     }
 

@@ -61,6 +61,9 @@ pub struct LoggedCheckout {
     #[serde_as(as = "Option<DisplayFromStr>")]
     pub tree: Option<ObjectId>,
     pub clean_files: CleanFiles,
+    /// Whether it has line-ending rules or filters. The log then holds each file that one may have converted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub converts: bool,
     /// How many bytes of HEAD's reflog lead up to `commit`.
     pub reflog_read: Option<u64>,
 }

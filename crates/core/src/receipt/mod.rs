@@ -6,6 +6,7 @@
 //! with a patch (`build`), which is stored with a summary and warnings (`report`).
 
 pub(crate) mod build;
+pub(crate) mod closing;
 mod guard;
 mod lines;
 mod lost_work;
@@ -30,14 +31,14 @@ use std::path::{Path, PathBuf};
 
 pub use crate::store::ReceiptLimits;
 pub use guard::{GuardVerdict, GuardedCall, GuardedWrite, SeenText};
-pub use recorder::{Recorder, ScanCanceller};
+pub use recorder::{Closing, ReadingTest, Recorder, ScanCanceller};
 pub use types::*;
 
 use crate::base::path;
 use crate::store::files;
 use crate::store::project;
 use crate::store::retention::Retention;
-use crate::{OrLog, Result};
+use crate::{Cancel, OrLog, Result};
 use proposal::AppliedPart;
 use records::Records;
 use task_file::{StoredTask, TaskFile};
@@ -88,6 +89,9 @@ impl Receipts {
                 .map_or(task.places.root.as_path(), Path::new);
             let is_related = cwd.starts_with(project) || project.starts_with(&cwd);
             let file = is_related.then(|| TaskFile::take(&self.folder, &id).ok()?)??;
+            if task.is_closing && task.places.root.exists() {
+                return Closing(Recorder::adopt(&self.agent_dir, task, file)?).check();
+            }
             // Its process got as far as storing the receipt, or another has just recovered it.
             if self.records.load(&id).is_ok() || !task.places.root.exists() {
                 return file.remove().ok().and(None);
@@ -119,7 +123,13 @@ impl Receipts {
 
     /// The receipt with this id.
     pub fn get(&self, id: &str) -> Result<Receipt> {
+        self.wait_for_closing();
         Ok(self.records.load(id)?.receipt)
+    }
+
+    /// Waits for the full scans that may still add to a stored receipt.
+    pub(crate) fn wait_for_closing(&self) {
+        closing::wait(&self.folder, None, &Cancel::default());
     }
 
     /// The summary and the warnings that the task with this receipt ended with.
@@ -169,6 +179,7 @@ impl Receipts {
 
     /// Deletes a receipt.
     pub fn remove(&self, id: &str) -> Result<()> {
+        self.wait_for_closing();
         self.records.load(id).map(|_| self.records.remove(id))
     }
 }

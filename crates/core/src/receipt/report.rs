@@ -30,6 +30,8 @@ pub struct Observations {
     /// The files that an apply replaced.
     pub replaced: Replacements,
     pub(super) guard_notes: Notes,
+    /// The time of the receipt that this one replaces.
+    pub created_at: Option<u64>,
 }
 
 pub fn store_and_report(
@@ -67,6 +69,7 @@ pub fn store_and_report(
 
     let BuiltReceipt { mut stored, patch } =
         build_receipt(task, task_log, &task.id, &changes, contents);
+    stored.receipt.created_at = seen.created_at.unwrap_or(stored.receipt.created_at);
     add_history(&mut stored, task_log, &changes);
     stored.vanished = &stored.vanished - &seen.guard_notes.kept_folders;
     stored.unseen = unknown

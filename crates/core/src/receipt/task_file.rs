@@ -7,13 +7,13 @@
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::RecordOptions;
 use crate::base::error::IoContext;
-use crate::disk::{Moment, stat_of};
+use crate::disk::{Moment, Stat, stat_of};
 use crate::log::places::Places;
 use crate::store::files::{self, Lock};
 use crate::{OrLog, Result};
@@ -21,6 +21,10 @@ use crate::{OrLog, Result};
 const TASK_VERSION: u32 = 1;
 /// How far a file system's clock may be from ours and still be taken for the same clock.
 const MAX_SKEW_NANOS: i64 = 20_000_000;
+/// How long to wait for the clock to tick. It takes longer only if it has been set back.
+const LONGEST_WAIT: Duration = Duration::from_millis(50);
+/// A task whose file has not been touched for this long is idle, or its process is stopped.
+const SILENCE_NANOS: i64 = 2_000_000_000;
 
 /// All that is needed, besides the logs, to make a task's receipt.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +35,9 @@ pub struct StoredTask {
     pub created: Moment,
     pub options: RecordOptions,
     pub places: Places,
+    /// Whether its receipt is stored, and only its full scan is left to make.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_closing: bool,
 }
 
 impl StoredTask {
@@ -41,6 +48,7 @@ impl StoredTask {
             created: Moment::of(SystemTime::now()),
             options,
             places,
+            is_closing: false,
         }
     }
 
@@ -98,6 +106,13 @@ impl TaskFile {
         (!Lock::is_taken(&path)).then(|| stat_of(&path).map_or(Moment(0), |stat| stat.modified))
     }
 
+    /// Whether the task is alive, and its process has lately touched its file.
+    pub fn is_beating(receipts: &Path, id: &str) -> bool {
+        let path = Self::path(receipts, id);
+        let silence = |stat: Stat| Moment::of(SystemTime::now()).0 - stat.modified.0;
+        stat_of(&path).is_some_and(|stat| silence(stat) < SILENCE_NANOS) && Lock::is_taken(&path)
+    }
+
     pub fn last_heartbeat(&self) -> Moment {
         stat_of(&self.path).map_or(Moment(0), |stat| stat.modified)
     }
@@ -124,6 +139,22 @@ impl TaskFile {
             .map(|stat| stat.changed)
             .filter(|time| (0..MAX_SKEW_NANOS).contains(&(time.0 - coarse.0)))
             .unwrap_or(coarse)
+    }
+
+    /// A moment later than the time of every file so far, and no later than that of any file from now on.
+    /// Where [`Self::now`] lags the precise time, this waits for the clock to tick.
+    pub fn after_every_write(&self) -> Moment {
+        let (precise, started) = (Moment::of(SystemTime::now()), Instant::now());
+        // macOS stamps files with the precise time.
+        if cfg!(target_vendor = "apple") {
+            return precise;
+        }
+        let mut now = self.now();
+        while now <= precise && started.elapsed() < LONGEST_WAIT {
+            std::thread::sleep(started.elapsed() / 4);
+            now = self.now();
+        }
+        now
     }
 
     /// Removes the task's files. Call it once the logs say that the task has ended.

@@ -18,6 +18,8 @@ pub struct TaskLog {
     /// Every change in the task's territory while it ran, whoever made it, oldest first.
     pub events: Vec<Event>,
     pub folder_events: Vec<FolderEvent>,
+    /// Whether some of the events were found only after the task had stopped.
+    pub has_late_events: bool,
     /// The tasks that the events name.
     pub tasks: BTreeMap<TaskId, NamedTask>,
     pub has_used_shell: bool,
@@ -61,7 +63,7 @@ impl TaskLog {
         self.events.extend(
             log.events
                 .iter()
-                .filter(|event| task.saw(event.scan))
+                .filter(|event| task.saw(event.scan) || task.saw_late(event))
                 .filter_map(|event| {
                     let mut event = Event::clone(event);
                     event.change.path = place.receipt_path(&event.change.path)?;
@@ -106,6 +108,7 @@ impl TaskLog {
                 },
             );
         }
+        self.has_late_events |= log.events.iter().any(|event| task.saw_late(event));
         self.has_used_shell |= task.has_used_shell;
         self.has_committed |= task.has_committed;
         self.moves.extend(task.moves.iter().map(|moved| {

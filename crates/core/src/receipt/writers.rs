@@ -106,6 +106,7 @@ impl Turn {
         let ids = TaskFile::ids(&self.receipts).into_iter();
         ids.filter(|id| self.exclusion.is_none() && TaskFile::died_at(&self.receipts, id).is_none())
             .filter_map(|id| StoredTask::load(&self.receipts, &id).or_log("reading a task")?)
+            .filter(|task| !task.is_closing)
             .collect()
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use gix_hash::ObjectId;
 use itertools::{EitherOrBoth, Itertools};
 
 use super::ignore::Patterns;
 use super::selection::Selection;
+use super::shortcuts_are_on;
 use super::state::Coverage;
 use crate::base::path::RepoPath;
 use crate::disk::{FileKind, Folder, Stat};
@@ -28,6 +30,8 @@ pub struct Checkout {
     /// Whether this is the outermost repository, or is reached from it through submodules alone.
     pub is_tracked_by_root: bool,
     pub clean_files: CleanFiles,
+    /// Unset where git converts nothing, and in a scan for tracked files.
+    pub conversions: Option<Conversions>,
     pub(super) outside_patterns: Patterns,
 }
 
@@ -36,9 +40,10 @@ pub struct Checkout {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CleanFiles {
-    /// Their bytes are their blobs'. Their permissions are these, with the executable bits where due.
+    /// Their bytes are their blobs', unless [`Checkout::may_be_converted`] says otherwise.
+    /// Their permissions are these, with the executable bits where due.
     AsCommitted(u32),
-    /// Line-ending conversion or a filter can make their bytes differ from their blobs'.
+    /// Line-ending conversion or a filter can make their bytes differ from their blobs', and only reading them tells.
     Converted,
     /// The repository keeps its objects inside the work tree, so deleting its folder deletes them too.
     Fragile,
@@ -81,6 +86,7 @@ impl Checkout {
             staged: Arc::new(staged),
             is_tracked_by_root,
             clean_files: CleanFiles::Converted,
+            conversions: None,
             outside_patterns: Patterns::default(),
         };
         checkout.read_rules(coverage);
@@ -117,6 +123,7 @@ impl Checkout {
             repository,
             index,
             staged,
+            conversions: None,
             outside_patterns: Patterns::default(),
             ..*self
         };
@@ -124,10 +131,21 @@ impl Checkout {
         if now.repository.settings != self.repository.settings
             || now.outside_patterns != self.outside_patterns
             || now.clean_files != self.clean_files
+            || now.conversions != self.conversions
         {
             selection.add(&self.prefix);
         }
         Ok(now)
+    }
+
+    /// Whether a clean file's bytes may differ from its blob's. `path` is from this repository's root.
+    ///
+    /// Line-ending conversion only adds or removes bytes, so a file that has its blob's size is not converted.
+    pub fn may_be_converted(&self, path: &[u8], stat: &Stat, blob: ObjectId) -> bool {
+        self.conversions.as_ref().is_some_and(|conversions| {
+            conversions.may_filter(path)
+                || self.index.blob_size(blob, &self.repository.objects) != Some(stat.size)
+        })
     }
 
     /// Reads what only a scan for everything needs.
@@ -140,9 +158,12 @@ impl Checkout {
         let is_fragile = !self.prefix.bytes().is_empty()
             && repository.common_dir.starts_with(&repository.root)
             && self.index.state.entries().len() <= MAX_FRAGILE_FILES;
+        let conversions = Conversions::around(repository, self.index.attribute_files());
+        self.conversions = conversions.can_alter(true).then_some(conversions);
+        let compares_sizes = || shortcuts_are_on() && repository.objects.knows_sizes();
         self.clean_files = if is_fragile {
             CleanFiles::Fragile
-        } else if Conversions::around(repository, self.index.attribute_files()).can_alter(true) {
+        } else if self.conversions.is_some() && !compares_sizes() {
             CleanFiles::Converted
         } else {
             // Git wrote HEAD under the same umask as the files that it checked out.

@@ -17,8 +17,14 @@ mod walk;
 pub(crate) use checkout::{Checkout, CleanFiles};
 pub(crate) use ignore::Patterns;
 pub use scanner::{MonitorStatus, MonitoredTree, monitor_status};
-pub(crate) use scanner::{scan, scan_paths};
+pub(crate) use scanner::{can_monitor, scan, scan_paths};
 pub(crate) use state::{Coverage, FileState, FolderState, Indexed, Suspect, TreeState};
+
+/// Whether recording may skip scans, put them off, and go by the sizes of blobs.
+pub(crate) fn shortcuts_are_on() -> bool {
+    let switch = crate::base::env::variable("PI_NATIVE_SUBAGENTS_SCAN_SHORTCUTS");
+    !switch.is_some_and(|value| value.eq_ignore_ascii_case("off"))
+}
 
 /// How much a scan may rely on the file monitor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
-use super::Thoroughness;
 use super::monitor::{self, Monitor};
 use super::selection::Selection;
 use super::state::{Coverage, TreeState};
 use super::update::{Indexes, Scan};
+use super::{CleanFiles, Thoroughness};
 use crate::base::debug_log::log_error;
 use crate::base::error::IoContext;
 use crate::base::json::{apply, record};
@@ -47,6 +47,7 @@ struct Memory {
     indexes: Indexes,
     hashes: Arc<Mutex<FxHashMap<RepoPath, Content>>>,
     monitoring: Monitoring,
+    reads_every_file: bool,
 }
 
 enum Monitoring {
@@ -149,6 +150,16 @@ pub(crate) fn scan_paths(root: &Path, paths: &[RepoPath], cancel: &Cancel) -> Re
     }
 }
 
+/// Whether the tree at `root` has a monitor, or can get one.
+pub(crate) fn can_monitor(root: &Path) -> bool {
+    let has_failed = |scanner: &Arc<Scanner>| {
+        let memory = scanner.memory.try_lock();
+        memory.is_some_and(|memory| matches!(memory.monitoring, Monitoring::Failed { .. }))
+    };
+    let is_unmonitored = |scanner| has_failed(scanner) && scanner.root == root;
+    monitor::why_unavailable().is_none() && !SCANNERS.lock().iter().any(is_unmonitored)
+}
+
 impl Scanner {
     /// The scanner that served `folder` before, if its repository is still the nearest one.
     fn known(folder: &Path) -> Option<Arc<Self>> {
@@ -179,6 +190,7 @@ impl Scanner {
                         indexes: Indexes::new(),
                         hashes: Arc::default(),
                         monitoring: Monitoring::Off,
+                        reads_every_file: false,
                     }),
                 })
             });
@@ -242,6 +254,9 @@ impl Memory {
             (prefix.clone(), checkout.index.clone())
         };
         self.indexes = state.checkouts.iter().map(index_of).collect();
+        if state.coverage == Coverage::Everything {
+            self.reads_every_file = state.outermost().clean_files == CleanFiles::Converted;
+        }
         if let Some(monitor) = monitor {
             self.keep(monitor, state.clone());
         }
@@ -336,6 +351,8 @@ fn start_monitor(scanner: &Scanner, coverage: Coverage) -> Option<Weak<Monitor>>
 pub struct MonitorStatus {
     /// Why no tree can be monitored here.
     pub unavailable: Option<String>,
+    /// Whether recording may skip scans and put them off.
+    pub has_shortcuts: bool,
     /// The work trees that were scanned lately.
     pub trees: Vec<MonitoredTree>,
 }
@@ -349,12 +366,15 @@ pub struct MonitoredTree {
     pub watched_folders: u32,
     /// Why the monitor gave up.
     pub failure: Option<String>,
+    /// Whether its line-ending rules or filters make a first scan read every file.
+    pub reads_every_file: bool,
 }
 
 /// Reports on the monitors. A tree that is being scanned at this moment is left out.
 pub fn monitor_status() -> MonitorStatus {
     let describe = |scanner: &Arc<Scanner>| {
-        let (watched_folders, failure) = match &scanner.memory.try_lock()?.monitoring {
+        let memory = scanner.memory.try_lock()?;
+        let (watched_folders, failure) = match &memory.monitoring {
             Monitoring::On(monitor, _) => (monitor.watched_folders() as u32, None),
             Monitoring::Failed { reason, .. } => (0, Some(reason.clone())),
             Monitoring::Off | Monitoring::Starting => (0, None),
@@ -363,10 +383,12 @@ pub fn monitor_status() -> MonitorStatus {
             root: path::text(&scanner.root),
             watched_folders,
             failure,
+            reads_every_file: memory.reads_every_file,
         })
     };
     MonitorStatus {
         unavailable: monitor::why_unavailable().map(String::from),
+        has_shortcuts: super::shortcuts_are_on(),
         trees: SCANNERS.lock().iter().filter_map(describe).collect(),
     }
 }

@@ -202,7 +202,9 @@ impl Walk<'_> {
             Some(stat)
                 if index.vouches_for(entry, &stat) && settings.same_kind(stat.kind, kind) =>
             {
-                if self.coverage == Coverage::Tracked || checkout.clean_files.describes(&stat, kind)
+                if self.coverage == Coverage::Tracked
+                    || (checkout.clean_files.describes(&stat, kind)
+                        && !checkout.may_be_converted(index.path(entry), &stat, entry.id))
                 {
                     return;
                 }

@@ -1,6 +1,7 @@
 //! Receipts, undo and redo on real repositories.
 
 mod attribution;
+mod conversions;
 mod evidence;
 mod guard;
 mod keeping;

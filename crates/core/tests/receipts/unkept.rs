@@ -150,6 +150,35 @@ fn work_that_was_taken_out_of_the_stash_survives_an_undo() {
 }
 
 #[test]
+fn a_stash_that_someone_else_pops_holds_no_undo_back_but_one_that_they_drop_does() {
+    for (dirt, work, meanwhile, left) in [
+        (
+            "",
+            "echo x >> a",
+            ["git stash -q", "git stash pop -q"],
+            "aaa\n",
+        ),
+        (
+            "echo mine >> a; git stash -q",
+            "git stash apply -q",
+            [":", "git stash drop -q"],
+            "aaa\nmine\n",
+        ),
+    ] {
+        let scene = Scene::new(Repo::new(), dirt);
+        let mut recorder = scene.start("child");
+        scene.call(&mut recorder, None, work);
+        for script in meanwhile {
+            scene.repo.sh(script);
+            scene.task(":");
+        }
+        scene.call(&mut recorder, None, "echo x >> b");
+        scene.undo(&finish(recorder));
+        assert_eq!(scene.repo.sh("cat a"), left, "{work}");
+    }
+}
+
+#[test]
 fn a_stash_of_the_tasks_own_holds_no_undo_back() {
     let work = "echo x >> a; git stash -q ||| git stash pop -q";
     assert_round_trip("echo mine >> b; git stash -q", work);

@@ -6,6 +6,7 @@ use itertools::{EitherOrBoth, Itertools};
 
 use super::Observer;
 use crate::base::path::RepoPath;
+use crate::disk::{Folder, birth_time};
 use crate::log::observed::FolderChange;
 use crate::worktree::FolderState;
 
@@ -13,6 +14,7 @@ impl Observer<'_> {
     /// What to alter in the logged folders, and which of that is a change that a task can have made.
     pub(super) fn compare_folders(
         &self,
+        root: &Folder,
     ) -> (Vec<(RepoPath, Option<FolderState>)>, Vec<FolderChange>) {
         let delta: Vec<(RepoPath, Option<FolderState>)> = match self.paths {
             Some(paths) => {
@@ -46,7 +48,7 @@ impl Observer<'_> {
         let changes = delta
             .iter()
             .filter(|_| !self.is_idle)
-            .filter_map(|(path, now)| self.folder_change(path, *now))
+            .filter_map(|(path, now)| self.folder_change(root, path, *now))
             .collect();
         (delta, changes)
     }
@@ -64,7 +66,12 @@ impl Observer<'_> {
         state.folders.get(path).copied()
     }
 
-    fn folder_change(&self, path: &RepoPath, now: Option<FolderState>) -> Option<FolderChange> {
+    fn folder_change(
+        &self,
+        root: &Folder,
+        path: &RepoPath,
+        now: Option<FolderState>,
+    ) -> Option<FolderChange> {
         let then = self.tree.folders.get(path).copied();
         let was_hidden = self.tree.is_in_ignored_folder(path)
             || (then.is_none() && path.is_within(&self.tree.layout.unreadable));
@@ -84,6 +91,8 @@ impl Observer<'_> {
             path: path.clone(),
             before,
             after,
+            latest: Some(self.latest(root, path, root.stat_below(path).unwrap_or_default())),
+            born: birth_time(&path.under(self.root)).filter(|_| before.is_none()),
         })
     }
 }

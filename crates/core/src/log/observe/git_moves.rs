@@ -188,10 +188,13 @@ impl Observer<'_> {
             return false;
         }
 
-        let clean_files = layout.checkouts[&journey.repository].clean_files;
+        let checkout = &layout.checkouts[&journey.repository];
+        // A converted file that git has checked out and replaced again was never seen.
+        let clean_files = Some(checkout.clean_files).filter(|_| !checkout.converts);
         let on_disk = |stored: Option<Stored>| {
             stored.map_or(Some(None), |Stored { kind, id }| {
-                let (mode, id, location) = (clean_files.usual_mode(kind)?, Some(id), Location::Git);
+                let (mode, id, location) =
+                    (clean_files?.usual_mode(kind)?, Some(id), Location::Git);
                 Some(Some(ObservedVersion {
                     kind,
                     mode,

@@ -26,9 +26,9 @@ use super::observed::{Location, Missing, ObservedChange, ObservedVersion, same};
 use super::{KnownFile, Layout, LoggedCheckout, LoggedTree, PathState, ScanEntry, StashEntry};
 use crate::base::debug_log::OrLog;
 use crate::base::error::IoContext;
-use crate::base::path::{self, RepoPath};
+use crate::base::path::{self, RepoPath, innermost};
 use crate::disk::{Folder, Moment, Stat, blob_id};
-use crate::worktree::{Patterns, TreeState};
+use crate::worktree::{FileState, Patterns, TreeState};
 use crate::{Cancel, Result};
 use candidates::{Before, Candidate};
 
@@ -48,6 +48,8 @@ pub struct Observer<'a> {
     /// Whether no task is running, so that the tree is only brought up to date.
     pub is_idle: bool,
     pub expectation: Expectation,
+    /// The earliest time at which a call ended ahead of this scan.
+    pub early_end: Option<Moment>,
     /// Tells the paths at which it matters whether only a file's layout has changed.
     pub weighs_layout: &'a (dyn Fn(&RepoPath) -> bool + Sync),
     /// How many bytes may be read and stored.
@@ -117,11 +119,12 @@ impl Observer<'_> {
             .for_each(|(change, candidate)| {
                 self.copy_from_git(change, candidate, &heads);
                 change.is_reformatted = self.is_reformatted(change).unwrap_or(false);
+                change.is_appended = self.is_appended(change).unwrap_or(false);
             });
         changes.retain(|(change, _)| !same(change.before, change.after));
         self.find_arrivals(&mut changes, &candidates, &heads);
         scan.changes = changes.into_iter().map(|(change, _)| change).collect();
-        (scan.delta.folders, scan.folder_changes) = self.compare_folders();
+        (scan.delta.folders, scan.folder_changes) = self.compare_folders(&root);
         scan.folder_changes
             .retain(|change| !gits_folders.contains(&change.path));
         scan.delta.rebuilt_folders = self.rebuilt_folders(&scan.delta);
@@ -148,6 +151,17 @@ impl Observer<'_> {
             &self.contents.read(Some(old))?,
             &self.contents.read(Some(new))?,
         ))
+    }
+
+    fn is_appended(&self, change: &ObservedChange) -> Option<bool> {
+        let sides = change.before.zip(change.after);
+        let (old, new) =
+            sides.filter(|_| self.early_end.is_some_and(|end| end <= change.latest))?;
+        let (old, new) = (
+            self.contents.read(Some(old))?,
+            self.contents.read(Some(new))?,
+        );
+        Some(new.len() > old.len() && new.starts_with(&old))
     }
 
     fn hash(&self, path: &RepoPath) -> Kind {
@@ -192,11 +206,23 @@ impl Observer<'_> {
         if self.is_idle || (candidate.stat.is_some() && after.is_none()) {
             return None;
         }
+        let is_untouched = || {
+            let held = root.has_held_since(path, self.tree.scanned_at);
+            held.or_log("reading a file's times").unwrap_or(false)
+        };
         let before = match candidate.before {
             Before::Absent => None,
             // A file that was not read is the same for as long as its stat data is.
             Before::File(version)
                 if version.id.is_none() && candidate.known_stat() == candidate.stat =>
+            {
+                return None;
+            }
+            // A new rule has shown that an untouched file was converted all along.
+            Before::File(_)
+                if candidate.known.is_none()
+                    && matches!(candidate.seen, Some(FileState::Clean(..)))
+                    && is_untouched() =>
             {
                 return None;
             }
@@ -207,10 +233,7 @@ impl Observer<'_> {
                 let has_only_come_into_view = self.state.is_none()
                     || (self.paths.is_some() && candidate.is_ignored)
                     || candidate.known_stat() == Some(stat)
-                    || root
-                        .has_held_since(path, self.tree.scanned_at)
-                        .or_log("reading a file's times")
-                        .unwrap_or(false);
+                    || is_untouched();
                 if has_only_come_into_view {
                     return None;
                 }
@@ -220,13 +243,6 @@ impl Observer<'_> {
         if same(before, after) {
             return None;
         }
-        // Deleting a file changes the folder that held it.
-        let nearest = path
-            .folders()
-            .rev()
-            .chain([&b"."[..]])
-            .find_map(|folder| root.stat_below(&folder.into()).ok()?);
-        let latest = candidate.stat.or(nearest).map(|stat| stat.last_change());
         Some(ObservedChange {
             path: path.clone(),
             before,
@@ -237,10 +253,23 @@ impl Observer<'_> {
             is_private: (candidate.is_ignored && after.is_some())
                 || candidate.known_file().is_some_and(|file| file.is_private),
             is_reformatted: false,
+            is_appended: false,
             is_linked: candidate.stat.is_some_and(|stat| stat.links > 1),
-            latest: latest.unwrap_or(self.started),
+            latest: self.latest(root, path, candidate.stat),
             arrival: None,
         })
+    }
+
+    /// The time by which `path` had become what it is now. `stat` is unset if nothing is there.
+    fn latest(&self, root: &Folder, path: &RepoPath, stat: Option<Stat>) -> Moment {
+        let stat_of = |folder: &[u8]| root.stat_below(&folder.into()).ok()?;
+        // Deleting a file changes the folder that held it.
+        let nearest = || path.folders().rev().chain([&b"."[..]]).find_map(stat_of);
+        // Moving a folder changes the times of none of its files.
+        let is_new = |folder: &&[u8]| !self.tree.folders.contains_key(*folder);
+        let moved = path.folders().filter(is_new).filter_map(stat_of);
+        let times = stat.or_else(nearest).into_iter().chain(moved);
+        (times.map(|stat| stat.last_change()).max()).unwrap_or(self.started)
     }
 
     /// Copies into the store the committed content that a change involves, so that `git gc` cannot
@@ -262,7 +291,10 @@ impl Observer<'_> {
             };
             // The index has another size than the blob if a conversion that is no longer configured
             // made the file. Of those, only the one to CRLF can be repeated.
-            let indexed = candidate.indexed().filter(|indexed| indexed.id == id);
+            let checkouts = &self.tree.layout.checkouts;
+            let was_compared = innermost(checkouts, &change.path)
+                .is_some_and(|(prefix, _)| checkouts[prefix].converts);
+            let indexed = (candidate.indexed()).filter(|indexed| indexed.id == id && !was_compared);
             let size = indexed.map_or(0, |indexed| indexed.size as usize);
             let is_converted = ![0, bytes.len()].contains(&size);
             if is_converted {
@@ -289,6 +321,7 @@ fn layout_of(state: &TreeState, cancel: &Cancel) -> Layout {
             commit: repository.head.map(|head| head.commit),
             tree: repository.tree(),
             clean_files: checkout.clean_files,
+            converts: checkout.conversions.is_some(),
             reflog_read: None,
         };
         (prefix.clone(), logged)

@@ -106,16 +106,15 @@ impl Observer<'_> {
                 return Some(known.version);
             }
         }
-        let clean_files = self
-            .state
-            .map(|state| state.holder(&candidate.path).clean_files);
-        let committed = candidate
-            .committed_now
-            .filter(|_| clean_files != Some(CleanFiles::Fragile));
-        if matches!(
-            (clean_files, candidate.seen),
-            (Some(CleanFiles::AsCommitted(_)), Some(FileState::Clean(..)))
-        ) {
+        let checkout = self.state.map(|state| state.holder(&candidate.path));
+        let committed = candidate.committed_now.filter(|_| {
+            checkout.is_none_or(|checkout| checkout.clean_files != CleanFiles::Fragile)
+        });
+        if let (Some(checkout), Some(FileState::Clean(_, blob))) = (checkout, candidate.seen)
+            && let CleanFiles::AsCommitted(_) = checkout.clean_files
+            && let Some(path) = candidate.path.below(&checkout.prefix)
+            && !checkout.may_be_converted(path, stat, blob)
+        {
             return Some(ObservedVersion::new(stat, committed, Location::Git));
         }
         let has_indexed_size = candidate.indexed().is_none_or(|indexed| {

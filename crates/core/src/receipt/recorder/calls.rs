@@ -18,6 +18,8 @@ pub struct Description {
     pub effects: Option<Effects>,
     pub is_edit: bool,
     pub is_users: bool,
+    /// Whether it is known to change nothing, so that it needs no scan.
+    pub only_reads: bool,
 }
 
 impl Description {
@@ -34,11 +36,9 @@ impl Description {
             }
             _ if call.paths.is_some() => (Some(if is_edit { "edit" } else { "write" }), None),
             (Some(text), _) => {
-                let start = call
-                    .cwd
-                    .as_ref()
-                    .map_or(folder.into(), |cwd| path::real_path(&folder.join(cwd)));
-                (Some(&text[..]), Some(read(text, &start)))
+                let mut effects = effects_of(call, folder);
+                effects.iter_mut().for_each(|all| all.destroys.clear());
+                (Some(&text[..]), effects)
             }
             (None, Some(tool)) => (Some(&tool[..]), Some(unknown)),
             (None, None) => (None, None),
@@ -48,12 +48,17 @@ impl Description {
             effects,
             is_edit: is_edit || call.caller == Some(Caller::Extension),
             is_users: call.caller == Some(Caller::User),
+            only_reads: false,
         }
     }
 }
 
-/// What a command may do, with the real path of each place that it names through a symlink.
-fn read(text: &str, folder: &Path) -> Effects {
+/// What the call's command may do, with the real path of each place that it names through a symlink.
+/// `folder` is the task's.
+pub fn effects_of(call: &ToolCall, folder: &Path) -> Option<Effects> {
+    let text = call.command.as_ref()?;
+    let folder =
+        &(call.cwd.as_ref()).map_or(folder.into(), |cwd| path::real_path(&folder.join(cwd)));
     let home = std::env::home_dir().filter(|home| home.to_str().is_some());
     let mut effects = command::read(text, folder, home.as_deref());
     let resolve = |named: &Path| -> Option<PathBuf> {
@@ -68,8 +73,7 @@ fn read(text: &str, folder: &Path) -> Effects {
     }
     // A shell on Windows has its own spelling of paths, such as `/c/project`.
     effects.unknown |= cfg!(windows) && !effects.writes.is_empty();
-    effects.destroys.clear();
-    effects
+    Some(effects)
 }
 
 /// The start of a command, in whole words, without control characters or the text of a here-document.

@@ -10,6 +10,7 @@ use super::tracker::Extent;
 use crate::base::env;
 use crate::base::path::{RepoPath, some_of, sorted_names};
 use crate::command;
+use crate::disk::Moment;
 use crate::log::Event;
 use crate::receipt::guard::{GuardVerdict, GuardedCall, Inspection, NeedsSeen, stop_message};
 use crate::receipt::summary::LISTED;
@@ -58,11 +59,7 @@ impl Recorder {
             };
             stakes.extend(found);
             if !doomed.to_keep.is_empty() {
-                tracker.scan(
-                    &self.context,
-                    Extent::Paths(&doomed.to_keep),
-                    |log, scan| log.append(scan.into_iter().collect()),
-                );
+                tracker.log_scan(&self.context, Extent::Paths(&doomed.to_keep));
             }
             // A store that cannot be written must not hold up the agent.
             if contents.failure().is_none() {
@@ -92,8 +89,11 @@ impl Recorder {
         let open = self.open.get(id).filter(|call| call.named.is_empty());
         let opened_at = open.map(|call| call.opened_at);
         self.after(id);
-        // An event's order is in microseconds.
-        let opened_at = opened_at?.0 / 1000;
+        self.changes_by_others(opened_at?)
+    }
+
+    /// The note that names the files which other agents have changed since a command began.
+    pub(super) fn changes_by_others(&self, opened_at: Moment) -> Option<String> {
         let mut changed: BTreeMap<String, BTreeSet<_>> = BTreeMap::new();
         for tracker in self.trackers.iter().flatten() {
             tracker.inspect(|log| {
@@ -102,7 +102,9 @@ impl Recorder {
                     None => log.ended.get(id).map(|(label, _)| label),
                 };
                 let is_others = |event: &&Event| {
-                    event.order > Some(opened_at)
+                    // An event's order is in microseconds.
+                    event.order > Some(opened_at.0 / 1000)
+                        && event.change.latest >= opened_at
                         && !event.by.authors.is_empty()
                         && !event.by.includes(&self.task.id)
                 };

@@ -3,6 +3,7 @@
 mod calls;
 mod finish;
 mod guarding;
+mod shortcuts;
 mod tracker;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +18,7 @@ use super::build::survey_private_files;
 use super::guard::Notes;
 use super::net_change::Replacements;
 use super::task_file::{StoredTask, TaskFile};
-use super::{About, Caller, Receipts, RecordOptions, ToolCall, writers};
+use super::{About, Caller, Receipts, RecordOptions, ToolCall, closing, writers};
 use crate::base::error::fail;
 use crate::base::path::{self, RepoPath};
 use crate::change::{Diff, FileVersion};
@@ -31,6 +32,8 @@ use crate::store::retention::Retention;
 use crate::worktree::{Patterns, Thoroughness};
 use crate::{Cancel, Code, OrLog, Result};
 use calls::Description;
+pub use finish::Closing;
+pub use shortcuts::ReadingTest;
 use tracker::{Context, Extent, Tracker};
 
 /// Records one task.
@@ -211,10 +214,17 @@ impl Recorder {
     fn open(&mut self, id: String, named: Option<BTreeSet<PathBuf>>, description: &Description) {
         self.after(&id);
         *self.context.cancel.lock() = Cancel::default();
+        // A command that only reads is running already.
+        let running_since = description.only_reads.then(|| self.context.now());
         let mut targets = BTreeMap::new();
         for number in 0..self.trackers.len() {
             let opened = self.open_call(number, &id, named.as_ref(), description);
-            targets.extend(opened.map(|call| (number, call.targets)));
+            match &self.trackers[number] {
+                Some(tracker) if description.only_reads => {
+                    tracker.append(&self.context, vec![self.closed(&id, true)])
+                }
+                _ => targets.extend(opened.map(|call| (number, call.targets))),
+            }
         }
         let named = named
             .into_iter()
@@ -225,13 +235,15 @@ impl Recorder {
             OpenCall {
                 named: named.collect(),
                 targets,
-                opened_at: self.context.now(),
+                opened_at: running_since.unwrap_or_else(|| self.context.now()),
             },
         );
-        self.context
-            .file
-            .iter_mut()
-            .for_each(|file| file.set_beating(true));
+        self.beat_while_busy();
+    }
+
+    fn beat_while_busy(&mut self) {
+        let is_busy = !self.open.is_empty();
+        (self.context.file.iter_mut()).for_each(|file| file.set_beating(is_busy));
     }
 
     /// Logs a call in one place, unless it names only files of other places.
@@ -279,6 +291,8 @@ impl Recorder {
         });
         // The first scan is of everything, so that nothing older is taken for a change during the task.
         if !has_begun {
+            let cancel = context.cancel.lock().clone();
+            closing::wait(&context.contents.blobs.folder, Some(&place.root), &cancel);
             let options = &self.task.options;
             let info = TaskInfo {
                 label: options.label.clone(),
@@ -315,6 +329,10 @@ impl Recorder {
                 None if targets.is_some() => {}
                 _ => return Some(call),
             }
+        }
+        if description.only_reads {
+            tracker.append(context, vec![opened(false)]);
+            return Some(call);
         }
         tracker.scan(context, extent(&targets), |log, scan| {
             let is_blurred = scan.is_err();
@@ -364,19 +382,11 @@ impl Recorder {
                 continue;
             };
             tracker.scan(&self.context, extent(targets), |log, scan| {
-                let closed = Entry::CallClosed {
-                    task: self.task.id.clone(),
-                    id: id.into(),
-                    was_scanned: scan.is_ok(),
-                };
+                let closed = self.closed(id, scan.is_ok());
                 log.append(scan.into_iter().chain([closed]).collect());
             });
         }
-        let is_busy = !self.open.is_empty();
-        self.context
-            .file
-            .iter_mut()
-            .for_each(|file| file.set_beating(is_busy));
+        self.beat_while_busy();
     }
 
     /// Call this in place of [`Self::after`] when a file tool reports that it has written.
@@ -413,6 +423,15 @@ impl Recorder {
         };
         self.open.insert(id.into(), widened);
         self.after(id);
+    }
+
+    fn closed(&self, id: &str, was_scanned: bool) -> Entry {
+        Entry::CallClosed {
+            task: self.task.id.clone(),
+            id: id.into(),
+            was_scanned,
+            ended_at: None,
+        }
     }
 
     fn ended(&self) -> Entry {

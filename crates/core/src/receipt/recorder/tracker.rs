@@ -88,6 +88,13 @@ impl Tracker {
         self.locked(context, |log| log.append(entries));
     }
 
+    /// Scans, and logs nothing else. The next scan makes up for one that fails.
+    pub fn log_scan(&self, context: &Context, extent: Extent) {
+        self.scan(context, extent, |log, scan| {
+            log.append(Vec::from_iter(scan))
+        });
+    }
+
     /// Scans, and calls `then` before anyone else can use the log. It gets the scan's entry to
     /// append, along with whatever must come before or after it.
     pub fn scan<T>(
@@ -126,7 +133,8 @@ impl Tracker {
         }
     }
 
-    fn locked<T>(&self, context: &Context, work: impl FnOnce(&mut Locked) -> T) -> T {
+    /// Calls `work` with the log locked and up to date.
+    pub fn locked<T>(&self, context: &Context, work: impl FnOnce(&mut Locked) -> T) -> T {
         let (contents, cancel) = (&context.contents, context.cancel.lock().clone());
         // The store's lock comes first, and clean-up takes no other.
         let _store = contents.check(contents.blobs.hold_unless(&cancel));
@@ -214,6 +222,7 @@ impl Tracker {
             started,
             is_idle,
             expectation: log.state.expectation(),
+            early_end: log.state.first_early_end(),
             weighs_layout: &|path| log.state.weighs_layout(path),
             allowance,
             keep_ignored,

@@ -17,21 +17,9 @@ use rustix::io::Errno;
 use crate::base::debug_log::{OrLog, log_error};
 use crate::base::error::IoContext;
 use crate::base::path::RepoPath;
+use crate::disk::is_local;
 use crate::worktree::selection::Selection;
 use crate::{Code, Result};
-
-/// The `statfs` types of file systems that only this kernel changes. NFS, SMB, FUSE, 9p and virtiofs
-/// can change without an event.
-const LOCAL_FILE_SYSTEMS: [u32; 8] = [
-    0x0000_ef53, // ext2, ext3 and ext4
-    0x5846_5342, // XFS
-    0x9123_683e, // Btrfs
-    0x0102_1994, // tmpfs
-    0xf2f5_2010, // F2FS
-    0x2fc1_2fc1, // ZFS
-    0x794c_7630, // overlayfs
-    0xca45_1a4e, // bcachefs
-];
 
 /// `CLOSE_WRITE` is the only sign of a write through `mmap`.
 const EVENTS: WatchFlags = WatchFlags::MODIFY
@@ -122,9 +110,7 @@ impl Monitor {
                 return false;
             }
         };
-        if rustix::fs::statfs(&place)
-            .is_ok_and(|found| !LOCAL_FILE_SYSTEMS.contains(&(found.f_type as u32)))
-        {
+        if !is_local(&place) {
             return fail(format!(
                 "{} is not on a known local file system",
                 place.display()
