@@ -743,6 +743,7 @@ export type DelegateConfig = {
   maxAsyncTickets: number;
   concurrency: ConcurrencyLimits;
   stallTimeoutMs: number;
+  questionTimeoutMs: number;
   abortGraceMs: number;
   retry: RetryLimits;
   output: OutputLimits;
@@ -1045,6 +1046,8 @@ export type IntegrationStatus =
 export type InterruptedRun = {
   /** Where it belonged. Unset if its descriptor is damaged, or it was no run of `delegate`. */
   origin?: RunOrigin;
+  /** The id of the run. Unset when `origin` is. */
+  runId?: string;
   /** What to tell the user: what it had changed, and how to go on. */
   message: string;
   /** The receipt of what it had changed. */

@@ -2,9 +2,10 @@
 
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Delegation } from "./delegate/delegation.ts";
+import { Delivery } from "./delegate/delivery.ts";
+import { Endings } from "./delegate/endings.ts";
 import { readParent } from "./delegate/parent.ts";
 import type { Start } from "./delegate/register.ts";
-import { awaitTicketsBeforeExit } from "./delegate/tickets.ts";
 import { DelegateTool } from "./delegate/tool.ts";
 import { doctorReport } from "./doctor.ts";
 import type { ReceiptService } from "./receipts/service.ts";
@@ -23,7 +24,8 @@ export class App {
     const delegation = new Delegation(pi, ctx, getAgentDir(), () => start.promptParts);
     this.tool = new DelegateTool(delegation, {
       runWorkflow,
-      interrupted: start.interrupted,
+      delivery: new Delivery(delegation),
+      endings: new Endings(pi, ctx, delegation.agentDir),
     });
     receipts.delegation = {
       holdingQuestions: (show) => delegation.questions.run(show),
@@ -31,7 +33,6 @@ export class App {
     this.commands = new Commands(delegation, this.tool, receipts, () =>
       doctorReport(start, readParent(delegation, ctx)),
     );
-    awaitTicketsBeforeExit(delegation);
     showStatus(delegation);
     guardSession(delegation);
   }

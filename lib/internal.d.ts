@@ -4,6 +4,7 @@ import type {
   AgentPlaces,
   AgentSource,
   DelegateConfig,
+  JsonValue,
   Launch,
   LaunchHost,
   ModelCandidate,
@@ -13,6 +14,30 @@ import type {
 } from "../index.js";
 
 export * from "../index.js";
+
+/** The sign that this process runs a ticket. */
+export interface TicketLock {
+  /** Lets go of the ticket. Unless its ending has been told, `takeUntold` then gives it. */
+  release(isTold: boolean): Promise<undefined>;
+}
+
+/** The stored tickets under one agent folder. */
+export declare class Tickets {
+  /** Opens the tickets under Pi's agent folder. */
+  constructor(agentDir: string);
+  /** Marks a ticket as running in this process. Call it before the first `save`. */
+  lock(id: string): Promise<TicketLock>;
+  /** Stores a ticket's record in place of its last. */
+  save(record: TicketRecord): Promise<undefined>;
+  /** Deletes a ticket's record. */
+  remove(id: string): Promise<undefined>;
+  /** The ticket with this id, or `null`. A damaged record rejects with `ERR_DAMAGED`, and is left in place. */
+  read(id: string): Promise<StoredTicket | undefined | null>;
+  /** The tickets of the project that holds `cwd` which stopped before the user was told, each once. */
+  takeUntold(cwd: string): Promise<Array<TicketRecord>>;
+  /** Deletes the tickets that stopped more than `maxAgeDays` ago. Zero keeps them for good. */
+  prune(maxAgeDays: number): Promise<undefined>;
+}
 
 /** The version of the loaded binary. */
 export declare function addonVersion(): string;
@@ -142,6 +167,14 @@ export type Spending = {
   cost: number;
 };
 
+/** A record as it was found. */
+export type StoredTicket = {
+  /** The record. */
+  record: TicketRecord;
+  /** Whether a live process still runs the ticket. */
+  isRunning: boolean;
+};
+
 /** What one task of a batch wrote to the user's files, and how it was ordered against the others. */
 export type TaskWrites = {
   /** The real paths that it wrote. */
@@ -158,6 +191,16 @@ export type TaskWrites = {
   root: string;
   /** The files that it changed outside its write scope. */
   outOfScope: Array<string>;
+};
+
+/** What is stored of a ticket, or of a blocking call while it runs. */
+export type TicketRecord = {
+  /** The ticket's id. */
+  id: string;
+  /** The parent's folder. A Pi that starts in the same project hears of a ticket that was cut off. */
+  cwd: string;
+  /** Its progress and results, as the extension reports them. */
+  state: JsonValue;
 };
 
 /** What a tool can do to files. */

@@ -13,6 +13,7 @@ export const {
   Proposals,
   ReceiptHistory,
   Receipts,
+  Tickets,
   WriteLedger,
   acceptanceInstructions,
   addonVersion,

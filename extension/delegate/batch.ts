@@ -25,8 +25,6 @@ export class Batch {
   isAbandoned = false;
   /** Whether the user started it, so that its result must not start a turn of the model. */
   isUsers = false;
-  /** How many `wait` calls will take its result. */
-  waiters = 0;
   #status: BatchStatus = "running";
   #lastHelper = 0;
   readonly #canceller = new AbortController();
@@ -104,7 +102,7 @@ export class Batch {
     this.changed();
   }
 
-  /** Cancels it, with nobody left to tell. */
+  /** Cancels it as its session ends. Its ending is then told from its record. */
   abandon(message: string): void {
     this.isAbandoned = true;
     this.cancel(message);

@@ -8,6 +8,10 @@ import { loadedUpstream } from "../drop-in/upstream.ts";
 export const RESULT_MESSAGE = "async_delegate_result";
 /** The custom message that carries the result of `/delegate run`. */
 export const RUN_MESSAGE = "delegate_run_result";
+/** The custom message that carries children's questions. */
+export const QUESTION_MESSAGE = "delegate_question";
+/** The custom message that says what an earlier Pi, or this one before a reload, left unfinished or untold. */
+export const ENDING_MESSAGE = "delegate_recovery";
 
 type Field = (description?: string) => object;
 
@@ -59,7 +63,7 @@ export const DEFINITION = {
         ticketAction: oneOf(["poll", "wait", "pause", "resume", "cancel", "steer"]),
         ticket: text(),
         taskId: text("cancel, steer: only this task"),
-        message: text("steer: what to tell the running child"),
+        message: text("steer: what to tell or answer the child"),
         force: flag("cancel: do it rather than preview"),
         timeoutMs: { type: "number", description: "wait only" },
         sessionAction: oneOf(["list", "close"]),

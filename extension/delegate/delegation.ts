@@ -1,10 +1,12 @@
 // What all of one Pi session's calls share.
 
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type DelegateConfig, Proposals, Receipts, WriteLedger } from "../../lib/internal.js";
+import { type DelegateConfig, Proposals, Receipts, Tickets, WriteLedger } from "../../lib/internal.js";
 import type { Batch } from "./batch.ts";
 import { Pool } from "./pool.ts";
 import { Runtimes } from "./runtimes.ts";
+import { noteOwed, seenTo } from "./ticket-entries.ts";
+import { type CutOffCause, TicketRecorder } from "./ticket-recorder.ts";
 import { Slots, waitFor } from "./waiting.ts";
 
 const TICKET_RETENTION_MS = 30 * 60_000;
@@ -33,6 +35,8 @@ export class Delegation {
   /** Set at shutdown, after which Pi must not be spoken to. */
   isClosed = false;
   #batches: Batch[] = [];
+  readonly #tickets: Tickets;
+  readonly #recorders = new Map<Batch, TicketRecorder>();
   readonly #listeners = new Set<() => void>();
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string, promptParts: Delegation["promptParts"]) {
@@ -42,6 +46,7 @@ export class Delegation {
     this.agentDir = agentDir;
     this.receipts = new Receipts(agentDir);
     this.proposals = new Proposals(agentDir);
+    this.#tickets = new Tickets(agentDir);
   }
 
   /** The live batches and the recent ones, oldest first. */
@@ -69,16 +74,40 @@ export class Delegation {
     this.#changed();
   }
 
-  /** Calls `listener` whenever a batch changes, until shutdown. */
-  watch(listener: () => void): void {
-    this.#listeners.add(listener);
+  /** Starts to keep an admitted batch's state on disk, and notes in the session that its ending is owed. */
+  record(batch: Batch): void {
+    this.#recorders.set(batch, new TicketRecorder(this.#tickets, batch, this.ctx.cwd));
+    seenTo(this.ctx).add(batch.id);
+    noteOwed(this.pi, batch.id);
   }
 
-  async close(): Promise<void> {
+  /** Resolves once the batch's record is up to date. */
+  async saved(batch: Batch): Promise<void> {
+    await this.#recorders.get(batch)?.saved;
+  }
+
+  /** Ends the record of a batch that has settled. */
+  async endRecord(batch: Batch): Promise<void> {
+    await this.#recorders.get(batch)?.end();
+    this.#recorders.delete(batch);
+  }
+
+  /** Calls `listener` whenever a batch changes, until shutdown. Gives the function that ends that sooner. */
+  watch(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  async close(cause: CutOffCause): Promise<void> {
     const { live } = this;
     this.#listeners.clear();
-    for (const batch of live) batch.abandon("Cancelled, because the Pi session ended.");
+    for (const batch of live) {
+      this.#recorders.get(batch)?.cutOff(cause);
+      seenTo(this.ctx).delete(batch.id);
+      batch.abandon("Cancelled, because the Pi session ended.");
+    }
     await waitFor(Promise.all(live.map((batch) => batch.settled)), undefined, SHUTDOWN_WAIT_MS);
+    await Promise.all([...this.#recorders.values()].map(({ saved }) => saved));
     await this.pool.closeAll();
     await this.runtimes.releaseAll();
     this.isClosed = true;

@@ -35,6 +35,8 @@ export async function execute(dispatch: Dispatch, task: Task, isolated?: Workspa
     task.notify(`Its workspace lacks ${describeLeftOut(workspace)}.`);
   }
   const run = await begin(dispatch, task, cwd);
+  task.workspaceId = isolated?.id;
+  batch.changed();
   const snapshot = launch.canWrite ? run?.takeSnapshot().catch((error) => warnOfDescriptor(task, error)) : undefined;
   const execution: Execution = {
     ...dispatch,
@@ -42,7 +44,7 @@ export async function execute(dispatch: Dispatch, task: Task, isolated?: Workspa
     cwd,
     workspace,
     run,
-    ready: snapshot,
+    ready: Promise.all([snapshot, delegation.saved(batch)]),
     recording: new TaskRecording(dispatch, task, workspace, launch.runner ? undefined : run?.sessionFile),
   };
 
@@ -60,6 +62,8 @@ export async function execute(dispatch: Dispatch, task: Task, isolated?: Workspa
   const evidence = await judge(execution, await execution.recording.finish());
   if (launch.readOnly && launch.workspace === "shared") reportChanges(task);
   if (stopped) await describeStop(execution, stopped, evidence);
+  task.stage = "finished";
+  batch.changed();
 
   const cleanUp = () => Promise.allSettled([run?.end(), scratch?.remove()]);
   if (!execution.straggler) return void (await cleanUp());

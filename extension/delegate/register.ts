@@ -2,13 +2,20 @@
 
 import { homedir } from "node:os";
 import type { BuildSystemPromptOptions, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { InterruptedRun } from "../../lib/internal.js";
 import * as addon from "../../lib/internal.js";
-import { bringsItBack } from "../receipts/notices.ts";
 import { count } from "../text.ts";
 import type { Commands } from "../ui/commands.ts";
 import { sayAfterStart } from "../ui/start-notices.ts";
-import { DEFINITION, decideOffer, RESULT_MESSAGE, RUN_MESSAGE } from "./definition.ts";
+import {
+  DEFINITION,
+  decideOffer,
+  ENDING_MESSAGE,
+  QUESTION_MESSAGE,
+  RESULT_MESSAGE,
+  RUN_MESSAGE,
+} from "./definition.ts";
+import { describeInterruption } from "./interruption.ts";
+import { owedEndings } from "./ticket-entries.ts";
 import type { DelegateTool } from "./tool.ts";
 
 /** What start-up hands to the code that is loaded on first use. */
@@ -17,7 +24,6 @@ export interface Start {
   /** What the doctor says of the package's other parts. */
   otherReports: () => string[];
   toolStatus: string;
-  interrupted: InterruptedRun[];
   ctx?: ExtensionContext;
   /** The parts of the parent's latest system prompt. */
   promptParts?: BuildSystemPromptOptions;
@@ -42,7 +48,7 @@ function registerRenderers(pi: Start["pi"], { renderCall, renderResult, renderMe
   pi.registerToolRenderer(
     (name, next) => next() ?? (name === DEFINITION.name ? { renderCall, renderResult } : undefined),
   );
-  for (const type of [RESULT_MESSAGE, RUN_MESSAGE]) pi.registerMessageRenderer(type, renderMessage);
+  for (const type of [RESULT_MESSAGE, RUN_MESSAGE, QUESTION_MESSAGE]) pi.registerMessageRenderer(type, renderMessage);
 }
 
 export function registerDelegate(
@@ -50,7 +56,7 @@ export function registerDelegate(
   loadApp: (start: Start) => Promise<LoadedApp>,
   otherReports: Start["otherReports"],
 ) {
-  const start: Start = { pi, otherReports, toolStatus: "not offered to the model", interrupted: [] };
+  const start: Start = { pi, otherReports, toolStatus: "not offered to the model" };
   let loading: Promise<LoadedApp> | undefined;
   const app = () => (loading ??= loadApp(start));
   const command = {
@@ -66,30 +72,27 @@ export function registerDelegate(
     // A child of pi-subagents gets no second way to launch children, and must not take its user's notices.
     if (process.env.PI_SUBAGENT_CHILD === "1") return;
     const agentDir = addon.defaultAgentDir();
-    const [{ config, warnings }, interrupted] = await Promise.all([
+    const tickets = new addon.Tickets(agentDir);
+    const [{ config, warnings }, { notices, others }] = await Promise.all([
       addon.loadDelegateConfig(agentDir),
-      addon.recoverAfterCrash(agentDir, ctx.cwd),
+      recover(pi, ctx, agentDir, tickets),
     ]);
     if (warnings.length > 0) sayAfterStart(pi, ctx, warnings.join("\n"), "warning");
-    if (config.mayCleanUp) addon.pruneRuns(agentDir, config.runs.maxAgeDays).catch(() => {});
+    const { maxAgeDays } = config.runs;
+    if (config.mayCleanUp) void Promise.allSettled([addon.pruneRuns(agentDir, maxAgeDays), tickets.prune(maxAgeDays)]);
     mentionOldProposals(pi, ctx, agentDir, config.receipts.maxAgeDays).catch(() => {});
     const offer = decideOffer(pi, config.tool);
-    Object.assign(start, { toolStatus: offer.status, interrupted });
-    for (const run of interrupted) {
-      const lines = [
-        run.message,
-        run.lostWorkUndo && bringsItBack(run.lostWorkUndo),
-        run.canUndo && `To take its changes back: /receipts undo ${run.receipt?.id}`,
-        run.proposalId && `To review it: /delegate proposals ${run.proposalId}`,
-      ];
-      const message = lines.filter(Boolean).join("\n");
+    start.toolStatus = offer.status;
+    for (const message of others.map(describeInterruption)) {
       sayAfterStart(pi, ctx, message, "warning");
       if (offer.offered)
-        pi.sendMessage(
-          { customType: "delegate_recovery", content: message, display: false },
-          { deliverAs: "nextTurn" },
-        );
+        pi.sendMessage({ customType: ENDING_MESSAGE, content: message, display: false }, { deliverAs: "nextTurn" });
     }
+    for (const notice of notices) sayAfterStart(pi, ctx, notice, "warning");
+    pi.on("before_agent_start", async () => {
+      const owed = owedEndings(ctx);
+      return owed.length > 0 ? { message: await (await loadEndings(pi, ctx, agentDir)).messageFor(owed) } : undefined;
+    });
     if (!offer.offered) return;
 
     const render = ctx.mode === "tui" ? await import("../ui/render.ts") : undefined;
@@ -121,6 +124,18 @@ export function registerDelegate(
       if (hasFiles) systemPromptOptions.sections.delegate_agents = await (await app()).tool.roster();
     });
   });
+}
+
+async function loadEndings(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string) {
+  return new (await import("./endings.ts")).Endings(pi, ctx, agentDir);
+}
+
+/** Cleans up after earlier Pis. Gives a notice for each ticket that was cut off, and what else was interrupted. */
+async function recover(pi: ExtensionAPI, ctx: ExtensionContext, agentDir: string, tickets: addon.Tickets) {
+  // Tickets come first: recovery then finds the runs of every Pi whose tickets were taken.
+  const untold = await tickets.takeUntold(ctx.cwd);
+  const others = await addon.recoverAfterCrash(agentDir, ctx.cwd);
+  return untold.length > 0 ? (await loadEndings(pi, ctx, agentDir)).conclude(untold, others) : { notices: [], others };
 }
 
 /** Held work never expires, so the user is reminded of what has waited longer than a receipt is kept. */

@@ -70,6 +70,8 @@ export interface TaskProgress {
   status: TaskStatus;
   paused: boolean;
   waitingFor?: number;
+  /** What it has asked its parent, while it waits for the answer. */
+  question?: string;
   /** What it is doing, or why it waits. */
   phase: string;
   model?: string;
@@ -105,4 +107,9 @@ export interface DelegateDetails {
   serializedNotice?: string;
   crossLeafDelivery?: boolean;
   workflow?: WorkflowOutcome;
+}
+
+/** Whether the batch had yet to end when these details were taken. */
+export function isUnderWay({ status }: DelegateDetails): boolean {
+  return status === "running" || status === "cancelling";
 }

@@ -8,7 +8,7 @@ import { reconcile } from "./reconcile.ts";
 import { recordOptions, TaskRecording } from "./recording.ts";
 import { spill } from "./report/spill.ts";
 import type { Task } from "./task.ts";
-import { after, waitFor } from "./waiting.ts";
+import { waitFor } from "./waiting.ts";
 
 /** Runs tasks that were admitted together, until each has ended. It never rejects. */
 export async function runTasks(dispatch: Dispatch, tasks: Task[]): Promise<void> {
@@ -94,12 +94,7 @@ async function runInTurn(dispatch: Dispatch, task: Task, workspace?: IsolatedWor
 
     task.start();
     batch.changed();
-    if (launch.deadlineMs !== undefined) {
-      const deadline = after(launch.deadlineMs, () =>
-        task.stop("deadline_exceeded", `Deadline exceeded: the task ran past its ${launch.deadlineMs} ms.`),
-      );
-      releases.push(() => clearTimeout(deadline));
-    }
+    releases.push(task.watchDeadline());
     await execute(dispatch, task, workspace);
   } catch (error) {
     task.fail(messageOf(error));

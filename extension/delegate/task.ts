@@ -6,6 +6,7 @@ import { Activity, type ToolActivity } from "./activity.ts";
 import { Allowance } from "./allowance.ts";
 import type { FailureKind, TaskProgress, TaskResult, TaskStatus } from "./result.ts";
 import { sumUsage } from "./usage.ts";
+import { Countdown } from "./waiting.ts";
 import { Watchdog } from "./watchdog.ts";
 
 /** Why a task was cut off. It is the reason of the task's abort signal. */
@@ -16,6 +17,23 @@ export class Stop extends Error {
     super(message);
     this.kind = kind;
   }
+}
+
+/** A task is `finished` once its child has stopped and been judged. Its changes may still wait to be applied. */
+export type TaskStage = "queued" | "running" | "finished";
+
+export interface Reply {
+  from: "parent" | "user";
+  text: string;
+}
+
+/** What a child has asked its parent, and is waiting for. */
+export interface Question {
+  text: string;
+  /** Whether it has been put to someone who can answer. */
+  isAnnounced: boolean;
+  /** Ends the wait. Without a reply, the child is told that nobody answered. */
+  close(reply?: Reply): void;
 }
 
 export class Task {
@@ -45,8 +63,13 @@ export class Task {
   readonly messages: string[] = [];
   /** Whether there is a message that no child has been given yet. */
   hasUnreadMessage = false;
-  /** How many questions about it the user has yet to answer. */
+  /** How many dialogs about it the user has yet to answer. */
   openQuestions = 0;
+  question?: Question;
+  deadline?: Countdown;
+  stage: TaskStage = "queued";
+  /** The id of its isolated workspace, which is also that of its proposal. */
+  workspaceId?: string;
   #status: TaskStatus = "pending";
   #startedAt?: number;
   #cleared?: Promise<unknown>;
@@ -118,7 +141,17 @@ export class Task {
 
   start(): void {
     this.#status = "running";
+    this.stage = "running";
     this.#startedAt = Date.now();
+  }
+
+  /** Stops the task at its deadline, if it has one. Gives the function that calls that off. */
+  watchDeadline(): () => void {
+    const { deadlineMs = 0 } = this.launch;
+    this.deadline = new Countdown(deadlineMs, () =>
+      this.stop("deadline_exceeded", `Deadline exceeded: the task ran past its ${deadlineMs} ms.`),
+    );
+    return () => this.deadline?.cancel();
   }
 
   stop(kind: Stop["kind"], message: string): void {
@@ -168,13 +201,14 @@ export class Task {
       durationMs: this.result.durationMs || this.#elapsedMs,
       tokens: this.result.usage.totalTokens,
     });
+    this.stage = "finished";
     this.#status = ok ? "done" : "failed";
     this.#ended.resolve();
   }
 
   progress(paused: boolean): TaskProgress {
     const queued = `queued: waiting for ${paused ? "resume" : this.queuedFor}`;
-    const working = this.openQuestions > 0 ? "waiting for your answer" : this.activity.phase;
+    const working = this.openQuestions > 0 || this.question ? "waiting for your answer" : this.activity.phase;
     const live = this.stopped
       ? "cancelling"
       : this.#status === "pending"
@@ -190,6 +224,7 @@ export class Task {
       status: this.#status,
       paused,
       waitingFor: this.waitingFor,
+      question: this.question?.text,
       phase: this.result.incomplete ? "incomplete" : this.hasEnded ? this.#status : live,
       model: this.result.model,
       durationMs: this.hasEnded ? this.result.durationMs : this.#elapsedMs,

@@ -1,51 +1,43 @@
 // The `delegate` tool: each call goes to its mode.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import {
-  agentRoster,
-  type DelegateCall,
-  type InterruptedRun,
-  type JsonValue,
-  parseDelegateCall,
-} from "../../lib/internal.js";
+import { agentRoster, type DelegateCall, type JsonValue, parseDelegateCall } from "../../lib/internal.js";
 import { count } from "../text.ts";
 import { admit, MAX_FILE_WARNINGS } from "./admit.ts";
-import { type Answer, answer, answerWith, type Invocation, withProgress } from "./answer.ts";
+import { type Answer, answer, type Invocation, withProgress } from "./answer.ts";
 import { Batch } from "./batch.ts";
 import type { Delegation } from "./delegation.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { findAgents, type Parent, readParent } from "./parent.ts";
 import { helpPage } from "./report/help.ts";
 import { runTasks } from "./schedule.ts";
-import { deliver, ticketAction, wait } from "./tickets.ts";
+import { GOES_ON, isAsking, type TicketDesk, ticketAction, wait } from "./tickets.ts";
 import { sumUsage } from "./usage.ts";
-import { onAbort } from "./waiting.ts";
+import { onAbort, waitUntil } from "./waiting.ts";
 
 /** The list of agents is part of every request, so it is kept short. */
 const ROSTER_CHARS = 4000;
 
-interface Collaborators {
+interface Collaborators extends Omit<TicketDesk, "delegation"> {
   /** Runs a script to its end and sets the batch's `workflow`. It never rejects. */
   runWorkflow(dispatch: Dispatch, script: string): Promise<void>;
-  /** What an earlier Pi left unfinished. */
-  interrupted: InterruptedRun[];
 }
 
 export class DelegateTool {
   readonly #delegation: Delegation;
-  readonly #with: Collaborators;
+  readonly #with: Collaborators & TicketDesk;
   /** Warnings about agent files are given once; the help page and the doctor always have them. */
   readonly #warnedOf = new Set<string>();
 
   constructor(delegation: Delegation, collaborators: Collaborators) {
     this.#delegation = delegation;
-    this.#with = collaborators;
+    this.#with = { ...collaborators, delegation };
   }
 
   async execute(args: unknown, invocation: Invocation): Promise<Answer> {
     // Parsed again, because another extension may have changed the arguments since they were prepared.
     const call = parseDelegateCall(args as JsonValue);
-    if (call.ticketAction) return ticketAction(this.#delegation, call, invocation, this.#with.interrupted);
+    if (call.ticketAction) return ticketAction(this.#with, call, invocation);
     if (call.sessionAction) return this.#sessionAction(call, invocation);
     const parent = await readParent(this.#delegation, invocation.ctx);
     if (!call.tasks && call.workflowScript === undefined) return answer(await helpPage(parent));
@@ -71,11 +63,23 @@ export class DelegateTool {
   async #launch(call: DelegateCall, parent: Parent, invocation: Invocation): Promise<Answer> {
     const { batch, done } = await this.#start(call, parent);
     // Waiting no time at all lets the answer show which tasks have started.
-    if (batch.isTicket) return wait(batch, 0, { ctx: invocation.ctx });
+    if (batch.isTicket) {
+      await this.#delegation.saved(batch);
+      return wait(this.#with, batch, 0, { ctx: invocation.ctx });
+    }
     const callOff = onAbort(invocation.signal, () => batch.cancel("Cancelled, because the call was aborted."));
-    await withProgress(batch, invocation, done).finally(callOff);
+    const needsAnswer = waitUntil(batch, () => !batch.isLive || isAsking(batch));
+    await withProgress(batch, invocation, needsAnswer).finally(callOff);
+    if (batch.isLive && !invocation.signal?.aborted) {
+      // The model cannot answer while this call blocks it, so the call goes on as a ticket.
+      batch.isTicket = true;
+      const asked = this.#with.delivery.handOver(batch, GOES_ON);
+      batch.changed();
+      return asked;
+    }
+    await done;
     const usage = countsOnResult(batch) ? sumUsage(batch.tasks.map(({ result }) => result.usage)) : undefined;
-    return { ...answerWith(batch), usage, isError: batch.workflow?.status === "failed" };
+    return { ...this.#with.delivery.handOver(batch), usage, isError: batch.workflow?.status === "failed" };
   }
 
   /** Admits a call's tasks and sets them going. `done` resolves once the batch has settled. */
@@ -101,6 +105,7 @@ export class DelegateTool {
       ...catalog.warnings.filter((warning) => !this.#warnedOf.has(warning)).slice(0, MAX_FILE_WARNINGS),
     );
     for (const warning of catalog.warnings) this.#warnedOf.add(warning);
+    delegation.record(batch);
 
     const work =
       call.workflowScript === undefined
@@ -108,19 +113,24 @@ export class DelegateTool {
         : this.#with.runWorkflow(dispatch, call.workflowScript);
     const done = work.finally(() => this.#settle(batch));
     batch.changed();
-    if (batch.isTicket) done.catch((error) => console.error(`pi-native-subagents: ticket ${batch.id} failed:`, error));
+    done.catch((error) => batch.isTicket && console.error(`pi-native-subagents: ticket ${batch.id} failed:`, error));
     return { batch, done };
   }
 
-  #settle(batch: Batch): void {
+  async #settle(batch: Batch): Promise<void> {
     const delegation = this.#delegation;
     delegation.ledger.close(batch.label);
     batch.settle();
-    if (batch.isTicket) deliver(delegation, batch);
-    if (countsOnResult(batch) || delegation.isClosed) return;
+    if (batch.isTicket) this.#with.delivery.add(batch);
+    const recorded = delegation.endRecord(batch);
+    if (!countsOnResult(batch) && !delegation.isClosed) this.#countUsage(batch);
+    await recorded;
+  }
+
+  #countUsage(batch: Batch): void {
     for (const { result, label } of batch.tasks.filter((task) => task.result.tokens > 0)) {
       const [provider = "", ...id] = (result.model ?? "").split("/");
-      delegation.pi.appendUsage({
+      this.#delegation.pi.appendUsage({
         kind: "subagent",
         provider,
         model: id.join("/"),

@@ -27,6 +27,48 @@ export async function waitFor(work: Promise<unknown> | undefined, signal?: Abort
   }
 }
 
+/** Waits until `condition` holds, looking whenever `source` changes, but no longer than `waitFor` would. */
+export async function waitUntil(
+  source: { watch(listener: () => void): () => void },
+  condition: () => boolean,
+  signal?: AbortSignal,
+  ms?: number,
+): Promise<void> {
+  if (condition()) return;
+  const met = Promise.withResolvers<void>();
+  const unwatch = source.watch(() => condition() && met.resolve());
+  await waitFor(met.promise, signal, ms).finally(unwatch);
+}
+
+/** A time limit whose clock can be held. */
+export class Countdown {
+  #leftMs: number;
+  #expire?: () => void;
+  #running?: { timer: NodeJS.Timeout; since: number };
+
+  /** Starts the clock. A limit of zero never expires. */
+  constructor(limitMs: number, expire: () => void) {
+    this.#leftMs = limitMs;
+    this.#expire = limitMs > 0 ? expire : undefined;
+    this.setHeld(false);
+  }
+
+  setHeld(isHeld: boolean): void {
+    if (isHeld && this.#running) {
+      clearTimeout(this.#running.timer);
+      this.#leftMs = Math.max(0, this.#leftMs - (performance.now() - this.#running.since));
+      this.#running = undefined;
+    } else if (!isHeld && !this.#running && this.#expire) {
+      this.#running = { timer: after(this.#leftMs, this.#expire), since: performance.now() };
+    }
+  }
+
+  cancel(): void {
+    this.#expire = undefined;
+    this.setHeld(true);
+  }
+}
+
 /** A first-come, first-served limit on how many may work at once. */
 export class Slots {
   #limit: number;
@@ -73,6 +115,17 @@ export class Slots {
       return await work();
     } finally {
       free();
+    }
+  }
+
+  /** Frees the caller's slot while it waits for `work`, and then queues for one. If `signal` aborts, it skips the queue. */
+  async lend<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    this.#taken--;
+    this.#admit();
+    try {
+      return await work();
+    } finally {
+      await this.take(signal).catch(() => this.#taken++);
     }
   }
 

@@ -89,7 +89,8 @@ export class Browser implements View<BrowserRequest> {
     const { entries, position } = this.#selection();
     const entry = entries[position];
     const isAsked = entries.some(({ task }) => task.openQuestions > 0);
-    const message = isAsked ? "Press Esc to answer a subagent's question." : this.#message;
+    const invitation = entry?.task.question ? "Press s to answer this question." : "";
+    const message = isAsked ? "Press Esc to answer a subagent's question." : this.#message || invitation;
     const foot = hintLine(message, KEY_HINTS, width, theme);
     if (!entry) return [...this.#scroller.window([theme.bold("Subagents"), ...NONE_YET], height - 1), foot];
 
@@ -128,9 +129,10 @@ export class Browser implements View<BrowserRequest> {
   #selection(): { entries: Entry[]; position: number } {
     const batches = this.#delegation.batches.toReversed().toSorted((a, b) => Number(b.isLive) - Number(a.isLive));
     const entries = batches.flatMap((batch) => batch.tasks.map((task) => ({ batch, task })));
+    // The browser opens on a task that waits for an answer.
     const position = Math.max(
       0,
-      entries.findIndex(({ task }) => task === this.#selected),
+      entries.findIndex(({ task }) => (this.#selected ? task === this.#selected : task.question)),
     );
     this.#selected = entries[position]?.task;
     return { entries, position };
@@ -145,7 +147,7 @@ export class Browser implements View<BrowserRequest> {
   #body(task: Task, width: number, height: number, theme: Theme): string[] {
     if (this.#pane === "diff") return this.#scroller.window(this.#receipts.diffRows(task, width, theme), height);
     // Wrapping is the slow part of a redraw, and most redraws find nothing new.
-    const key = `${width} ${task.activity.revision} ${task.status}`;
+    const key = `${width} ${task.activity.revision} ${task.status} ${task.question !== undefined}`;
     if (this.#laidOut?.key !== key || this.#laidOut.task !== task)
       this.#laidOut = { key, task, lines: this.#layOut(task, width, theme) };
     return this.#scroller.window(this.#laidOut.lines, height);
@@ -161,7 +163,8 @@ export class Browser implements View<BrowserRequest> {
       ]);
     const lines = this.#pane === "tools" ? tools() : responses ? plain(responses).split("\n") : [];
     const warnings = task.result.warnings.flatMap((warning) => coloured(warning, "warning", theme));
-    const all = [...(lines.length > 0 ? lines : [theme.fg("dim", `No ${this.#pane} yet.`)]), ...warnings];
+    const question = task.question ? coloured(`It asks: ${task.question.text}`, "warning", theme) : [];
+    const all = [...(lines.length > 0 ? lines : [theme.fg("dim", `No ${this.#pane} yet.`)]), ...warnings, ...question];
     return all.flatMap((line) => wrapTextWithAnsi(line, width));
   }
 }

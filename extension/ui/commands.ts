@@ -27,7 +27,11 @@ const SYNTAX = new Syntax("/delegate", {
   pause: { operands: ["[ticket]"], purpose: "Let running responses finish, then send nothing more" },
   resume: { operands: ["[ticket]"], purpose: "Go on after a pause" },
   cancel: { operands: ["[ticket]", "[task]"], purpose: "Stop a ticket, or one task" },
-  steer: { operands: ["<task>", "<text>"], endsInText: true, purpose: "Tell a running subagent something" },
+  steer: {
+    operands: ["<task>", "<text>"],
+    endsInText: true,
+    purpose: "Tell a running subagent something, or answer it",
+  },
   ...PROPOSAL_SUBCOMMANDS,
   doctor: { purpose: "Show what is loaded and swapped" },
 });
@@ -125,7 +129,7 @@ export class Commands {
                 .join(", ") || "none"
             }.`,
           );
-        return steer(found.batch, found.task.name, text);
+        return steer(found.batch, found.task.name, { from: "user", text });
       }
       case "proposals":
       case "apply":
@@ -216,8 +220,11 @@ function failProcess({ hasUI }: ExtensionContext): void {
 /** Asks for the message to steer a task with, or for a yes to cancel it. Gives what came of that. */
 async function direct(action: "steer" | "cancel", batch: Batch, task: Task, { ui }: ExtensionContext): Promise<string> {
   if (action === "steer") {
-    const message = (await ui.input(plain(`Message for ${task.label}`)))?.trim();
-    return message ? steer(batch, task.name, message) : "";
+    const title = task.question
+      ? `Answer ${task.label}: ${oneLine(task.question.text, 400)}`
+      : `Message for ${task.label}`;
+    const text = (await ui.input(plain(title)))?.trim();
+    return text ? steer(batch, task.name, { from: "user", text }) : "";
   }
   const agreed = await ui.confirm(plain(`Cancel ${task.label}?`), "Changes that it has made stay, and can be undone.");
   return agreed ? cancelTarget(batch, task.name).cancel() : "";

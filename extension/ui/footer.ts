@@ -36,6 +36,8 @@ export function showStatus(delegation: Delegation): void {
 }
 
 function statusOf(tickets: Batch[]): string | undefined {
+  const asking = tickets.flatMap(({ tasks }) => tasks).filter(({ question }) => question).length;
+  if (asking > 0) return `? ${count(asking, "subagent")} waiting for an answer`;
   const held = tickets.find(({ status, pause }) => status === "running" && pause.state !== "running");
   if (held) return `Ⅱ ${held.id} ${held.pause.state}`;
   if (tickets.length === 0) return undefined;

@@ -29,8 +29,10 @@ export function guardSession(delegation: Delegation): void {
   pi.on("session_before_tree", async (_event, ctx) => {
     if (!mayAsk(ctx)) return undefined;
     const choice = await ctx.ui.select("Subagents are still running on this branch", [HOLD, CANCEL, STAY]);
-    if (choice === CANCEL)
-      for (const ticket of delegation.liveTickets) ticket.abandon("Cancelled, because the user left its branch.");
+    for (const ticket of choice === CANCEL ? delegation.liveTickets : []) {
+      ticket.leftBehind = true;
+      ticket.cancel("Cancelled, because the user left its branch.");
+    }
     return { cancel: choice !== HOLD && choice !== CANCEL };
   });
   pi.on("session_tree", () => {
@@ -38,9 +40,12 @@ export function guardSession(delegation: Delegation): void {
   });
 
   pi.on("session_shutdown", async ({ reason }, ctx) => {
-    const aborted = delegation.liveTickets.length > 0 ? `Aborted by ${reason}:\n${roster()}` : undefined;
-    // At quit the screen is about to go, and what is printed stays in the terminal.
-    if (aborted) say(reason === "quit" && ctx.mode === "tui" ? { ...ctx, hasUI: false } : ctx, aborted, "warning");
-    await delegation.close();
+    // After any other reason a session starts at once, and gives the endings.
+    if (reason === "quit" && delegation.liveTickets.length > 0) {
+      const notice = `Aborted by quit:\n${roster()}\nThe next Pi in this project says what had finished, and how to go on.`;
+      // The screen is about to go, and what is printed stays in the terminal.
+      say(ctx.mode === "tui" ? { ...ctx, hasUI: false } : ctx, notice, "warning");
+    }
+    await delegation.close(reason);
   });
 }

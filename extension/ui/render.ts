@@ -2,12 +2,14 @@
 
 import type { AgentToolResult, MessageRenderer, Theme } from "@earendil-works/pi-coding-agent";
 import { Box, type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { QUESTION_MESSAGE } from "../delegate/definition.ts";
 import type { DelegateDetails, TaskResult } from "../delegate/result.ts";
 import { plain } from "../terminal.ts";
 import { count, oneLine, tail, textOf } from "../text.ts";
 import { coloured, header, taskRow } from "./rows.ts";
 
 const COMPACT_ROWS = 8;
+const COMPACT_QUESTION_CHARS = 400;
 const EXPANDED_OUTPUT_CHARS = 20_000;
 
 /** A line that is cut to the width, or one that wraps. */
@@ -59,9 +61,10 @@ export function renderResult(
 }
 
 /** Pi frames a tool's result, but not a message, which so needs a title and a margin of its own. */
-export const renderMessage: MessageRenderer = ({ content, details }, options, theme) => {
+export const renderMessage: MessageRenderer = ({ customType, content, details }, options, theme) => {
+  const kind = customType === QUESTION_MESSAGE ? "question" : "result";
   const box = new Box(1, 0);
-  box.addChild(component([`${theme.fg("toolTitle", theme.bold("delegate"))} ${theme.fg("muted", "result")}`]));
+  box.addChild(component([`${theme.fg("toolTitle", theme.bold("delegate"))} ${theme.fg("muted", kind)}`]));
   box.addChild(renderResult({ content: [{ type: "text", text: textOf(content) }], details }, options, theme));
   return box;
 };
@@ -79,6 +82,10 @@ function batchLines(details: DelegateDetails, expanded: boolean, theme: Theme): 
     .toSorted((a, b) => a.index - b.index)
     .flatMap((task): Line[] => {
       const result = results.find(({ index }) => index === task.index);
+      if (task.question) {
+        const question = expanded ? task.question : oneLine(task.question, COMPACT_QUESTION_CHARS);
+        return [taskRow(task, theme), ...wrapped(`  It asks: ${question}`, "warning")];
+      }
       if (!expanded) return [taskRow(task, theme), ...brief(result, task.preview, theme)];
       const output = tail(result?.output ?? task.preview, EXPANDED_OUTPUT_CHARS);
       return [

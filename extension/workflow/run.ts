@@ -4,7 +4,8 @@ import type { CodemodeResult } from "@earendil-works/pi-codemode";
 import type { Dispatch } from "../delegate/dispatch.ts";
 import { excerpt, spill } from "../delegate/report/spill.ts";
 import type { WorkflowOutcome } from "../delegate/result.ts";
-import { after } from "../delegate/waiting.ts";
+import { isAsking } from "../delegate/tickets.ts";
+import { after, Countdown } from "../delegate/waiting.ts";
 import { duration, messageOf, textOf } from "../text.ts";
 import { Launcher } from "./launcher.ts";
 import { hostWorkflow } from "./prelude.ts";
@@ -59,42 +60,48 @@ async function evaluate({ batch }: Dispatch, script: string, launcher: Launcher)
     });
   };
 
+  const tooLong = new AbortController();
+  const limit = new Countdown(timeoutMs, () => tooLong.abort());
+  const unwatch = batch.watch(() => limit.setHeld(isAsking(batch)));
+
   const sandbox = new CodemodeSandbox({
     globals: [{ name: "__launch", execute }],
-    timeoutMs: timeoutMs || Number.POSITIVE_INFINITY,
+    timeoutMs: Number.POSITIVE_INFINITY,
     memoryLimitBytes: memoryBytes,
     onWorkerStarted: setClock,
   });
   // The script comes first, so that its errors give its own line numbers.
   const code = `return ${hostWorkflow.name}(async (runs, Promise) => { ${script}\n}, __launch);\n${hostWorkflow}`;
   try {
-    const result = await sandbox.execute(code, { signal: AbortSignal.any([batch.signal, tooBusy.signal]) });
+    const signal = AbortSignal.any([batch.signal, tooBusy.signal, tooLong.signal]);
+    const result = await sandbox.execute(code, { signal });
     if (tooBusy.signal.aborted)
       return {
         text: "",
         error: `the script computed for ${duration(computeMs)} without a child running (workflow.computeMs).`,
         isLost: true,
       };
-    return interpret(result, timeoutMs);
+    return interpret(result, tooLong.signal.aborted ? timeoutMs : undefined);
   } finally {
     // Launches that end later must not set the clock again.
     launching = Number.POSITIVE_INFINITY;
     setClock();
+    unwatch();
+    limit.cancel();
     await sandbox.close();
   }
 }
 
-function interpret(result: CodemodeResult, timeoutMs: number): Ending {
+/** @param exceededMs The time limit, if that is what stopped the script. */
+function interpret(result: CodemodeResult, exceededMs?: number): Ending {
   const printed = textOf(result.output);
   if (!result.ok) {
     const { kind, name, message } = result.error;
     if (kind === "script") return { text: printed, error: name && name !== "Error" ? `${name}: ${message}` : message };
-    const why = {
-      timeout: `the script timed out after ${duration(timeoutMs)} (workflow.timeoutMs).`,
-      aborted: "the workflow was cancelled.",
-      sandbox: message,
-    };
-    return { text: printed, error: why[kind], isLost: true };
+    const whyAborted = exceededMs
+      ? `the script timed out after ${duration(exceededMs)} (workflow.timeoutMs).`
+      : "the workflow was cancelled.";
+    return { text: printed, error: kind === "aborted" ? whyAborted : message, isLost: true };
   }
   const returned = result.value as Awaited<ReturnType<typeof hostWorkflow>> | undefined;
   if (!Array.isArray(returned?.unawaited))

@@ -91,3 +91,25 @@ test("pruning deletes the runs that ended long enough ago, and never a live one"
   assert.deepEqual(await keptAfter(1e-9), [false, true]);
   await runs[1].end();
 });
+
+test("a child may ask its parent without being a writer, unless the user has ruled that out", async () => {
+  const [cwd, agentDir] = [repository(), scratch()];
+  const { config } = await addon.loadDelegateConfig(agentDir);
+  const resolve = async (tools, parentTools, settings) => {
+    const [{ launch, refusal }] = await addon.resolveLaunches([{ prompt: "a", tools }], {
+      cwd,
+      agentDir,
+      homeDir: agentDir,
+      config: { ...config, ...settings },
+      catalog: { agents: [], warnings: [] },
+      parentToolDetails: Object.entries(parentTools).map(([name, access]) => ({ name, access })),
+    });
+    return refusal?.code ?? [launch.tools, launch.canWrite];
+  };
+  const asking = ["read", "ask_parent", "contact_supervisor"];
+  const noExtensions = { capabilityCeiling: { denyExtensions: true } };
+  assert.deepEqual(await resolve(asking, { read: "usable", contact_supervisor: "inactive" }), [asking, false]);
+  assert.deepEqual(await resolve(asking, { read: "usable" }, noExtensions), [asking, false]);
+  assert.equal(await resolve(asking, { read: "usable", ask_parent: "excluded" }), "denied_required_tool");
+  assert.equal(await resolve(["*", "ask_parent"], { delegate: "usable" }), "denied_required_tool");
+});

@@ -37,6 +37,20 @@ test("a result is delivered once: as a message, or to whoever waits", async (t) 
     undefined,
   ]);
   assert.equal(pi.notices().filter((notice) => notice.includes(`${sent.id} is still running`)).length, 1);
+
+  // Esc empties Pi's queue and aborts the turn. A result that came meanwhile stays, and starts no turn.
+  const [third, parent] = [gate("THIRD"), gate("never")];
+  const interrupted = await pi.ticket([scout(pi, "c", third)]);
+  pi.model.parentSteps.push(parent);
+  await pi.send("prompt", { message: "parent: go" });
+  await parent.reached;
+  third.open();
+  await interrupted.reaches("DONE");
+  const before = pi.model.parentRequests.length;
+  await pi.send("clear_queue");
+  await pi.send("abort");
+  assert.match((await interrupted.delivered()).content, /THIRD/);
+  assert.equal(pi.model.parentRequests.length, before);
 });
 
 test("cancel previews first, and can stop one task alone", async (t) => {
@@ -128,7 +142,7 @@ test("a deadline, a cancel and a shutdown each end parked work without another r
   );
 
   const abandoned = await park("reload");
-  assert.match(await pi.command("/test-reload"), new RegExp(`Aborted by reload:\n${abandoned.id}`));
+  assert.match(await pi.command("/test-reload"), new RegExp(`Ticket ${abandoned.id} was cut off by /reload`));
   await park("quit");
   await pi.stop();
   assert.deepEqual(

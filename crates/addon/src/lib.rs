@@ -20,6 +20,7 @@ pub mod probe;
 pub mod receipt;
 pub mod records;
 pub mod run;
+pub mod ticket;
 pub mod workspace;
 
 use napi::Env;

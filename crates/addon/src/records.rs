@@ -80,6 +80,7 @@ pub fn record_declarations() -> String {
     all.visit::<receipt::GuardVerdict>();
     all.visit::<subagents_core::launch::recovery::InterruptedRun>();
     all.visit::<run::RecoveryDescriptor>();
+    all.visit::<subagents_core::launch::ticket::StoredTicket>();
     all.visit::<workspace::ApplyOutcome>();
     all.visit::<workspace::ApplyRequest>();
     all.visit::<workspace::LeftOut>();

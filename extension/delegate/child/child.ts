@@ -37,6 +37,9 @@ export interface ChildHooks extends ToolHooks {
   isFinished(): boolean;
   /** Runs before anything that sends a request, and waits while the batch is paused. */
   checkpoint(): Promise<void>;
+  /** Puts a question to the parent, and gives what the child is to read. */
+  ask(question: string): Promise<string>;
+  showProgress(text: string): void;
   submit(result: { value: unknown; acceptanceReport?: unknown }): void;
 }
 

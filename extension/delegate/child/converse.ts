@@ -3,6 +3,7 @@
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import { acceptanceInstructions } from "../../../lib/internal.js";
 import { textOf } from "../../text.ts";
+import { askParent } from "../ask-parent.ts";
 import type { Execution } from "../execution.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { sumUsage, usageOf } from "../usage.ts";
@@ -72,6 +73,8 @@ export async function converse(
     isFinished: () => hasWrappedUp,
     fast: launch.fast === true,
     checkpoint,
+    ask: (question) => askParent(execution, question),
+    showProgress: (text) => task.activity.addText(`\n\n${text}`),
     submit({ value, acceptanceReport }) {
       [submitted, result.structuredOutput, execution.report] = [true, value, acceptanceReport];
     },

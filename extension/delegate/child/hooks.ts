@@ -6,6 +6,7 @@ import { filterResult, judgeCall } from "../gates.ts";
 import { uiOnBehalfOf } from "../questions.ts";
 import { STRUCTURED_OUTPUT } from "../recording.ts";
 import { after } from "../waiting.ts";
+import { isAskTool } from "./ask-tools.ts";
 import type { ToolHooks } from "./child.ts";
 import { refuseWrite } from "./file-tools.ts";
 
@@ -27,7 +28,7 @@ export function toolHooks(execution: Execution): ToolHooks & { close(): void } {
     },
     recording,
     toolRuns(id, tool) {
-      if (timeoutMs === undefined || tool === STRUCTURED_OUTPUT) return;
+      if (timeoutMs === undefined || tool === STRUCTURED_OUTPUT || isAskTool(tool)) return;
       const message = `A call to ${tool} ran for more than ${duration(timeoutMs)} (toolTimeoutMs).`;
       timers.set(
         id,

@@ -8,17 +8,18 @@ import { messageOf, oneLine, shellWord, textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { isWithin } from "../folders.ts";
 import { overlay } from "../parent-extensions.ts";
+import { askTool, isAskTool } from "./ask-tools.ts";
 import type { ChildLink } from "./child.ts";
 
 const PROBE_TIMEOUT_SECONDS = 60;
 
-/** The parent's definitions of the launch's tools. `own` names those that the child's extensions have. */
+/** The launch's tools that the parent's extensions have, or that ask it. `own` names those of the child's extensions. */
 export function lentTools(execution: Execution, own: Set<string>, link: ChildLink): ToolDefinition[] {
   return (
     execution.task.launch.tools
       // Where the parent's extension stands in for one of Pi's tools, the child's own may not undo that.
       .filter((name) => toolTraits(name).isNative || !own.has(name))
-      .flatMap((name) => lentTool(execution, name, link) ?? [])
+      .flatMap((name) => (isAskTool(name) ? askTool(name, link) : (lentTool(execution, name, link) ?? [])))
   );
 }
 

@@ -33,7 +33,7 @@ export function finalText(details: DelegateDetails, limits: OutputLimits): strin
 }
 
 function section(result: TaskResult, progress: TaskProgress | undefined, output: string): string {
-  const { integration, sessionFile } = result;
+  const { integration } = result;
   const state = result.incomplete ? "INCOMPLETE" : result.ok ? "OK" : "FAILED";
   const facts = [
     result.ok
@@ -47,8 +47,6 @@ function section(result: TaskResult, progress: TaskProgress | undefined, output:
     integration && `integration: ${integration.status}`,
     result.acceptance && `acceptance: ${result.acceptance.status}`,
   ];
-  const canResume = !result.ok && sessionFile && result.workspace === "shared" && !result.incomplete;
-  const model = result.failureKind === "model_error" ? ', model: "<another model>"' : "";
   return lines([
     `=== ${result.agent}: ${progress?.task} ===`,
     `[${facts.filter(Boolean).join(" | ")}]`,
@@ -56,8 +54,15 @@ function section(result: TaskResult, progress: TaskProgress | undefined, output:
     result.incomplete && "The child did not stop, and may still be writing. Its files stay reserved until it does.",
     result.receiptSummary,
     proposalText(integration),
-    canResume && `To continue it: delegate({ tasks: [{ resumeFrom: ${JSON.stringify(sessionFile)}${model} }] })`,
+    resumeLine(result),
   ]);
+}
+
+/** The call that continues a task that failed, if it can be continued. */
+export function resumeLine({ ok, sessionFile, workspace, incomplete, failureKind }: TaskResult): string | undefined {
+  if (ok || !sessionFile || workspace !== "shared" || incomplete) return undefined;
+  const model = failureKind === "model_error" ? ', model: "<another model>"' : "";
+  return `To continue it: delegate({ tasks: [{ resumeFrom: ${JSON.stringify(sessionFile)}${model} }] })`;
 }
 
 /** A batch that is still running. Output shows only as short tails. */
@@ -69,7 +74,19 @@ export function liveText(details: DelegateDetails): string {
     return `- ${task.id ?? task.index + 1} (${task.agent}): ${task.phase}, ${count(task.toolUses, "tool call")}${said && `\n    ${said}`}`;
   });
   const heading = `${ticketId ? `Ticket ${ticketId}: ` : ""}${stateOf(details)}. ${results.length}/${progress.length} finished · ${duration(details.elapsedMs ?? 0)}`;
-  return lines([heading, details.dispatchWarning, details.serializedNotice, ...rows]);
+  return lines([heading, details.dispatchWarning, details.serializedNotice, ...rows, ...questions(details)]);
+}
+
+function questions({ progress, ticketId }: DelegateDetails): string[] {
+  return progress.flatMap(({ id, index, agent, question }) => {
+    if (!question || !ticketId) return [];
+    const name = id ?? String(index + 1);
+    return [
+      `Task ${name} (${agent}) asks, and waits for your answer:`,
+      ...question.split("\n").map((line) => `> ${line}`),
+      `To answer: delegate({ ticketAction: "steer", ticket: "${ticketId}", taskId: ${JSON.stringify(name)}, message: "<answer>" })`,
+    ];
+  });
 }
 
 /** A batch's status, or its pause state while it is running. */
@@ -77,6 +94,6 @@ export function stateOf({ status, pauseState }: Pick<DelegateDetails, "status" |
   return String(status === "running" ? pauseState : status).toUpperCase();
 }
 
-function lines(parts: (string | false | undefined)[]): string {
+export function lines(parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join("\n");
 }

@@ -36,6 +36,11 @@ async: true returns a ticket, and the result arrives by itself. ticketAction, wi
 - pause: running responses and tools finish, then nothing more is sent. resume goes on. Deadlines keep running.
 - steer: sends message to the task named by taskId, which it reads before its next request.
 - cancel: previews; with force: true it stops the ticket, or with taskId only that task. Nothing is rolled back.
+A reload, a quit or a kill cuts a ticket off. You are then told what had finished and how to go on, and poll still answers.
+
+## Questions
+A child whose tools name ask_parent can ask you a question, and waits. A blocking call or a wait then returns at once with a ticket
+and the question. Answer with steer, then wait. If only the user can decide, ask them. A child that gets no answer is told so and goes on.
 
 ## Workflows
 workflowScript is JavaScript with top-level await and return, and no I/O:

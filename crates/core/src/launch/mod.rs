@@ -19,6 +19,7 @@ pub mod outcome;
 
 pub mod recovery;
 pub mod run;
+pub mod ticket;
 
 pub mod preflight;
 

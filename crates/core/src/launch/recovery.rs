@@ -15,6 +15,8 @@ use crate::{evidence, workspace};
 pub struct InterruptedRun {
     /// Where it belonged. Unset if its descriptor is damaged, or it was no run of `delegate`.
     pub origin: Option<RunOrigin>,
+    /// The id of the run. Unset when `origin` is.
+    pub run_id: Option<String>,
     /// What to tell the user: what it had changed, and how to go on.
     pub message: String,
     /// The receipt of what it had changed.
@@ -37,6 +39,7 @@ impl InterruptedRun {
         });
         Self {
             origin,
+            run_id: None,
             message,
             receipt,
             can_undo,
@@ -63,7 +66,10 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<InterruptedRun> {
                     |record: &mut TaskRecord| run_id(record) == Some(&descriptor.source_run_id);
                 let record = records.extract_if(.., is_its).last();
                 let message = describe(&descriptor, record.as_ref());
-                InterruptedRun::new(Some(descriptor.origin), message, record)
+                InterruptedRun {
+                    run_id: Some(descriptor.source_run_id),
+                    ..InterruptedRun::new(Some(descriptor.origin), message, record)
+                }
             }
         });
     }

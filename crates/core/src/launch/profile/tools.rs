@@ -23,6 +23,8 @@ pub(crate) const SEARCH: [&str; 3] = ["grep", "find", "ls"];
 const INERT: [&str; 3] = ["web_search", "tool_search", "structured_output"];
 /// The usual names, without case or underscores, of tools that put a question to the user.
 const QUESTIONS: [&str; 4] = ["askuser", "askuserquestion", "question", "questionnaire"];
+/// The tools with which a child asks its parent: ours, and the one that pi-subagents' agent files name.
+const ASK_PARENT: [&str; 2] = ["ask_parent", "contact_supervisor"];
 /// Tools that start agents, whose children would be outside the rules of the child that called them.
 const LAUNCHERS: [&str; 5] = [
     "delegate",
@@ -115,6 +117,7 @@ pub fn kind_of(tool: &str, claims_read_only: bool) -> ToolKind {
         _ if SEARCH.contains(&tool) => ToolKind::Search,
         _ if SHELLS.contains(&tool) => ToolKind::Shell,
         _ if is_launcher(tool) => ToolKind::Launcher,
+        _ if asks_parent(tool) => ToolKind::Inert,
         _ if claims_read_only || INERT.contains(&tool) || is_question() => ToolKind::Inert,
         _ => ToolKind::Unknown,
     }
@@ -153,6 +156,11 @@ impl ToolTraits {
             is_recorded: matches!(kind, Edit | Write | Shell | Script | Unknown),
         }
     }
+}
+
+/// Whether a tool puts a question to the parent. `delegate` provides it, so the parent need not have it.
+pub(crate) fn asks_parent(tool: &str) -> bool {
+    ASK_PARENT.contains(&tool)
 }
 
 /// Whether a tool starts agents. No child gets one.

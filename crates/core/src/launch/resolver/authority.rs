@@ -73,6 +73,7 @@ impl ToolAuthority {
             return true;
         }
         match self.find(name) {
+            Some(tool) if tools::asks_parent(name) => tool.access != ToolAccess::Excluded,
             // Pi leaves the search tools off by default. They show nothing that the parent cannot see,
             // unless an extension has confined the parent's tools and not these.
             Some(tool) if is_search && tool.access == ToolAccess::Inactive => {
@@ -118,7 +119,7 @@ impl ToolAuthority {
             .flatten()
             .map(|tool| tool.name.clone());
         let lendable = Vec::from_iter(names.filter(|name| !tools::is_launcher(name)));
-        if lendable.iter().any(|name| name == selector) {
+        if tools::asks_parent(selector) || lendable.iter().any(|name| name == selector) {
             return vec![selector.to_owned()];
         }
         lendable

@@ -281,7 +281,9 @@ fn equip(
         (tools.clone(), tools)
     };
     if let Some(ceiling) = &host.config.capability_ceiling {
-        let borrows_tools = !tools.iter().all(|tool| tools::is_native(tool));
+        let borrows_tools = !tools
+            .iter()
+            .all(|tool| tools::is_native(tool) || tools::asks_parent(tool));
         check_capabilities(
             ceiling,
             agent,

@@ -37,7 +37,7 @@ pub fn decide(
             if from_task {
                 refuse!(
                     DeniedRequiredTool,
-                    "Unknown tool '{selector}'. There are: {}, * and ro, and the parent's extension tools",
+                    "Unknown tool '{selector}'. There are: {}, * and ro, ask_parent, and the parent's extension tools",
                     tools::NATIVE[..7].join(", ")
                 );
             }
@@ -72,7 +72,8 @@ pub fn decide(
             .any(|tool| tools::FILE_WRITERS.contains(&tool.as_str()))
     };
     if !withheld.is_empty() {
-        if granted.is_empty() || (needs_to_edit && edits(&withheld) && !edits(&granted)) {
+        let can_only_ask = granted.iter().all(|tool| tools::asks_parent(tool));
+        if can_only_ask || (needs_to_edit && edits(&withheld) && !edits(&granted)) {
             refuse!(DeniedRequiredTool, "{}", beyond_parent(agent, &withheld));
         }
         notices.push(format!(
