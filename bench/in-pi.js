@@ -107,17 +107,18 @@ export async function coldStart() {
     "Faster by",
     "Goal",
   );
+  const kept = { alone: scratch(), first: scratch(), second: scratch() };
   for (const isCold of [true, false]) {
-    /** @param {string[]} packages */
-    const rival = (packages) => {
-      const kept = scratch();
-      return () => startToFirstRequest(cwd, packages, isCold ? scratch() : kept, { savesCaches: !isCold });
+    /** @param {keyof typeof orders} order */
+    const rival = (order) => {
+      let turns = 0;
+      return () => {
+        // The turn to warm up, which is not counted, fills the caches for the warm starts.
+        const savesCaches = turns++ === 0 || !isCold;
+        return startToFirstRequest(cwd, orders[order], savesCaches ? kept[order] : scratch(), { savesCaches });
+      };
     };
-    const took = await interleave(3, {
-      alone: rival(orders.alone),
-      first: rival(orders.first),
-      second: rival(orders.second),
-    });
+    const took = await interleave(3, { alone: rival("alone"), first: rival("first"), second: rival("second") });
     for (const [order, goal] of /** @type {const} */ ([
       ["first", "3×"],
       ["second", "1.5×"],
