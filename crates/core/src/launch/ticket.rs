@@ -5,6 +5,7 @@
 //! marker that nobody holds stands for a call that was cut off.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::base::error::{IoContext, fail};
 use crate::base::json::{apply, record};
@@ -84,7 +85,8 @@ impl Tickets {
     pub fn lock(&self, id: &str) -> Result<TicketLock> {
         let marker = self.markers().join(checked(id)?);
         files::prepare(&self.agent_dir, "tickets/untold")?;
-        match Lock::try_exclusive(&marker)? {
+        // Another Pi that only looks at the marker holds its lock for a moment.
+        match Lock::exclusive_within(&marker, Duration::from_secs(1))? {
             Some(_lock) => Ok(TicketLock { marker, _lock }),
             None => fail!(Refused, "ticket {id} is already running"),
         }
