@@ -1,19 +1,21 @@
 // The text of `/delegate doctor`.
 
-import { addonPath, addonVersion, inspectAgents, monitorStatus } from "../lib/internal.js";
-import type { Parent } from "./delegate/parent.ts";
+import { addonPath, addonVersion, availableBoundary, inspectAgents, monitorStatus } from "../lib/internal.js";
+import { type Parent, shellReplacer } from "./delegate/parent.ts";
 import type { Start } from "./delegate/register.ts";
 import { agentDiagnosis } from "./delegate/report/agents.ts";
 import { count, messageOf, someOf } from "./text.ts";
 
 export async function doctorReport({ toolStatus, otherReports }: Start, parent: Promise<Parent>): Promise<string> {
   const agents = await parent.then(diagnose).catch((error) => [`Agents: ${messageOf(error)}`]);
+  const boundary = await parent.then(boundaryLine).catch(() => []);
   return [
     `pi-native-subagents ${addonVersion()}`,
     `Addon: ${addonPath()}`,
     `delegate tool: ${toolStatus}`,
     ...monitorLines(),
     ...scanLines(),
+    ...boundary,
     ...otherReports(),
     ...agents,
   ].join("\n");
@@ -42,6 +44,23 @@ function scanLines(): string[] {
       ? `  Line-ending rules and filters: every file is read in ${someOf(readInFull, 5)}, whose blobs only git can read`
       : "  Line-ending rules and filters: only files that they may have converted are read",
   ];
+}
+
+const BOUNDARIES = { mount: "a read-only mount", landlock: "Landlock" };
+
+async function boundaryLine({ host, cwd }: Parent): Promise<string[]> {
+  const none = (cause: string) =>
+    `none, because ${cause}. A workspace's shell can write your files, so they are scanned around each command, and what links lead to is copied`;
+  const replacer = shellReplacer(host);
+  const state = replacer
+    ? none(`${replacer} replaces the bash tool`)
+    : host.config.workspaces.confine
+      ? await availableBoundary(cwd).then(
+          (kind) => `${BOUNDARIES[kind]} keeps a workspace's shell from writing your files`,
+          (error) => none(messageOf(error)),
+        )
+      : none("workspaces.confine is false");
+  return [`Workspace boundary: ${state}`];
 }
 
 async function diagnose({ host, configWarnings }: Parent): Promise<string[]> {

@@ -1,11 +1,12 @@
 // Gathering the evidence that acceptance is judged on.
 
-import { createLocalBashOperations, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { type JsonValue, judgeAcceptance, stagedFiles, type VerifyRun } from "../../lib/internal.js";
 import { messageOf, tail, textOf } from "../text.ts";
 import { lentTool } from "./child/parent-tools.ts";
+import { runInPisShell } from "./child/shell.ts";
 import type { Execution } from "./execution.ts";
 import { judgeCommand } from "./gates.ts";
+import { boundaryOf } from "./workspace.ts";
 
 const KEPT_OUTPUT_CHARS = 2000;
 
@@ -31,7 +32,7 @@ export async function startAcceptance(execution: Execution): Promise<() => Promi
 }
 
 async function verify(execution: Execution, command: string): Promise<VerifyRun> {
-  const { task, recording } = execution;
+  const { task, recording, workspace } = execution;
   task.activity.phase = `verifying: ${command}`;
   let output = "";
   const add = (text: string) => {
@@ -39,8 +40,9 @@ async function verify(execution: Execution, command: string): Promise<VerifyRun>
   };
   const run = async () => {
     const allowed = await judgeCommand(execution, command);
+    const isConfined = workspace && boundaryOf(workspace) && !lentTool(execution, "bash");
     // A formatter or a generator may be among the commands, and what it writes is the task's doing.
-    await recording.before({ id: "verify", command: allowed });
+    await recording.before({ id: "verify", command: allowed, isConfined });
     return runInParentsShell(execution, allowed, add);
   };
   const exitCode = await run().catch((error) => void add(`\n${messageOf(error)}`));
@@ -54,7 +56,7 @@ async function runInParentsShell(
   command: string,
   onOutput: (text: string) => void,
 ): Promise<number | undefined> {
-  const { parent, cwd } = execution;
+  const { parent } = execution;
   const { signal } = execution.task;
   const timeout = parent.host.config.acceptance.timeoutMs / 1000;
   const replacement = lentTool(execution, "bash");
@@ -65,12 +67,5 @@ async function runInParentsShell(
     const { exit_code: exitCode } = (result.structuredContent ?? {}) as { exit_code?: number };
     return exitCode ?? (result.isError ? 1 : 0);
   }
-  const settings = SettingsManager.inMemory(parent.settings);
-  const script = [settings.getShellCommandPrefix(), command].filter(Boolean).join("\n");
-  const { exitCode } = await createLocalBashOperations({ shellPath: settings.getShellPath() }).exec(script, cwd, {
-    onData: (data) => onOutput(data.toString()),
-    signal,
-    timeout,
-  });
-  return exitCode ?? undefined;
+  return runInPisShell(execution, command, { onData: (data) => onOutput(data.toString()), signal, timeout });
 }

@@ -1,7 +1,5 @@
 // A program that stands in for a Pi child: one shot, no shell, in a process group of its own.
 
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import type { ExternalRunner } from "../../lib/internal.js";
@@ -9,8 +7,10 @@ import { messageOf, shellWord, tail } from "../text.ts";
 import { BINDINGS_VARIABLE } from "./child/bindings.ts";
 import type { Execution } from "./execution.ts";
 import { judgeCommand } from "./gates.ts";
+import { type Exit, type ProgramOptions, type RunningProgram, startConfined, startUnconfined } from "./program.ts";
+import type { Task } from "./task.ts";
 import { onAbort, waitFor } from "./waiting.ts";
-import { workspaceBriefing } from "./workspace.ts";
+import { boundaryOf, environmentIn, workspaceBriefing } from "./workspace.ts";
 
 const MAX_OUTPUT_BYTES = 64 * 1024;
 const MAX_LOG_BYTES = 8 * 1024 * 1024;
@@ -19,80 +19,70 @@ const KEPT_ERROR_CHARS = 2000;
 const EXIT_GRACE_MS = 2000;
 
 export async function runExternal(execution: Execution, runner: ExternalRunner): Promise<void> {
-  const { task, run, cwd, recording } = execution;
+  const { task, run, cwd, recording, workspace } = execution;
   const { launch, result } = task;
   const commandLine = [runner.command, ...runner.args].map(shellWord).join(" ");
   if ((await judgeCommand(execution, commandLine)) !== commandLine)
     throw new Error(`The parent's extensions rewrite \`${commandLine}\`, and a runner cannot be given to a shell.`);
   await execution.ready;
-  await recording.before({ id: "external", command: commandLine });
+  const boundary = workspace && boundaryOf(workspace);
+  await recording.before({ id: "external", command: commandLine, isConfined: boundary !== undefined });
   if (task.stopped) return;
 
-  const { [BINDINGS_VARIABLE]: _, ...env } = process.env;
-  const child = spawn(runner.command, runner.args, {
-    cwd,
-    env,
-    detached: process.platform !== "win32",
-    windowsHide: true,
-  });
-  const closed = once(child, "close").catch(() => {});
   const logPath = run && join(run.folder, "output.log");
   const log = logPath ? createWriteStream(logPath, { mode: 0o600 }).on("error", () => {}) : undefined;
   if (logPath) result.artifactPaths = { ...result.artifactPaths, logPath };
-  task.watchForStall(execution.parent.host.config.stallTimeoutMs);
   let [output, errors, logged] = [Buffer.alloc(0), "", 0];
-  const hear = (data: Buffer) => {
-    task.watchdog.feed();
-    if (logged < MAX_LOG_BYTES) log?.write(data.subarray(0, MAX_LOG_BYTES - logged));
-    logged += data.length;
+  const { [BINDINGS_VARIABLE]: _, ...env } = process.env;
+  const options: ProgramOptions = {
+    command: runner.command,
+    args: runner.args,
+    cwd,
+    env: workspace ? environmentIn(cwd, env) : env,
+    input: [launch.systemPrompt, workspace && workspaceBriefing(workspace), launch.prompt].filter(Boolean).join("\n\n"),
+    onOutput(data, stream) {
+      task.watchdog.feed();
+      if (logged < MAX_LOG_BYTES) log?.write(data.subarray(0, MAX_LOG_BYTES - logged));
+      logged += data.length;
+      if (stream === "stderr") {
+        errors = tail(errors + data, KEPT_ERROR_CHARS);
+      } else {
+        task.activity.addText(data.toString());
+        output = Buffer.concat([output, data]).subarray(-MAX_OUTPUT_BYTES);
+      }
+    },
   };
-  child.stdout.on("data", (data: Buffer) => {
-    hear(data);
-    task.activity.addText(data.toString());
-    output = Buffer.concat([output, data]).subarray(-MAX_OUTPUT_BYTES);
-  });
-  child.stderr.on("data", (data: Buffer) => {
-    hear(data);
-    errors = tail(errors + data, KEPT_ERROR_CHARS);
-  });
-  const briefing = execution.workspace && workspaceBriefing(execution.workspace);
-  // A program may exit without reading its input.
-  child.stdin.on("error", () => {}).end([launch.systemPrompt, briefing, launch.prompt].filter(Boolean).join("\n\n"));
+  task.watchForStall(execution.parent.host.config.stallTimeoutMs);
   task.activity.phase = `running ${runner.command}`;
 
-  const callOff = onAbort(task.signal, () => signalGroup(child, "SIGTERM"));
   try {
-    await waitFor(once(child, "exit"), task.signal);
-    await waitFor(closed, undefined, EXIT_GRACE_MS);
-    if (child.exitCode !== 0)
-      task.fail(`${runner.command} ended with ${child.signalCode ?? `exit code ${child.exitCode}`}. ${errors}`.trim());
+    const program = await (boundary ? startConfined(boundary, options, EXIT_GRACE_MS) : startUnconfined(options));
+    const { code, signal } = await runToEnd(program, task);
+    if (code !== 0) task.fail(`${runner.command} ended with ${signal ?? `exit code ${code}`}. ${errors}`.trim());
   } catch (error) {
     task.fail(`Cannot run ${runner.command}: ${messageOf(error)}`);
   } finally {
-    callOff();
     task.watchdog.stop();
-    signalGroup(child, "SIGKILL");
-    await waitFor(closed, undefined, EXIT_GRACE_MS);
-    child.stdout.destroy();
-    child.stderr.destroy();
     await new Promise((resolve) => (log ? log.end(resolve) : resolve(undefined)));
   }
   result.output = output.toString().trim();
 }
 
-function signalGroup({ pid, exitCode }: ChildProcess, signal: NodeJS.Signals): void {
-  if (pid === undefined) return;
-  if (process.platform === "win32") {
-    if (exitCode === null)
-      spawn("taskkill", ["/pid", String(pid), "/t", "/f"], { stdio: "ignore", windowsHide: true }).on(
-        "error",
-        () => {},
-      );
-    return;
-  }
+/** Waits until the program exits or its task is stopped, and leaves no process of its group. */
+async function runToEnd(program: RunningProgram, task: Task): Promise<Exit> {
+  let exit: Exit = { signal: "SIGKILL" };
+  const callOff = onAbort(task.signal, () => program.kill("SIGTERM"));
   try {
-    process.kill(-pid, signal);
-  } catch {
-    // The whole group has exited already.
+    await waitFor(
+      program.exited.then((found) => (exit = found)),
+      task.signal,
+    );
+    await waitFor(program.closed, undefined, EXIT_GRACE_MS);
+    return exit;
+  } finally {
+    callOff();
+    task.watchdog.stop();
+    program.kill("SIGKILL");
+    await waitFor(program.closed, undefined, EXIT_GRACE_MS).finally(program.stopReading);
   }
 }

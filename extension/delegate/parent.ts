@@ -50,6 +50,11 @@ export async function findAgents(delegation: Delegation): Promise<Pick<Parent, "
   return { project, places: { ...places, projectTrusted: project?.trust !== "untrusted" } };
 }
 
+/** The extension that replaces the parent's `bash` tool, if one does. */
+export function shellReplacer({ parentToolDetails }: Pick<LaunchHost, "parentToolDetails">): string | undefined {
+  return parentToolDetails?.find(({ name }) => name === "bash")?.extension;
+}
+
 export async function readParent(delegation: Delegation, ctx: ExtensionContext): Promise<Parent> {
   const { pi, agentDir } = delegation;
   const unsupported = unsupportedPi(pi);
@@ -65,6 +70,9 @@ export async function readParent(delegation: Delegation, ctx: ExtensionContext):
     discoverAgents(places),
   ]);
   delegation.lastGoodConfig = config;
+  const parentToolDetails = describeTools(pi, runner);
+  // No boundary holds a replaced shell, so workspaces are then made as where there is none.
+  const confine = config.workspaces.confine && !shellReplacer({ parentToolDetails });
   const { sessionManager } = ctx;
   const leaf = sessionManager.getLeafId() ?? undefined;
   return {
@@ -72,12 +80,12 @@ export async function readParent(delegation: Delegation, ctx: ExtensionContext):
       cwd: ctx.cwd,
       agentDir,
       homeDir: places.homeDir,
-      config,
+      config: { ...config, workspaces: { ...config.workspaces, confine } },
       catalog,
       parentModel: ctx.model && { provider: ctx.model.provider, id: ctx.model.id },
       parentThinking: pi.getThinkingLevel(),
       parentTools: pi.getActiveTools(),
-      parentToolDetails: describeTools(pi, runner),
+      parentToolDetails,
       availableModels: ctx.modelRegistry.getAvailable().map(({ provider, id }) => ({ provider, id })),
     },
     cwd: realpathSync.native(ctx.cwd),

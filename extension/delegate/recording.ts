@@ -56,6 +56,12 @@ export function report(task: Task, record: TaskRecord): void {
   result.warnings.push(...warningsOf(record));
 }
 
+/** A call that a task makes. */
+export interface TaskCall extends WritingCall {
+  /** Whether it runs behind the workspace's boundary, and so cannot write the user's files. */
+  isConfined?: boolean;
+}
+
 /** Lasts for the whole task: each attempt's child, an external runner, and the commands that verify it. */
 export class TaskRecording implements CallRecorder {
   /** Whether a tool that can write has run. */
@@ -82,13 +88,13 @@ export class TaskRecording implements CallRecorder {
     this.#strayWrites = workspace && new StrayWrites(receipts, options, workspace);
   }
 
-  async before(call: WritingCall): Promise<string | undefined> {
+  async before({ isConfined, ...call }: TaskCall): Promise<string | undefined> {
     const { signal } = this.#task;
     this.mayHaveWritten = true;
     const [refusal] = await Promise.all([
       this.#recording?.before(call, signal),
       // The command runs in the workspace, so the guard of the user's folder has no say.
-      call.paths ? undefined : this.#strayWrites?.before({ ...call, awareness: undefined }, signal),
+      call.paths || isConfined ? undefined : this.#strayWrites?.before({ ...call, awareness: undefined }, signal),
     ]);
     return refusal;
   }

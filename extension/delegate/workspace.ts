@@ -2,19 +2,23 @@
 
 import { sep } from "node:path";
 import {
+  type Confinement,
+  confinementOf,
+  gitLocationVariables,
   type IsolatedWorkspace,
   type LeftOutReason,
   placeInWorkspace,
   type Receipt,
   type Receipts,
   type RecordOptions,
+  type ScratchWorkspace,
 } from "../../lib/internal.js";
 import { Recording } from "../receipts/recording.ts";
 import type { WritingCall } from "../receipts/tool-calls.ts";
 import { someOf } from "../text.ts";
 import type { Task } from "./task.ts";
 
-export type Workspace = Pick<IsolatedWorkspace, "cwd" | "root" | "source" | "leftOut"> & {
+export type Workspace = (IsolatedWorkspace | ScratchWorkspace) & {
   /** Unset for a scratch workspace, which has no proposal. */
   id?: string;
 };
@@ -50,16 +54,75 @@ export function workspaceBriefing(workspace: Workspace): string {
   return lines.filter(Boolean).join("\n");
 }
 
+const ABOUT_LINKS =
+  "What a link in the copy leads to outside it is the user's too. To change that, replace the link with a copy of it.";
+
 /** Why a file tool may not write `file`, if that is one of the user's files. */
-export async function refuseEscape({ source, root }: Workspace, file: string): Promise<string | undefined> {
-  const place = await placeInWorkspace(source, root, file);
+export async function refuseEscape(workspace: Workspace, file: string): Promise<string | undefined> {
+  if (!(await confinementOf(workspace).isReadOnly(file))) return undefined;
+  const place = await placeInWorkspace(workspace.source, workspace.root, file);
   return place
     ? `${file} is in the user's project, and this task works in a copy of it. Use ${place} instead.`
-    : undefined;
+    : `${file} is read-only for this task, which works in ${workspace.root}. ${ABOUT_LINKS}`;
+}
+
+/** What starts programs behind the workspace's boundary, if it has one. */
+export function boundaryOf(workspace: Workspace): Confinement | undefined {
+  const confinement = confinementOf(workspace);
+  return confinement.boundary ? confinement : undefined;
+}
+
+/** How programs report a write that each kind of boundary has refused. */
+const REFUSALS = {
+  mount: /read-only file ?system|\bEROFS\b/i,
+  landlock: /permission denied|\bEACCES\b/i,
+};
+
+/** What to tell a child whose command seems to have run into the boundary. The kernel does not say that one has. */
+export function explainBlockedWrite(
+  workspace: Workspace,
+  { command, output, exitCode }: { command: string; output: string; exitCode: number },
+): string | undefined {
+  const { boundary } = confinementOf(workspace);
+  if (!boundary) return undefined;
+  const { source, root } = workspace;
+  const named = pathInProject(workspace, output) ?? pathInProject(workspace, command);
+  // The error may be in another language, or have been silenced.
+  if (!REFUSALS[boundary].test(output) && (exitCode === 0 || named === undefined)) return undefined;
+  const advice = `The user's project ${source} is read-only for this task. To write, use ${root}${named ?? ""} instead.`;
+  if (named !== undefined) return advice;
+  const aboutAncestors =
+    " Nor can a file be made directly in a folder above the project. Put temporary files in $TMPDIR.";
+  return `${advice} ${ABOUT_LINKS}${boundary === "landlock" ? aboutAncestors : ""}`;
+}
+
+/** The first path in `text` that is in the user's project, without the project's root. */
+function pathInProject({ source, root }: Workspace, text: string): string | undefined {
+  // The copy may lie inside the project.
+  const rests = text.replaceAll(root, "").split(source).slice(1);
+  return rests
+    .map((rest) => rest.match(/^(?:\/[^\s:;&|<>()'"`’]*|(?![\w.-]))/)?.[0])
+    .find((path) => path !== undefined);
+}
+
+/** The environment for a program that starts in the folder `cwd` of a workspace, with nothing that leads git out of it. */
+export function environmentIn(cwd: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const cleared = gitLocationVariables();
+  const kept = Object.entries(env).filter(([name]) => !cleared.includes(name));
+  // Some programs go by `PWD` rather than ask where they are.
+  return { ...Object.fromEntries(kept), ...(env.PWD && { PWD: cwd }) };
+}
+
+/** The input for a `bash` tool whose environment is not ours to set, with a first line that clears git's location. */
+export function withoutGitLocation<Input>(input: Input): Input {
+  const names = gitLocationVariables().filter((name) => name in process.env);
+  const { command } = input as { command?: unknown };
+  if (names.length === 0 || typeof command !== "string") return input;
+  return { ...input, command: `unset ${names.join(" ")}\n${command}` };
 }
 
 /**
- * Records the user's tree while the shell of a task in a workspace runs.
+ * Records the user's tree while a task in a workspace runs something that no boundary holds.
  *
  * People go on working while such a task does. The recording has an empty write scope, so a change is certain only if a
  * command names its file, and nobody's if the command is known to stay in the workspace.

@@ -90,8 +90,9 @@ test("a file tool may not write the user's files, by any path, and is told where
   }
 });
 
-test("a shell's write to the user's files is named, and can be undone", async (t) => {
-  const pi = await startPi(t);
+test("with no boundary, a shell's write to the user's files is named, and can be undone", async (t) => {
+  const pi = await startPi(t, { config: { workspaces: { confine: false } } });
+  assert.match(await pi.command("/delegate doctor"), /Workspace boundary: none, because workspaces.confine is false/);
   const stray = await pi.play(ISOLATED, bash(`echo own >> a.txt; echo stray >> ${pi.cwd}/b.txt`), "done");
   await pi.command(
     `${stray.text.match(/left its workspace and wrote to your files: b\.txt\. .*(\/receipts undo \w+)/)[1]} --yes`,

@@ -8,6 +8,7 @@ mod boundary;
 mod debug_log;
 
 pub mod admission;
+pub mod confine;
 pub mod digest;
 pub mod evidence;
 pub mod faults;

@@ -83,7 +83,9 @@ pub fn record_declarations() -> String {
     all.visit::<subagents_core::launch::ticket::StoredTicket>();
     all.visit::<workspace::ApplyOutcome>();
     all.visit::<workspace::ApplyRequest>();
+    all.visit::<workspace::BoundaryKind>();
     all.visit::<workspace::LeftOut>();
+    all.visit::<workspace::Program>();
     all.visit::<workspace::Proposal>();
     all.visit::<workspace::SettleRequest>();
     all.visit::<workspace::Integration>();

@@ -31,6 +31,7 @@ pub struct ScratchWorkspace {
     #[napi(readonly)]
     pub source: String,
     left_out: Vec<LeftOut>,
+    pub(crate) confinement: Arc<workspace::Confinement>,
     copy: Held<Workspace>,
 }
 
@@ -71,6 +72,7 @@ pub fn create_scratch(
             root: text(&copy.root()),
             source: text(copy.source()),
             left_out: copy.left_out.clone(),
+            confinement: copy.confinement.clone(),
             copy: Held::new(copy),
         })
     })
@@ -92,6 +94,7 @@ pub struct IsolatedWorkspace {
     #[napi(readonly)]
     pub source: String,
     left_out: Vec<LeftOut>,
+    pub(crate) confinement: Arc<workspace::Confinement>,
     copy: Held<Workspace>,
 }
 
@@ -141,6 +144,7 @@ pub fn create_isolated(
             root: text(&copy.root()),
             source: text(copy.source()),
             left_out: copy.left_out.clone(),
+            confinement: copy.confinement.clone(),
             copy: Held::new(copy),
         };
         let made = Workspace::isolated(

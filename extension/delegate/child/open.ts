@@ -21,6 +21,7 @@ import { extensionPaths } from "./extensions.ts";
 import { confinedFileTools } from "./file-tools.ts";
 import { knowledgeFor } from "./knowledge.ts";
 import { checkShellReach, lentTools } from "./parent-tools.ts";
+import { workspaceShells } from "./shell.ts";
 import { delegateSource } from "./source.ts";
 
 export async function openChild(execution: Execution, model: ModelCandidate): Promise<Child> {
@@ -72,6 +73,7 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
   const isPis = (name: string) =>
     launch.tools.includes(name) && !own.has(name) && lent.every((tool) => tool.name !== name);
   const fileTools = confinedFileTools(cwd).filter(({ name }) => isPis(name));
+  const shells = workspaceShells(execution, extensions, lent);
   const resultTools = launch.outputSchema
     ? [resultTool(structuredOutputParameters(launch.outputSchema, launch.acceptance), link)]
     : [];
@@ -85,7 +87,7 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
     model: piModel,
     thinkingLevel: model.thinking,
     tools: [...launch.tools, ...resultTools.map(({ name }) => name)],
-    customTools: [...lent, ...fileTools, ...resultTools],
+    customTools: [...lent, ...fileTools, ...shells.tools, ...resultTools],
     resourceLoader,
     settingsManager,
     sessionManager: transcript
@@ -94,7 +96,7 @@ async function createChild(execution: Execution, model: ModelCandidate, paths: s
   });
   const child = new Child(session, model, link, () => runtimes.release(modelRuntime));
   try {
-    watch(sdk, session, delegateSource(link));
+    watch(sdk, session, delegateSource(link, shells.areConfined));
     await session.bindExtensions({});
     checkTools(execution, session);
     await checkShellReach(execution, session, lent);

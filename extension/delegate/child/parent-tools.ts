@@ -9,6 +9,7 @@ import type { Execution } from "../execution.ts";
 import { isWithin } from "../folders.ts";
 import { overlay } from "../parent-extensions.ts";
 import { askTool, isAskTool } from "./ask-tools.ts";
+import { withoutGitLocation } from "../workspace.ts";
 import type { ChildLink } from "./child.ts";
 
 const PROBE_TIMEOUT_SECONDS = 60;
@@ -33,7 +34,11 @@ export function lentTool(execution: Execution, name: string, link: ChildLink = {
   return lend(execution, definition, link);
 }
 
-function lend({ parent, task, cwd, delegation }: Execution, tool: ToolDefinition, link: ChildLink): ToolDefinition {
+function lend(
+  { parent, task, cwd, workspace, delegation }: Execution,
+  tool: ToolDefinition,
+  link: ChildLink,
+): ToolDefinition {
   const { isNative: replacesPis, takesPath, isRecorded } = toolTraits(tool.name);
   // A replacement may read a relative path in its own way, so under a write scope it is given the file that was checked.
   const isScoped = takesPath && isRecorded && task.launch.writes !== undefined;
@@ -49,7 +54,8 @@ function lend({ parent, task, cwd, delegation }: Execution, tool: ToolDefinition
     async execute(id, input, signal, onUpdate, ctx) {
       const asking = link.hooks && { ui: link.hooks.ui, hasUI, mode };
       const context = overlay(ctx, { cwd: contextCwd, isProjectTrusted, ...asking });
-      return tool.execute(id, (await relocate(input)) as never, signal, onUpdate, context);
+      const local = workspace && tool.name === "bash" ? withoutGitLocation(input) : input;
+      return tool.execute(id, (await relocate(local)) as never, signal, onUpdate, context);
     },
   };
 }

@@ -4,12 +4,19 @@ import { Inbox } from "../../receipts/sources/inbox.ts";
 import { currentOrigin } from "../../receipts/sources/origin.ts";
 import type { Source } from "../../receipts/sources/session-watcher.ts";
 import type { CallRecorder } from "../../receipts/tool-calls.ts";
+import type { TaskCall } from "../recording.ts";
 import type { ChildLink } from "./child.ts";
 
-/** Sends a session's calls to the recording of whichever task is using it. */
-export function delegateSource(link: ChildLink): Source {
+/**
+ * Sends a session's calls to the recording of whichever task is using it.
+ * @param isShellConfined Tells whether the session's commands run behind a boundary.
+ */
+export function delegateSource(link: ChildLink, isShellConfined: () => boolean): Source {
   const work: CallRecorder = {
-    before: async (call) => (link.hooks ? link.hooks.recording.before(call) : "The task has ended."),
+    async before(call) {
+      const made: TaskCall = { ...call, isConfined: call.command !== undefined && isShellConfined() };
+      return link.hooks ? link.hooks.recording.before(made) : "The task has ended.";
+    },
     after: async (id, succeeded) => link.hooks?.recording.after(id, succeeded),
   };
   return {
