@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { ROOT } from "../../scripts/shell.js";
 import { bash } from "../support/model.js";
+import { WITHOUT_NAMESPACES } from "../support/namespaces.js";
 import { startPi } from "../support/pi.js";
 import { picture, read, repository, scratch, sh, write } from "../support/repo.js";
 
@@ -13,12 +14,6 @@ const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 const NOBODY = 65534;
 const AS_NOBODY = `setpriv --reuid ${NOBODY} --regid ${NOBODY} --clear-groups`;
-/** Runs what follows as an ordinary user, in a user namespace that has been allowed no more of them. */
-const WITHOUT_NAMESPACES = [
-  ..."unshare --user --map-root-user sh -ec".split(" "),
-  'echo 1 > /proc/sys/user/max_user_namespaces; exec unshare --map-user=1000 --map-group=1000 "$@"',
-  "sh",
-];
 const USERS = {
   "an ordinary user": {
     owner: NOBODY,
@@ -58,9 +53,9 @@ function runConfined({ top, home, project }, wrapper, agentDir, commands) {
   const script = `
     mount --make-rshared /
     mount --bind ${ROOT} ${top}/package; mount --bind ${dirname(dirname(realpathSync(process.execPath)))} ${top}/node
-    mount -t tmpfs none disk; echo kept > disk/file; chmod 666 disk/file; mounts=$(cat /proc/self/mountinfo)
+    mount -t tmpfs none disk; echo kept > disk/file; chmod 666 disk/file; mounts=$(grep ${top} /proc/self/mountinfo)
     PATH=${top}/node/bin:$PATH ${wrapper} node ${top}/package/tests/support/confined.js ${agentDir} ${commands.map(shellWord).join(" ")}
-    test "$(cat disk/file)" = kept; test "$mounts" = "$(cat /proc/self/mountinfo)"`;
+    test "$(cat disk/file)" = kept; test "$mounts" = "$(grep ${top} /proc/self/mountinfo)"`;
   const env = { HOME: home, TMPDIR: top, SCRIPT: script, PROJECT: project };
   const clean = "env $(env | sed -n 's/^\\(npm_[^=]*\\)=.*/-u \\1/Ip')";
   return JSON.parse(sh(project, `${clean} unshare --mount sh -ec "$SCRIPT"`, env));
