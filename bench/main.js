@@ -7,6 +7,7 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { stop } from "../scripts/shell.js";
 import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
+import { boundary } from "./boundary.js";
 import { batches, firstCall, launch } from "./delegate.js";
 import { cold, evidence } from "./evidence.js";
 import { guard } from "./guard.js";
@@ -51,6 +52,7 @@ const SECTIONS = {
   scaling,
   load,
   history,
+  boundary,
   workspaces,
 };
 

@@ -4,16 +4,41 @@ import type {
   AgentPlaces,
   AgentSource,
   DelegateConfig,
+  IsolatedWorkspace,
   JsonValue,
   Launch,
   LaunchHost,
   ModelCandidate,
   ParentTool,
+  ScratchWorkspace,
   TaskLimits,
   ToolBudget,
 } from "../index.js";
 
 export * from "../index.js";
+
+/** A program that runs behind a boundary. */
+export interface ConfinedProcess {
+  /** The id of the process and of its group. */
+  readonly pid: number;
+  /** What the process does next, or `null` once it has exited and its output has ended. */
+  nextEvent(): Promise<ConfinedEvent | undefined | null>;
+  /** Closes its output. If it has not exited, its group is killed. */
+  close(): Promise<undefined>;
+}
+
+/** What one workspace may not write, and the kernel's boundary around that, if there is one. */
+export interface Confinement {
+  /** The kind of its boundary. Without one, `spawn` rejects. */
+  get boundary(): BoundaryKind | undefined | null;
+  /** Whether `file` leads to the user's files, or to the copy that stands in for what a link leads to. */
+  isReadOnly(file: string): Promise<boolean>;
+  /**
+   * Starts a program behind the boundary, in a process group of its own. If the boundary does not come
+   * up, it rejects and the program has not run.
+   */
+  spawn(program: Program): Promise<ConfinedProcess>;
+}
 
 /** The sign that this process runs a ticket. */
 export interface TicketLock {
@@ -45,14 +70,35 @@ export declare function addonVersion(): string;
 /** The agents' names and descriptions for a model to read, in at most `budget` characters. */
 export declare function agentRoster(places: AgentPlaces, budget: number): Promise<string>;
 
+/** The boundary that the kernel would put around `project`. It rejects with the reason if there is none. */
+export declare function availableBoundary(project: string): Promise<BoundaryKind>;
+
 /** The warning about files that two tasks of a batch wrote without a known order, or `null` if there are none. */
 export declare function batchOverlapWarning(tasks: Array<TaskWrites>, isWorkflow: boolean): string | null;
+
+/** What a confined process did next. One member is set. */
+export interface ConfinedEvent {
+  /** What it wrote to standard output. */
+  stdout?: Buffer;
+  /** What it wrote to standard error. */
+  stderr?: Buffer;
+  /** The code that it exited with. More output may follow. */
+  exitCode?: number;
+  /** The number of the signal that ended it. More output may follow. */
+  signal?: number;
+}
+
+/** What keeps the commands of `workspace` from the user's files. */
+export declare function confinementOf(workspace: ScratchWorkspace | IsolatedWorkspace): Confinement;
 
 /** Makes `folder` a git repository with one commit of the files `clean`, `dirty` and `edited`. */
 export declare function createProbeRepository(folder: string): Promise<undefined>;
 
 /** Whether `budget` blocks a call to `tool`, when `calls` have been made before it. */
 export declare function exceedsToolBudget(budget: ToolBudget, tool: string, calls: number): boolean;
+
+/** The variables that point git at another repository than that of its working folder. */
+export declare function gitLocationVariables(): Array<string>;
 
 /** How each agent would fare if it were launched now, sorted by name. */
 export declare function inspectAgents(host: LaunchHost): Promise<Array<AgentReport>>;
@@ -128,6 +174,9 @@ export type AgentReport = {
   notices: Array<string>;
 };
 
+/** How the kernel keeps commands from the user's files. */
+export type BoundaryKind = "mount" | "landlock";
+
 /** What a probe found out about one upstream file. */
 export type ContractVerdict = {
   /** Why each function that must not be swapped differs from ours. */
@@ -152,6 +201,22 @@ export type LeftoverProcess = {
   pid: number;
   /** The start of its command line. */
   command: string;
+};
+
+/** A program to start behind the boundary. */
+export type Program = {
+  /** Its path, or a name to look for on the `PATH` of `env`. */
+  command: string;
+  /** Its arguments. */
+  args: Array<string>;
+  /** The folder that it starts in. */
+  cwd: string;
+  /** Its whole environment. */
+  env: { [key in string]: string };
+  /** What it reads from standard input. Nothing, if unset. */
+  input?: string;
+  /** How long the processes that it leaves behind may be silent before their output is no longer read. */
+  lingerMs: number;
 };
 
 /** What Pi says of a project. */

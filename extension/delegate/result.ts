@@ -51,7 +51,7 @@ export interface TaskResult {
   integration?: Integration;
   /** What its workspace lacked. */
   leftOut?: LeftOut[];
-  /** What changed in the user's files while its shell ran in a workspace. */
+  /** What changed in the user's files while its shell ran in a workspace with no boundary. */
   strayReceipts?: Receipt[];
   receipt?: Receipt;
   receiptSummary?: string;

@@ -8,8 +8,8 @@ import { messageOf, oneLine, shellWord, textOf } from "../../text.ts";
 import type { Execution } from "../execution.ts";
 import { isWithin } from "../folders.ts";
 import { overlay } from "../parent-extensions.ts";
-import { askTool, isAskTool } from "./ask-tools.ts";
 import { withoutGitLocation } from "../workspace.ts";
+import { askTool, isAskTool } from "./ask-tools.ts";
 import type { ChildLink } from "./child.ts";
 
 const PROBE_TIMEOUT_SECONDS = 60;
