@@ -79,9 +79,9 @@ export declare function batchOverlapWarning(tasks: Array<TaskWrites>, isWorkflow
 /** What a confined process did next. One member is set. */
 export interface ConfinedEvent {
   /** What it wrote to standard output. */
-  stdout?: Buffer;
+  stdout?: Uint8Array;
   /** What it wrote to standard error. */
-  stderr?: Buffer;
+  stderr?: Uint8Array;
   /** The code that it exited with. More output may follow. */
   exitCode?: number;
   /** The number of the signal that ended it. More output may follow. */

@@ -76,8 +76,8 @@ export async function startConfined(
   let isReading = true;
   const follow = async () => {
     for (let event = await child.nextEvent(); event && isReading; event = await child.nextEvent()) {
-      if (event.stdout) onOutput(event.stdout, "stdout");
-      else if (event.stderr) onOutput(event.stderr, "stderr");
+      if (event.stdout) onOutput(Buffer.from(event.stdout), "stdout");
+      else if (event.stderr) onOutput(Buffer.from(event.stderr), "stderr");
       else exit.resolve(event.signal ? { signal: signalNamed(event.signal) } : { code: event.exitCode });
     }
   };

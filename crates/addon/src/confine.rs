@@ -68,8 +68,10 @@ pub struct ConfinedProcess {
 #[derive(Default)]
 pub struct ConfinedEvent {
     /// What it wrote to standard output.
+    #[napi(ts_type = "Uint8Array")]
     pub stdout: Option<Buffer>,
     /// What it wrote to standard error.
+    #[napi(ts_type = "Uint8Array")]
     pub stderr: Option<Buffer>,
     /// The code that it exited with. More output may follow.
     pub exit_code: Option<i32>,

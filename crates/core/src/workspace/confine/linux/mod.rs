@@ -80,7 +80,7 @@ impl Boundary {
 
     fn allows_new_files_in(&self, folder: &Path) -> bool {
         let is_above = self.protected.iter().any(|path| path.starts_with(folder));
-        !is_under_any(folder, &self.protected) && !(is_above && self.landlock.is_some())
+        !(is_under_any(folder, &self.protected) || (is_above && self.landlock.is_some()))
     }
 }
 
