@@ -29,8 +29,9 @@ pub struct Conversions {
     pub line_endings: bool,
     /// A clean filter (LFS among them), `ident` or `working-tree-encoding`.
     pub filters: bool,
-    /// The patterns of the rules behind `filters`, by the folder that they count from.
-    filter_patterns: BTreeMap<RepoPath, Vec<Pattern>>,
+    /// The patterns of the rules behind `filters`: those that count from the root, and the others by their folders.
+    top_patterns: Vec<Pattern>,
+    nested_patterns: BTreeMap<RepoPath, Vec<Pattern>>,
     ignores_case: bool,
 }
 
@@ -76,8 +77,14 @@ impl Conversions {
             if let Kind::Pattern(pattern) = &rule.subject
                 && rule.sets_any(&names)
             {
-                let patterns = found.filter_patterns.entry(rule.folder.clone());
-                patterns.or_default().push(pattern.clone());
+                let patterns = match rule.folder.bytes() {
+                    [] => &mut found.top_patterns,
+                    _ => found
+                        .nested_patterns
+                        .entry(rule.folder.clone())
+                        .or_default(),
+                };
+                patterns.push(pattern.clone());
                 found.filters = true;
             }
         }
@@ -95,18 +102,18 @@ impl Conversions {
             true => Case::Fold,
             false => Case::Sensitive,
         };
-        let starts = memchr::memchr_iter(b'/', path).map(|slash| slash + 1);
-        [0].into_iter().chain(starts).any(|start| {
-            let Some(patterns) = self.filter_patterns.get(&path[..start.saturating_sub(1)]) else {
-                return false;
-            };
-            let below = path[start..].as_bstr();
-            let name_start = below.rfind_byte(b'/').map(|slash| slash + 1);
-            let mode = Mode::NO_MATCH_SLASH_LITERAL;
+        let matches = |patterns: &[Pattern], below: &[u8]| {
+            let name_start = memchr::memrchr(b'/', below).map(|slash| slash + 1);
+            let (below, mode) = (below.as_bstr(), Mode::NO_MATCH_SLASH_LITERAL);
             patterns.iter().any(|pattern| {
                 pattern.matches_repo_relative_path(below, name_start, Some(false), case, mode)
             })
-        })
+        };
+        matches(&self.top_patterns, path)
+            || memchr::memchr_iter(b'/', path).any(|slash| {
+                let patterns = self.nested_patterns.get(&path[..slash]);
+                patterns.is_some_and(|patterns| matches(patterns, &path[slash + 1..]))
+            })
     }
 }
 

@@ -28,9 +28,9 @@ pub use commit::{CommitPlan, CommitRequest, CommittedFile};
 pub(crate) use outcome::roll_back_interrupted;
 pub use types::*;
 
-use crate::Result;
-use crate::receipt::{Receipts, messages};
+use crate::receipt::{closing, messages};
 use crate::store::blobs::Blobs;
+use crate::{Cancel, Result};
 use catalog::Catalog;
 use combined::Combined;
 use commit::Destination;
@@ -133,7 +133,7 @@ impl History {
 
     /// The agent folder, once no scan is about to add to a receipt in it.
     fn settled(&self) -> &Path {
-        Receipts::new(&self.agent_dir).wait_for_closing();
+        closing::wait(&Blobs::at(&self.agent_dir).folder, None, &Cancel::default());
         &self.agent_dir
     }
 }

@@ -38,7 +38,7 @@ use crate::base::path;
 use crate::store::files;
 use crate::store::project;
 use crate::store::retention::Retention;
-use crate::{Cancel, OrLog, Result};
+use crate::{OrLog, Result};
 use proposal::AppliedPart;
 use records::Records;
 use task_file::{StoredTask, TaskFile};
@@ -123,13 +123,10 @@ impl Receipts {
 
     /// The receipt with this id.
     pub fn get(&self, id: &str) -> Result<Receipt> {
-        self.wait_for_closing();
+        self.records.load(id)?;
+        // A task that has a receipt and is still alive is closing, and may add to that receipt.
+        closing::wait_for_task(&self.folder, id, || false);
         Ok(self.records.load(id)?.receipt)
-    }
-
-    /// Waits for the full scans that may still add to a stored receipt.
-    pub(crate) fn wait_for_closing(&self) {
-        closing::wait(&self.folder, None, &Cancel::default());
     }
 
     /// The summary and the warnings that the task with this receipt ended with.
@@ -179,7 +176,6 @@ impl Receipts {
 
     /// Deletes a receipt.
     pub fn remove(&self, id: &str) -> Result<()> {
-        self.wait_for_closing();
-        self.records.load(id).map(|_| self.records.remove(id))
+        self.get(id).map(|_| self.records.remove(id))
     }
 }
