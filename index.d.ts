@@ -574,6 +574,8 @@ export type AgentPlaces = {
 export type AgentRules = {
   /** The tools that it never has, whatever its task asks for. */
   deniedTools?: Array<string>;
+  /** Its permission rules. Each list must allow a call. */
+  permissions?: Array<Array<PermissionRule>>;
   /** Whether it may have only tools that cannot write. */
   onlyReads?: boolean;
   /** Whether its prompt goes after the parent's base prompt, rather than in its place. */
@@ -1352,6 +1354,16 @@ export type ParentTool = {
  * is active; `pausing` in between.
  */
 export type PauseState = "running" | "pausing" | "paused";
+
+/** One rule. In its patterns, `*` stands for any text and `?` for one character. */
+export type PermissionRule = {
+  /** A pattern of actions, which are mostly the names of tools. */
+  action: string;
+  /** A pattern of the paths, commands or searches that the rule is about. */
+  resource: string;
+  /** Whether such a call may run. */
+  allows: boolean;
+};
 
 /** A contract, or the reason that there is none. */
 export type PreflightResult =

@@ -139,6 +139,12 @@ export declare function reachedLimit(limits: TaskLimits, spent: Spending): strin
 /** The verdict that this release remembered under `key`, or `null`. */
 export declare function recallContractVerdict(agentDir: string, key: string): ContractVerdict | undefined | null;
 
+/** Why an agent's permission rules do not allow a tool call, if they do not. */
+export declare function refuseByPermissions(
+  lists: Array<PermissionList>,
+  call: PermissionRequest,
+): Promise<string | undefined | null>;
+
 /** Remembers a probe's verdict under `key`, in Pi's agent folder. */
 export declare function rememberContractVerdict(agentDir: string, key: string, verdict: ContractVerdict): void;
 

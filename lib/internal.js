@@ -56,6 +56,7 @@ export const {
   readRecoveryDescriptor,
   recallContractVerdict,
   recoverAfterCrash,
+  refuseByPermissions,
   rememberContractVerdict,
   resolveLaunches,
   resolveModelName,

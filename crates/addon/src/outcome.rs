@@ -8,8 +8,9 @@ use napi_derive::napi;
 use serde_json::Value as JsonValue;
 use subagents_core::launch::outcome::{
     self, AcceptanceEvidence, AcceptanceVerdict, FailedAttempt, FileMutationEffect,
-    LeftoverProcess, MutationFacts, NextStep, Spending,
+    LeftoverProcess, MutationFacts, NextStep, PermissionRequest, Spending,
 };
+use subagents_core::launch::profile::permissions::PermissionList;
 use subagents_core::launch::profile::{AcceptancePlan, TaskLimits, ToolBudget};
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
@@ -79,6 +80,18 @@ pub fn reached_limit(limits: Json<TaskLimits>, spent: Json<Spending>) -> Result<
 #[napi]
 pub fn exceeds_tool_budget(budget: Json<ToolBudget>, tool: String, calls: u32) -> Result<bool> {
     catch_panic(|| Ok(outcome::exceeds_tool_budget(&budget.read()?, &tool, calls)))
+}
+
+/// Why an agent's permission rules do not allow a tool call, if they do not.
+#[napi]
+pub fn refuse_by_permissions(
+    env: &Env,
+    lists: Json<Vec<PermissionList>>,
+    call: Json<PermissionRequest>,
+) -> Result<Promise<Option<String>>> {
+    spawn_promise(env, move || {
+        Ok(outcome::refuse_call(&lists.read()?, &call.read()?))
+    })
 }
 
 /// The live processes that the shell calls of a Pi session started. Only Linux can tell.

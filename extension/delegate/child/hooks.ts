@@ -9,12 +9,14 @@ import { after } from "../waiting.ts";
 import { isAskTool } from "./ask-tools.ts";
 import type { ToolHooks } from "./child.ts";
 import { refuseWrite } from "./file-tools.ts";
+import { permissionCheck } from "./permissions.ts";
 
-/** The task's limits come first, then the parent's gates, and last the write scope. The scan follows all of them. */
+/** The task's limits come first, then the parent's gates, and last its agent's rules and its write scope. The scan follows all of them. */
 export function toolHooks(execution: Execution): ToolHooks & { close(): void } {
   const { task, recording } = execution;
   const timeoutMs = task.launch.rules?.toolTimeoutMs;
   const timers = new Map<string, NodeJS.Timeout>();
+  const refuseByRules = permissionCheck(execution);
   return {
     async beforeTool(call) {
       const { toolName } = call;
@@ -22,8 +24,8 @@ export function toolHooks(execution: Execution): ToolHooks & { close(): void } {
       const spent = task.allowance.refuseCall(toolName);
       const verdict = spent ? { block: true, reason: spent } : await judgeCall(execution, call);
       if (verdict?.block) return verdict;
-      // A gate may have rewritten the input, so the scope is checked only now.
-      const reason = await refuseWrite(execution, call);
+      // A gate may have rewritten the input, so the rules and the scope are checked only now.
+      const reason = (await refuseByRules(call)) ?? (await refuseWrite(execution, call));
       return reason === undefined ? undefined : { block: true, reason };
     },
     recording,

@@ -21,6 +21,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use shell::Shell;
 pub use target::{Naming, Target};
 
 /// The longest command that is read. Linux passes no longer argument to a shell.
@@ -122,23 +123,51 @@ impl Effects {
     }
 }
 
+/// The parts of a command line, with no regard to what each program does.
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// Every simple command, also those in substitutions.
+    pub commands: Vec<SimpleCommand>,
+    /// What it redirects output to.
+    pub redirections: Vec<Target>,
+}
+
+/// One program with its arguments, or one assignment.
+#[derive(Debug)]
+pub struct SimpleCommand {
+    /// As it is written, without its redirections.
+    pub text: String,
+    /// The program and its arguments, expanded and without quotes.
+    pub words: Vec<String>,
+}
+
 /// Reads the command `text`, which starts in the absolute `folder`. `home` is what `~` stands for.
 pub fn read(text: &str, folder: &Path, home: Option<&Path>) -> Effects {
-    let unknown = Effects {
+    let effects = with_stack_for(text, || Shell::default().read(text, folder, home).effects);
+    effects.unwrap_or(Effects {
         unknown: true,
         ..Effects::default()
-    };
+    })
+}
+
+/// Takes the command `text` apart, unless some of it cannot be followed. See [`read`] for the arguments.
+pub fn outline(text: &str, folder: &Path, home: Option<&Path>) -> Option<Outline> {
+    let (effects, listed) = with_stack_for(text, || {
+        let shell = Shell::listing().read(text, folder, home);
+        (shell.effects, shell.listed)
+    })?;
+    listed.filter(|_| !effects.unknown).map(|commands| Outline {
+        commands,
+        redirections: effects.writes,
+    })
+}
+
+fn with_stack_for<T: Send>(text: &str, parse: impl FnOnce() -> T + Send) -> Option<T> {
     if text.len() > MAX_BYTES || text.contains(word::is_mark) {
-        return unknown;
+        return None;
     }
     // The parser recurses at most once for each byte, so it gets a stack in proportion to the text.
     // The system commits only the pages that are used. A panic ends with the thread.
     let thread = std::thread::Builder::new().stack_size((4 << 20) + text.len() * STACK_PER_BYTE);
-    std::thread::scope(|scope| {
-        let reader = thread.spawn_scoped(scope, || shell::Shell::read(text, folder, home));
-        reader
-            .ok()
-            .and_then(|reader| reader.join().ok())
-            .unwrap_or(unknown)
-    })
+    std::thread::scope(|scope| thread.spawn_scoped(scope, parse).ok()?.join().ok())
 }

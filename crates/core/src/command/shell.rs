@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rable::{ListOperator, Node, NodeKind};
 
 use super::word::{self, BACKQUOTE, BRACE, UNKNOWN};
-use super::{Action, Destruction, Effects, MAX_BYTES, Reach, Target, git};
+use super::{Action, Destruction, Effects, MAX_BYTES, Reach, SimpleCommand, Target, git};
 
 const MAX_DEPTH: usize = 64;
 const MAX_STEPS: usize = 4096;
@@ -34,6 +34,8 @@ pub struct Shell {
     pub spares: Vec<Target>,
     /// Whether a search has picked files by more than their names, so that a pattern may stand for too many.
     pub has_loose_patterns: bool,
+    /// If set, each simple command is listed here, and no program is looked into.
+    pub listed: Option<Vec<SimpleCommand>>,
     functions: BTreeMap<String, Rc<Node>>,
     /// The length of the command, which the stack was sized for.
     length: usize,
@@ -43,19 +45,23 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn read(text: &str, folder: &Path, home: Option<&Path>) -> Effects {
-        let mut shell = Self {
-            length: text.len(),
+    pub fn listing() -> Self {
+        Self {
+            listed: Some(Vec::new()),
             ..Self::default()
-        };
+        }
+    }
+
+    pub fn read(mut self, text: &str, folder: &Path, home: Option<&Path>) -> Self {
+        self.length = text.len();
         for (name, path) in [("PWD", Some(folder)), ("HOME", home)] {
-            shell.set(
+            self.set(
                 name,
                 word::join(UNKNOWN, path.and_then(Path::to_str).unwrap_or(UNKNOWN)),
             );
         }
-        shell.script(text, UNKNOWN);
-        shell.effects
+        self.script(text, UNKNOWN);
+        self
     }
 
     /// Parses and follows shell text.
@@ -271,6 +277,12 @@ impl Shell {
                 );
             }
         }
+        if let Some(listed) = &mut self.listed {
+            listed.push(SimpleCommand {
+                text: word::written(assignments.iter().chain(words)),
+                words: arguments.iter().map(|text| word::unmarked(text)).collect(),
+            });
+        }
         let Some((name, rest)) = arguments.split_first() else {
             return String::new();
         };
@@ -288,6 +300,7 @@ impl Shell {
                 self.scope.variables.extend(own);
                 output
             }
+            None if self.listed.is_some() && name != "cd" => UNKNOWN.to_owned(),
             None => self.run(&arguments, input),
         };
         for (name, value) in outer.into_iter().rev() {

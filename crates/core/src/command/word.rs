@@ -57,6 +57,29 @@ pub fn mask(text: &str) -> String {
     masked
 }
 
+/// Words as the command has them, with their quotes.
+pub fn written<'a>(words: impl Iterator<Item = &'a Node>) -> String {
+    let texts = words.filter_map(|word| match &word.kind {
+        NodeKind::Word { value, .. } => Some(unmarked(value)),
+        _ => None,
+    });
+    Vec::from_iter(texts).join(" ")
+}
+
+/// A word with each mark as the character that it was. Unknown text becomes `$`.
+pub fn unmarked(word: &str) -> String {
+    let plain = |found| match found {
+        BACKQUOTE => '`',
+        BRACE => '{',
+        DEEP | STAR | SHELL_STAR => '*',
+        ONE => '?',
+        CLASS => '[',
+        _ if is_mark(found) => '$',
+        _ => found,
+    };
+    word.chars().map(plain).collect()
+}
+
 /// Marks the wildcards of a glob that a program, and not the shell, expands.
 pub fn glob(text: &str) -> String {
     let marked = text.replace("**", &DEEP.to_string());

@@ -14,7 +14,7 @@ use crate::base::path;
 use crate::launch::lenient::{self, BadValue};
 use crate::launch::profile::{
     AcceptanceRequest, AgentOverride, AgentRules, AgentSource, ContextMode, ExternalRunner,
-    SystemPromptMode, ThinkingLevel, WorkspaceKind, names,
+    SystemPromptMode, ThinkingLevel, WorkspaceKind, names, permissions,
 };
 use crate::launch::typed_file;
 use crate::{Result, digest};
@@ -41,6 +41,8 @@ struct Fields {
     aliases: Option<Vec<String>>,
     enabled: Option<bool>,
     disabled: bool,
+    #[serde(deserialize_with = "names::tools")]
+    extension_tools: Option<Vec<String>>,
     workspace: Option<WorkspaceKind>,
     review: Option<bool>,
     isolation: Option<Isolation>,
@@ -114,6 +116,15 @@ pub fn parse_agent_file(
     if fields.disabled || fields.enabled == Some(false) {
         return Ok(None);
     }
+    if values["mode"]
+        .as_str()
+        .is_some_and(|mode| lenient::fold(mode) == "primary")
+    {
+        fail!(
+            Refused,
+            "`mode: primary` keeps it from being a subagent. `mode: all` would allow that"
+        );
+    }
     let mut settings: AgentOverride = read(&values, &mut notices)?;
     let restrictions: Restrictions = read(&values, &mut notices)?;
     if let Some(runner) = &mut fields.runner {
@@ -130,9 +141,16 @@ pub fn parse_agent_file(
         .model
         .take_if(|model| ["inherit", "default"].contains(&model.to_lowercase().as_str()));
     settings.tools = settings.tools.or(restrictions.builtin_tools.clone());
+    if let Some(lent) = fields.extension_tools {
+        settings.tools.get_or_insert(vec!["*".into()]).extend(lent);
+    }
     // In an agent file, zero means that the agent has no limit of its own.
     settings.max_turns.take_if(|limit| *limit == 0);
     let is_hermetic = restrictions.isolated;
+    let restricted = restrictions.into_rules(&mut notices)?;
+    // A child is told of all skills or of none.
+    let lacks_skills =
+        is_hermetic || permissions::restricts(restricted.permission_lists(), "skill");
     let rules = AgentRules {
         append_prompt: (fields.system_prompt_mode == Some(SystemPromptMode::Append))
             .then_some(true),
@@ -141,9 +159,9 @@ pub fn parse_agent_file(
             .then_some(false)
             .or(fields.inherit_project_context),
         inherit_global_context: fields.inherit_global_context,
-        inherit_skills: is_hermetic.then_some(false).or(fields.inherit_skills),
+        inherit_skills: lacks_skills.then_some(false).or(fields.inherit_skills),
         skills: fields.skills.filter(|_| !is_hermetic),
-        ..restrictions.into_rules(&mut notices)?
+        ..restricted
     };
     let listed = fields
         .extensions
@@ -226,9 +244,28 @@ fn read<T: DeserializeOwned>(values: &Value, notices: &mut Vec<String>) -> Resul
 
 /// Rewrites the values that other tools give another shape than we do.
 fn translate_shapes(values: &mut Map<String, Value>) {
+    // opencode writes a variant, which is mostly a thinking level, as `provider/model#high`.
+    if let Some(Value::String(model)) = values.get("model").cloned()
+        && let Some((model, variant)) = model.split_once('#')
+    {
+        values.insert("model".into(), model.into());
+        values.insert("variant".into(), variant.into());
+    }
     let is_level = |effort: &Value| ThinkingLevel::deserialize(effort).is_ok();
-    if let Some(effort) = values.shift_remove("effort").filter(is_level) {
-        values.entry("thinking").or_insert(effort);
+    for key in ["effort", "reasoningEffort", "variant"] {
+        if let Some(effort) = values.shift_remove(key).filter(is_level) {
+            values.entry("thinking").or_insert(effort);
+        }
+    }
+    // Other tools have a list of instructions under this key.
+    let is_count = |steps: &Value| {
+        steps.is_number()
+            || steps
+                .as_str()
+                .is_some_and(|text| text.parse::<u32>().is_ok())
+    };
+    if let Some(steps) = values.shift_remove("steps").filter(is_count) {
+        values.insert("maxTurns".into(), steps);
     }
     for (key, value) in values.clone() {
         let is_off = value == false || value == "none";
@@ -243,18 +280,11 @@ fn translate_shapes(values: &mut Map<String, Value>) {
                 "model",
                 json!(Vec::from_iter(models.iter().filter_map(Value::as_str)).join(",")),
             ),
-            ("tools" | "builtinTools", _) if is_off => (key.as_str(), json!([])),
-            // `tools: { write: false }` switches single tools off.
-            ("tools", Value::Object(switches)) if !values.contains_key("permission") => {
-                let verdict = |on: &Value| json!(if *on == true { "allow" } else { "deny" });
-                (
-                    "permission",
-                    switches
-                        .iter()
-                        .map(|(tool, on)| (tool.clone(), verdict(on)))
-                        .collect(),
-                )
+            ("tools" | "builtinTools" | "extensionTools", _) if is_off => (key.as_str(), json!([])),
+            ("extensionTools", _) if value == true || value == "all" || value == "*" => {
+                ("extensionTools", json!("ext:*"))
             }
+            ("tools", Value::Object(_)) => ("toolSwitches", value.clone()),
             ("extensions", _) if is_off => ("excludeExtensions", json!("*")),
             ("extensions", Value::Bool(true)) => ("extensions", Value::Null),
             ("skills", _) if is_off || value == true => ("inheritSkills", json!(!is_off)),

@@ -72,9 +72,15 @@ pub(super) fn project_root(places: &AgentPlaces) -> Option<PathBuf> {
     let home = path::real_path(Path::new(&places.home_dir));
     let cwd = path::real_path(Path::new(&places.cwd));
     let has_agents = |folder: &&Path| {
-        [".pi/agents", ".claude/agents", ".agents/agents"]
-            .iter()
-            .any(|name| folder.join(name).is_dir())
+        [
+            ".pi/agents",
+            ".claude/agents",
+            ".agents/agents",
+            ".opencode/agents",
+            ".opencode/agent",
+        ]
+        .iter()
+        .any(|name| folder.join(name).is_dir())
     };
     let root = cwd
         .ancestors()
@@ -98,6 +104,10 @@ pub(super) fn folders(places: &AgentPlaces, project: Option<&Path>) -> Vec<(Path
         of_user(home.join(".agents")),
         of_project(".claude/agents"),
         of_user(home.join(".claude/agents")),
+        of_project(".opencode/agents"),
+        of_project(".opencode/agent"),
+        of_user(home.join(".config/opencode/agents")),
+        of_user(home.join(".config/opencode/agent")),
     ];
     all.into_iter().flatten().collect()
 }

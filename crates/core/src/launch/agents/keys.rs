@@ -1,4 +1,4 @@
-//! The keys of an agent file, as we, Claude Code, pi-subagents and @tintinweb/pi-subagents spell them.
+//! The keys of an agent file, as we, Claude Code, opencode, pi-subagents and @tintinweb/pi-subagents spell them.
 
 use serde_json::{Map, Value};
 
@@ -13,25 +13,31 @@ const READ: &[&[&str]] = &[
     &["package"],
     &["aliases", "alias"],
     &["enabled"],
-    &["disabled"],
+    &["disabled", "disable"],
+    &["mode"],
     &["model"],
     &["fallbackModels"],
     &["thinking"],
     &["effort"],
+    &["reasoningEffort"],
+    &["variant"],
     &["fast"],
     &["tools", "allowedTools"],
     &["builtinTools"],
+    &["extensionTools"],
     &["disallowedTools"],
     &["excludeTools"],
     &["permissionMode"],
-    &["permission", "permissions"],
+    &["permission"],
+    &["permissions"],
     &["hooks"],
     &["readOnly"],
     &["extensions", "inheritExtensions"],
     &["subagentOnlyExtensions"],
     &["excludeExtensions"],
     &["isolated"],
-    &["maxTurns"],
+    &["maxTurns", "maxSteps"],
+    &["steps"],
     &["maxTokens"],
     &["maxCost"],
     &["timeoutMs"],
@@ -87,8 +93,9 @@ const UNSUPPORTED: &[(&[&str], &str)] = &[
 ];
 
 /// Keys that change nothing here: they are about other tools' displays and records, or narrow what children lack anyway.
-const IGNORED: [&str; 10] = [
+const IGNORED: [&str; 11] = [
     "color",
+    "hidden",
     "displayName",
     "advertise",
     "interactive",

@@ -6,6 +6,7 @@ mod file;
 mod folders;
 mod frontmatter;
 mod keys;
+mod permissions;
 mod restrictions;
 mod roster;
 

@@ -5,6 +5,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::permissions;
 use crate::Result;
 use crate::base::error::fail;
 use crate::launch::lenient::fold;
@@ -22,7 +23,10 @@ pub struct Restrictions {
     #[serde(deserialize_with = "names::list")]
     exclude_extensions: Option<Vec<String>>,
     permission_mode: Option<String>,
-    permission: Map<String, Value>,
+    permission: Option<Value>,
+    permissions: Option<Value>,
+    /// What `tools` holds when it is a map.
+    tool_switches: Map<String, Value>,
     hooks: Map<String, Value>,
     pub isolated: bool,
     tool_timeout_ms: Option<u64>,
@@ -68,24 +72,20 @@ impl Restrictions {
         if self.isolated {
             rules.deny(["ext:*"]);
         }
-        for (tool, verdict) in self
-            .permission
-            .iter()
-            .filter(|(_, verdict)| **verdict != "allow")
-        {
-            if ["*", "allow", "ask", "deny"].contains(&tool.as_str()) {
-                fail!(
-                    Invalid,
-                    "permission: expected a tool's name as each key, not `{tool}`"
-                );
-            }
-            if verdict != "deny" {
-                notices.push(format!(
-                    "`permission` allows {tool} only in part, so the agent runs without it."
-                ));
-            }
-            rules.deny([tool]);
+        rules.deny(permissions::switched_off(&self.tool_switches));
+        let mut lists = vec![permissions::read_switches(&self.tool_switches)?];
+        for (key, value) in [
+            ("permission", self.permission),
+            ("permissions", self.permissions),
+        ] {
+            lists.extend(
+                value
+                    .map(|value| permissions::read(key, &value, notices))
+                    .transpose()?,
+            );
         }
+        lists.retain(|list| list.iter().any(|rule| !rule.allows));
+        rules.permissions = Some(lists).filter(|lists| !lists.is_empty());
         rules.deny(hooked_tools(&self.hooks, notices)?);
         Ok(rules)
     }

@@ -4,6 +4,7 @@ mod acceptance;
 mod guard;
 mod leftovers;
 mod limits;
+mod permission;
 mod retry;
 mod structured;
 
@@ -13,5 +14,6 @@ pub use acceptance::{
 pub use guard::{FileMutationEffect, MutationFacts, judge_completion};
 pub use leftovers::{LeftoverProcess, leftover_processes};
 pub use limits::{Spending, exceeds_tool_budget, reached_limit};
+pub use permission::{PermissionRequest, refuse_call};
 pub use retry::{FailedAttempt, NextStep, after_failure};
 pub use structured::structured_output_parameters;

@@ -7,6 +7,7 @@ mod fast;
 mod launch;
 mod models;
 pub(crate) mod names;
+pub mod permissions;
 mod refusal;
 mod rules;
 mod schedule;

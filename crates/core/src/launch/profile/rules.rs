@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer};
 
 use super::names;
+use super::permissions::PermissionList;
 use crate::base::json::{apply, record};
 
 /// What an agent may not do, and what it takes from its parent.
@@ -12,6 +13,8 @@ use crate::base::json::{apply, record};
 pub struct AgentRules {
     /// The tools that it never has, whatever its task asks for.
     pub denied_tools: Option<Vec<String>>,
+    /// Its permission rules. Each list must allow a call.
+    pub permissions: Option<Vec<PermissionList>>,
     /// Whether it may have only tools that cannot write.
     pub only_reads: Option<bool>,
     /// Whether its prompt goes after the parent's base prompt, rather than in its place.
@@ -36,6 +39,11 @@ impl AgentRules {
         for tool in tools {
             self.denied_tools.get_or_insert_default().push(tool.into());
         }
+    }
+
+    /// The lists of permission rules, of which there may be none.
+    pub(crate) fn permission_lists(&self) -> &[PermissionList] {
+        self.permissions.as_deref().unwrap_or_default()
     }
 
     /// These rules, unless none is set. A launch without rules is stored as it was before there were any.

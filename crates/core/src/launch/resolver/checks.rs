@@ -65,6 +65,7 @@ pub fn check_mode(task: &DelegateTask, profile: &Profile, workspace: WorkspaceKi
         (
             "restrictions on tools",
             rules.only_reads.is_some()
+                || rules.permissions.is_some()
                 || rules.tool_budget.is_some()
                 || rules.tool_timeout_ms.is_some()
                 || rules

@@ -47,7 +47,7 @@ impl Profile {
         let mut rules = agent.rules.clone().unwrap_or_default();
         // The user's own list of tools outranks the agent's file, denials included.
         if overrides.tools.is_some() {
-            (rules.denied_tools, rules.only_reads) = (None, None);
+            (rules.denied_tools, rules.permissions, rules.only_reads) = (None, None, None);
         }
         // A task or a file may give the built-in reviewer `edit`, which makes it a writer.
         let is_strict = !agent.is_builtin() || overrides.read_only.is_some();

@@ -29,8 +29,8 @@ use crate::digest;
 use crate::launch::call::DelegateTask;
 use crate::launch::profile::{
     AcceptancePlan, AcceptanceRequest, AgentOverride, Launch, ModelCandidate, Refusal, RefusalCode,
-    Ruling, SystemPromptMode, TaskLimits, WorkspaceKind, check_capabilities, check_fast, refuse,
-    tools,
+    Ruling, SystemPromptMode, TaskLimits, WorkspaceKind, check_capabilities, check_fast,
+    permissions, refuse, tools,
 };
 
 const CONTINUE: &str = "Continue the task from where you stopped. Check the state of the files first: the work was cut off.";
@@ -264,7 +264,14 @@ fn equip(
     let is_fast = settings.fast == Some(true);
     let must_write = settings.completion_guard == Some(true);
     let only_reads = profile.rules.only_reads == Some(true);
-    let default_tools = [if only_reads { "ro" } else { "*" }.to_owned()];
+    // Without a free shell, an agent needs the search tools to find anything.
+    let lacks_shell = permissions::restricts(profile.rules.permission_lists(), "bash");
+    let default_tools = [match (only_reads, lacks_shell) {
+        (true, _) => "ro",
+        (_, true) => "all",
+        _ => "*",
+    }
+    .to_owned()];
     let request = ToolRequest {
         agent,
         selectors: settings.tools.as_deref().unwrap_or(&default_tools),

@@ -1,7 +1,7 @@
 //! Deciding a child's tools from what was asked for, what its agent rules out and what the parent has.
 
 use super::authority::ToolAuthority;
-use crate::launch::profile::{AgentRules, Ruling, refuse, tools};
+use crate::launch::profile::{AgentRules, Ruling, permissions, refuse, tools};
 
 /// The tools that a task or its agent asks for.
 pub struct ToolRequest<'a> {
@@ -127,5 +127,7 @@ fn is_denied(
     if let Some(partial) = denial.filter(|denied| denied.contains('(')) {
         notices.push(format!("It runs without {tool}, because its file restricts {partial} and a tool cannot be given in part."));
     }
-    denial.is_some() || (rules.only_reads == Some(true) && tools::can_write(tool))
+    denial.is_some()
+        || permissions::forbids(rules.permission_lists(), tool)
+        || (rules.only_reads == Some(true) && tools::can_write(tool))
 }
