@@ -7,6 +7,7 @@ mod combined;
 mod commit;
 pub(crate) mod diff;
 mod disown;
+mod doubt;
 pub(crate) mod held;
 mod later;
 mod outcome;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Direction, RestoreAction, RestoreStep};
+use super::{Direction, RestoreAction, RestoreStep, doubt};
 use crate::base::path::{RepoPath, some_of, sorted_names, word};
 use crate::change::plan::Planner;
-use crate::change::{Diff, FileVersion};
+use crate::change::{Diff, FileVersion, Hunk};
 use crate::receipt::records::{StoredReceipt, Undone};
 use crate::receipt::steps::FolderStep;
 use crate::worktree::scan_paths;
@@ -18,6 +18,8 @@ pub struct Selection<'a> {
     pub files: BTreeSet<RepoPath>,
     /// Those that are left as they are.
     pub skipped: Vec<RestoreStep>,
+    /// The ambiguous files of which only these certain lines are taken.
+    pub certain_lines: BTreeMap<RepoPath, Vec<Hunk>>,
     /// Where the receipt's root is, from the root of the plan.
     prefix: RepoPath,
 }
@@ -29,16 +31,13 @@ impl<'a> Selection<'a> {
             stored,
             files: BTreeSet::new(),
             skipped: Vec::new(),
+            certain_lines: BTreeMap::new(),
             prefix: RepoPath::between(root, Path::new(&stored.receipt.root)).unwrap_or_default(),
         };
         for (path, is_confirmed) in candidates {
             match is_confirmed {
                 true => _ = selection.files.insert(path),
-                false => selection.skip(
-                    &path,
-                    true,
-                    "ambiguous: someone else may have made this change".into(),
-                ),
+                false => selection.skip(&path, true, doubt::reason(false)),
             }
         }
         selection
@@ -58,6 +57,21 @@ impl<'a> Selection<'a> {
             reason: Some(reason),
             command: self.command(path).filter(|_| ambiguous),
         });
+    }
+
+    /// Takes the certain `lines` of an ambiguous file. The rest is named as skipped, if there `is_a_question` about it.
+    pub fn take_certain(&mut self, path: RepoPath, lines: Vec<Hunk>, is_a_question: bool) {
+        if is_a_question {
+            self.skip(&path, true, doubt::reason(true));
+        }
+        self.files.insert(path.clone());
+        self.certain_lines.insert(path, lines);
+    }
+
+    /// Whether what is taken at `path` may be someone else's change.
+    pub fn is_in_doubt(&self, path: &RepoPath) -> bool {
+        let edit = self.stored.edits.get(path);
+        edit.is_some_and(|edit| edit.step.ambiguous) && !self.certain_lines.contains_key(path)
     }
 
     /// The command that was running when the file at `path` changed in a way that is in doubt.

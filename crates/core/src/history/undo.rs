@@ -6,13 +6,15 @@ use std::path::Path;
 use super::held::Holding;
 use super::partial::{self, Taking};
 use super::selection::Selection;
-use super::{Direction, RestoreAction, RestorePlan, RestoreRequest, later, outcome};
+use super::{Direction, RestoreAction, RestorePlan, RestoreRequest, doubt, later, outcome};
 use crate::Result;
 use crate::base::error::fail;
 use crate::base::json;
 use crate::base::path::{RepoPath, sorted_names};
 use crate::change::plan::Planner;
 use crate::change::{ChangeSet, Diff, FileVersion, OnConflict};
+use crate::log::contents::Contents;
+use crate::receipt::ReceiptLimits;
 use crate::receipt::records::{Records, StoredReceipt, Undone};
 use crate::receipt::steps::Step;
 use crate::receipt::writers::Turn;
@@ -54,11 +56,13 @@ pub fn restore(
         true => partial::renames(&stored, &blobs),
         false => BTreeMap::new(),
     };
-    let selection = select(&stored, request, &undone, &renames)?;
+    let contents = Contents::new(agent_dir, ReceiptLimits::default());
+    let selection = select(&stored, request, &undone, &renames, &contents)?;
 
     let (mut notes, mut takings) = (BTreeMap::new(), BTreeMap::new());
     for path in &selection.files {
         let chosen = (request.hunks.as_ref()).and_then(|hunks| hunks.get(&path.to_string()));
+        let chosen = chosen.or(selection.certain_lines.get(path));
         let file = (path, renames.get(path));
         let taking = partial::take((&stored, &undone), file, chosen, *direction, &blobs)
             .map_err(|error| error.about(path))?;
@@ -93,10 +97,7 @@ pub fn restore(
         selection.files.contains(path) || step.action != RestoreAction::Unchanged
     });
     for (path, step) in &mut steps {
-        step.ambiguous = stored
-            .edits
-            .get(path)
-            .is_some_and(|edit| edit.step.ambiguous);
+        step.ambiguous = selection.is_in_doubt(path);
         step.reason = step.reason.take().or(notes.remove(path).flatten());
         if step.action == RestoreAction::Conflict && on_conflict != OnConflict::Stop {
             (step.action, step.ambiguous) = (RestoreAction::Skip, false);
@@ -106,7 +107,7 @@ pub fn restore(
     if !is_preview {
         for (path, taking) in &takings {
             let done = plan.files[*path].diff;
-            mark(&mut undone, &stored, path, done, *direction, taking);
+            mark(&mut undone, &selection, path, done, *direction, taking);
         }
         let mut marks = match &holding {
             Some(holding) => holding.records(&plan, &undone, &mut notices)?,
@@ -146,6 +147,7 @@ fn select<'a>(
     request: &RestoreRequest,
     undone: &Undone,
     renames: &BTreeMap<RepoPath, RepoPath>,
+    contents: &Contents,
 ) -> Result<Selection<'a>> {
     let receipt = &stored.receipt;
     let own: BTreeSet<&str> = receipt.own_files().map(|file| file.path.as_str()).collect();
@@ -186,15 +188,34 @@ fn select<'a>(
         .edits
         .iter()
         .filter(|(path, _)| asked.contains(path.to_string().as_str()));
+    let mut parts = Vec::new();
     let candidates = edits.filter_map(|(path, edit)| {
         let is_confirmed = !edit.step.ambiguous
             || request.ambiguous == Some(true)
             || confirmed.contains(&path.to_string());
         // An ambiguous file that is undone already, or that an undo left alone, is nothing to ask about.
         let is_settled = !undone.files.is_empty() && undone.files.contains_key(path) == is_undo;
+        if !is_confirmed
+            && !has_hunks(&path.to_string())
+            && let Some(lines) = doubt::certain_lines(stored, path, contents)
+        {
+            let is_rest_undone = undone.files.contains_key(path)
+                || (undone.partly.get(path).into_iter().flatten())
+                    .any(|line| !lines.contains(line));
+            let is_a_question = if is_undo {
+                !undone.files.contains_key(path)
+            } else {
+                is_rest_undone
+            };
+            parts.push((path.clone(), lines, is_a_question));
+            return None;
+        }
         (is_confirmed || !is_settled).then(|| (path.clone(), is_confirmed))
     });
     let mut selection = Selection::new(stored, Path::new(&receipt.root), candidates.collect());
+    for (path, lines, is_a_question) in parts {
+        selection.take_certain(path, lines, is_a_question);
+    }
     if is_undo {
         let kept = Vec::from_iter(
             staying
@@ -212,7 +233,7 @@ fn select<'a>(
 /// was really taken back counts as undone: on another branch, the change may never have been there.
 fn mark(
     undone: &mut Undone,
-    stored: &StoredReceipt,
+    selection: &Selection,
     path: &RepoPath,
     done: Diff<FileVersion>,
     direction: Direction,
@@ -236,8 +257,12 @@ fn mark(
     }
     // A later rewind must find this change in its place among those of the tasks.
     if has_changed {
-        let mut steps = stored.steps_in_effect(path, undone);
-        steps.push(Step::certain(outcome::order_now(), done.map(Into::into)));
+        let mut steps = selection.stored.steps_in_effect(path, undone);
+        steps.push(Step {
+            // A user who redoes a change in doubt may be getting their own lines back.
+            ambiguous: direction == Direction::Redo && selection.is_in_doubt(path),
+            ..Step::certain(outcome::order_now(), done.map(Into::into))
+        });
         undone.steps.insert(path.clone(), steps);
     }
     undone.files.remove(path);

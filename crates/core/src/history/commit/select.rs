@@ -11,8 +11,9 @@ use crate::base::path::RepoPath;
 use crate::change::hunks::Texts;
 use crate::change::{Diff, FileVersion, Hunk, hunks};
 use crate::history::combined::{Combined, CreditedStep};
-use crate::history::{RestoreAction, RestoreStep};
+use crate::history::{RestoreAction, RestoreStep, doubt};
 use crate::log::contents::Contents;
+use crate::receipt::steps::FileStep;
 
 #[derive(Default)]
 pub struct Chosen {
@@ -43,23 +44,31 @@ impl Chosen {
             };
             // A change that is surely the work of one of these tasks is not in doubt.
             let is_among = |id: &String| combined.receipts().any(|receipt| receipt.id == *id);
-            let is_ambiguous = steps.iter().any(|(step, _)| {
+            let is_in_doubt = |step: &FileStep| {
                 step.ambiguous && (step.suspects.is_empty() || !step.suspects.iter().all(is_among))
-            });
+            };
+            let hunks = request.hunks.as_ref().and_then(|hunks| hunks.get(name));
             let is_confirmed = request
                 .confirmed
                 .iter()
                 .flatten()
                 .any(|other| other == name);
-            if is_ambiguous && request.ambiguous != Some(true) && !is_confirmed {
-                let why = "ambiguous: someone else may have made this change";
-                let in_doubt = steps.iter().rfind(|(step, _)| step.ambiguous);
-                let left = chosen.leave(path, RestoreAction::Skip, why);
-                (left.ambiguous, left.command) =
-                    (true, in_doubt.and_then(|(step, _)| step.command.clone()));
-                continue;
+            let plain = steps.iter().map(|(step, _)| step);
+            if let Some(in_doubt) = plain.clone().rfind(|step| is_in_doubt(step))
+                && request.ambiguous != Some(true)
+                && !is_confirmed
+            {
+                let has_certain_part = hunks.is_none()
+                    && doubt::without(plain.clone(), is_in_doubt, contents).is_some();
+                let left = chosen.leave(path, RestoreAction::Skip, doubt::reason(has_certain_part));
+                (left.ambiguous, left.command) = (true, in_doubt.command.clone());
+                if !has_certain_part {
+                    continue;
+                }
+                let certain = plain.zip(diffs).filter(|(step, _)| !is_in_doubt(step));
+                diffs = certain.map(|(_, diff)| diff).collect();
             }
-            if let Some(hunks) = request.hunks.as_ref().and_then(|hunks| hunks.get(name)) {
+            if let Some(hunks) = hunks {
                 let part = select_hunks(combined, path, hunks, contents);
                 diffs = vec![part.map_err(|error| error.about(path))?];
             }
