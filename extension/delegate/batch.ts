@@ -146,6 +146,7 @@ export class Batch {
       scoped: launch.writes !== undefined,
       root: result.receipt?.root ?? launch.cwd,
       outOfScope: result.receipt?.outOfScope ?? [],
+      ambiguous: (result.receipt?.files ?? []).flatMap((file) => (file.attribution === "ambiguous" ? file.path : [])),
     }));
     return batchOverlapWarning(writes, this.isWorkflow) ?? undefined;
   }

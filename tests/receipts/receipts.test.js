@@ -331,3 +331,22 @@ test("while delegate.json cannot be read, no transcript is deleted, proposals ar
   await pi.again();
   await until(() => !existsSync(old.sessionFile));
 });
+
+test("a file that is saved by hand during two scoped tasks' commands is not called their stray write", async (t) => {
+  const pi = await startPi(t, { cwd: repository({ "mine.txt": "a\n" }) });
+  const signals = scratch();
+  const task = (id) => ({
+    id,
+    writes: [`${id}/**`],
+    prompt: pi.model.script(id, bash(`sh ${signals}/wait ${id}`), "done"),
+  });
+  write(signals, { wait: `cd ${signals}; touch $1; until [ -e saved ]; do sleep 0.05; done` });
+  const call = pi.delegate({ tasks: [task("one"), task("two")] });
+  await until(() => ["one", "two"].every((id) => existsSync(join(signals, id))));
+  write(pi.cwd, { "mine.txt": "by hand\n" });
+  write(signals, { saved: "" });
+  const { text, details } = await call;
+  assert.match(text, /task one \(inline\) ran a command while files outside its write scope changed.*: mine\.txt/);
+  assert.doesNotMatch(text, /wrote outside/);
+  assert.equal(details.overlapWarning, undefined);
+});

@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash};
 use std::path::Path;
 
+use itertools::Itertools;
+
 use hashbrown::hash_table::{Entry, HashTable};
 use rustc_hash::FxBuildHasher;
 
@@ -95,6 +97,8 @@ pub struct TaskWrites {
     pub root: String,
     /// The files that it changed outside its write scope.
     pub out_of_scope: Vec<String>,
+    /// The files that someone else may have changed, from `root` too.
+    pub ambiguous: Vec<String>,
 }
 
 /// The warning about files that two tasks of a batch wrote without a known order, if there are any.
@@ -119,18 +123,28 @@ pub fn batch_warning(tasks: &[TaskWrites], is_workflow: bool) -> Option<String> 
         files: &task.files,
         ordered_in: None,
     });
-    let strays: BTreeSet<_> = tasks
-        .iter()
-        .flat_map(|task| {
-            task.out_of_scope
+    let all_of = |list: fn(&TaskWrites) -> &[String]| {
+        let paths = tasks.iter().flat_map(|task| {
+            list(task)
                 .iter()
                 .map(|file| Path::new(&task.root).join(file))
-        })
-        .collect();
+        });
+        paths.counts()
+    };
+    let (strays, in_doubt) = (
+        all_of(|task| &task.out_of_scope),
+        all_of(|task| &task.ambiguous),
+    );
+    // One edit by hand is a stray in doubt on the receipt of every task that was running, and no collision.
+    let writers = tasks.iter().flat_map(|task| &task.files).counts();
+    let collides = |file: &&String| {
+        let path = Path::new(file);
+        strays.contains_key(path) && in_doubt.get(path) != writers.get(file)
+    };
     found.extend(
         overlaps(&Vec::from_iter(scoped))
             .into_iter()
-            .filter(|file| strays.contains(Path::new(file))),
+            .filter(collides),
     );
     warning(&Vec::from_iter(found.into_iter().cloned()))
 }

@@ -178,11 +178,23 @@ fn warnings(
     let lacks_room = |net: &&NetChange| {
         net.is_own() && net.obstacle() == Some(Obstacle::NotKept(Missing::NoRoom))
     };
+    let is_proven_stray = |net: &&NetChange| {
+        (net.events.iter()).any(|event| event.by.is_out_of_scope && event.by.is_by_one_of_them)
+    };
+    let proven = sorted_names(changes.iter().filter(is_proven_stray).map(|net| net.path));
+    let mut suspected = stored.receipt.out_of_scope.clone();
+    let is_proven = BTreeSet::from_iter(&proven);
+    suspected.retain(|path| !is_proven.contains(path));
     let all = [
         (
             NoticeKind::OutOfScope,
             "wrote outside its write scope",
-            stored.receipt.out_of_scope.clone(),
+            proven,
+        ),
+        (
+            NoticeKind::OutOfScope,
+            "ran a command while files outside its write scope changed, which may be someone else's work",
+            suspected,
         ),
         (
             NoticeKind::SweptIntoCommit,
