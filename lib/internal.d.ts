@@ -262,6 +262,8 @@ export type TaskWrites = {
   root: string;
   /** The files that it changed outside its write scope. */
   outOfScope: Array<string>;
+  /** The files that someone else may have changed, from `root` too. */
+  ambiguous: Array<string>;
 };
 
 /** What is stored of a ticket, or of a blocking call while it runs. */
