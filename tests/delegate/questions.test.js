@@ -96,7 +96,7 @@ test("a question reaches the parent, blocked, waiting or idle, and steer answers
   assert.match((await paused.delivered()).content, /the user answered "yes".*HEARD The user answers: yes/s);
 
   // Nobody answers. The wait is longer than each of the child's limits, and counts against none.
-  const limitMs = 4000;
+  const limitMs = 10_000;
   pi.configure({ questionTimeoutMs: limitMs + 200, stallTimeoutMs: limitMs, workflow: { timeoutMs: limitMs } });
   const limited = agentFile("asker", `tools: ask_parent\ntoolTimeoutMs: ${limitMs}\ntimeoutMs: ${limitMs}`);
   write(pi.agentDir, { "agents/asker.md": limited });

@@ -135,16 +135,15 @@ pub fn batch_warning(tasks: &[TaskWrites], is_workflow: bool) -> Option<String> 
         all_of(|task| &task.out_of_scope),
         all_of(|task| &task.ambiguous),
     );
+    let scoped_overlaps = overlaps(&Vec::from_iter(scoped)).into_iter();
+    found.extend(scoped_overlaps.filter(|file| strays.contains_key(Path::new(file))));
+
     // One edit by hand is a stray in doubt on the receipt of every task that was running, and no collision.
     let writers = tasks.iter().flat_map(|task| &task.files).counts();
-    let collides = |file: &&String| {
-        let path = Path::new(file);
-        strays.contains_key(path) && in_doubt.get(path) != writers.get(file)
-    };
-    found.extend(
-        overlaps(&Vec::from_iter(scoped))
-            .into_iter()
-            .filter(collides),
-    );
+    found.retain(|file| {
+        [&strays, &in_doubt]
+            .iter()
+            .any(|counts| counts.get(Path::new(file)) != writers.get(file))
+    });
     warning(&Vec::from_iter(found.into_iter().cloned()))
 }
