@@ -7,10 +7,10 @@ import { launch, readySpare, startWithSubagents } from "../tests/support/subagen
 import { withCleanup } from "./in-pi.js";
 import { median, ms, table, times } from "./measure.js";
 
-const RIVALS = { ours: [SUBAGENTS, OURS], theirs: [SUBAGENTS] };
+export const RIVALS = { ours: [SUBAGENTS, OURS], theirs: [SUBAGENTS] };
 const ROUNDS = 7;
 /** pi-subagents loads the rest of itself a second after Pi starts, which is before a person's first launch. */
-const SETTLE_MS = 1500;
+export const SETTLE_MS = 1500;
 
 /** @typedef {Record<string, number>} Figures Milliseconds, by the name of their row. */
 

@@ -2,6 +2,8 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { DropIn } from "./install.ts";
+import { resolveObstacle } from "./runner-imports.ts";
+import { memoryObstacle } from "./runner-memory.ts";
 import type { Spares } from "./spare/spares.ts";
 import { FUNCTIONS, type Swapper } from "./swapper.ts";
 import type { Shortcut, Tally } from "./tally.ts";
@@ -42,16 +44,20 @@ function functionLines(swapper: Swapper) {
 }
 
 function shortcutLines(tally: Tally, spares?: Spares) {
-  const state = (shortcut: Shortcut) => {
-    const note = tally.latestNote(shortcut);
+  const describe = (note?: { obstacle?: string }) => {
     if (!note) return "no launch has needed it";
     return note.obstacle ? `not in use (${note.obstacle})` : "in use";
   };
+  const state = (shortcut: Shortcut) => describe(tally.latestNote(shortcut));
+  // Each runner with our preload notes the compile cache. It has Pi's environment, which alone decides these shortcuts.
+  const inRunners = (obstacle?: string) => describe(tally.latestNote("compileCache") && { obstacle });
   return [
     "Launch shortcuts:",
     `  One SDK in the foreground: ${state("hostSdk")}`,
     `  Compile cache in runners: ${state("compileCache")}`,
     `  Pi's bundle in runners: ${state("piBundle")}`,
+    `  Quick resolving in runners: ${inRunners(resolveObstacle())}`,
+    `  Less memory in runners: ${inRunners(memoryObstacle())}`,
     ...(spares ? [`  Spare runner: ${spares.describe()}`] : []),
   ];
 }

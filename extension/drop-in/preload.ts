@@ -1,9 +1,10 @@
 // Runs first in pi-subagents' background runner: through `--import`, or `--extension` in a compiled Pi.
 
-import { takeShortcuts } from "./runner-shortcuts.ts";
+import { prepareRunner, takeShortcuts } from "./runner-shortcuts.ts";
 import { Tally } from "./tally.ts";
 
 const tally = new Tally(new URL(import.meta.url).searchParams.get("tally") ?? undefined);
+prepareRunner();
 
 try {
   const [addon, { installDropIn }] = await Promise.all([import("../../lib/internal.js"), import("./install.ts")]);

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { addMemorySettings, memoryObstacle } from "./runner-memory.ts";
 import type { Tally } from "./tally.ts";
 
 /** What `child_process.spawn` makes of its arguments. */
@@ -23,11 +24,8 @@ export const RUNNER = /[\\/]runs[\\/]background[\\/](subagent-runner(-bootstrap)
 /** A spare has this where a runner has the path of its launch's config. */
 export const SPARE_FLAG = "--spare";
 
-/**
- * Adds our preload to a runner's command line, if it can take one.
- * @param args The command line, program first. Changed in place.
- */
-export function addPreload(args: string[], tally: Tally) {
+/** Adds our preload and memory settings to a runner's `spawn`, in place, if it can take them. */
+export function adaptSpawn({ args, envPairs }: SpawnOptions, tally: Tally) {
   const runner = args.findIndex((arg) => RUNNER.test(arg));
   const preload = new URL("./preload.ts", import.meta.url);
   // Our package may have been removed since Pi started.
@@ -39,5 +37,7 @@ export function addPreload(args: string[], tally: Tally) {
   } else if (args[1] === "--import" || runner === 1) {
     preload.searchParams.set("tally", tally.runnersFile());
     args.splice(runner === 1 ? 1 : 3, 0, "--import", preload.href);
+    // Only a runner with the preload gets the settings, because the preload keeps them from the child's commands.
+    if (!memoryObstacle(envPairs)) addMemorySettings(args, envPairs);
   }
 }

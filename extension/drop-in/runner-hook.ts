@@ -2,7 +2,7 @@
 // hands the launch to a spare.
 
 import { ChildProcess } from "node:child_process";
-import { addPreload, RUNNER, SPARE_FLAG, type SpawnOptions } from "./runner-command.ts";
+import { adaptSpawn, RUNNER, SPARE_FLAG, type SpawnOptions } from "./runner-command.ts";
 import type { Spares } from "./spare/spares.ts";
 import type { Swapper } from "./swapper.ts";
 
@@ -14,7 +14,7 @@ export function hookRunner(swapper: Swapper, spares?: () => Spares) {
     try {
       if (options.args.some((arg) => RUNNER.test(arg) && swapper.meets(arg))) {
         if (options.args.at(-1) !== SPARE_FLAG && spares?.().handOver(options, this)) return 0;
-        addPreload(options.args, swapper.tally);
+        adaptSpawn(options, swapper.tally);
       }
     } catch {
       // The runner starts as pi-subagents meant it to.

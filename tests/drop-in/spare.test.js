@@ -3,9 +3,10 @@ import { ChildProcess } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { needsRunner } from "../../extension/drop-in/spare/calls.ts";
 import { Spare } from "../../extension/drop-in/spare/spare.ts";
-import { OURS, SUBAGENTS } from "../support/home.js";
-import { bash, gate, hang } from "../support/model.js";
+import { agentFile, OURS, SUBAGENTS } from "../support/home.js";
+import { bash, gate, hang, textOf } from "../support/model.js";
 import { until } from "../support/pi.js";
 import { read, repository, scratch, sh, write } from "../support/repo.js";
 import { copyOfSubagents, launch, readySpare, startWithSubagents } from "../support/subagents.js";
@@ -47,7 +48,8 @@ for (const version of [22, 24]) {
     const node = process.env[`TEST_NODE_${version}`];
     assert.ok(node, "run this through `npm test`, which fetches both Nodes");
     const pi = await start(t, { node, env: preloading(WRITES_LOGS) });
-    await pi.call("bash", { command: "true" });
+    await pi.call("subagent", { action: "status" });
+    await launch(pi, { background: false });
     assert.equal(await spareLine(pi), "none is waiting; served 0 of 0 launches");
 
     await assertLogs((await runIn(pi, "true")).asyncDir);
@@ -67,6 +69,79 @@ for (const version of [22, 24]) {
     await assertLogs(details.asyncDir);
   });
 }
+
+test("a call needs a runner by its arguments, its agent's file and pi-subagents' settings", async () => {
+  const cwd = write(scratch(), {
+    "near.js": 'runs.run("a", {"async":false})',
+    "far.js": "runs.run('a', { async: true })",
+  });
+  const agents = {
+    "agents/plain.md": agentFile("plain", "", "async: false"),
+    "agents/near.md": agentFile("near", "async: false"),
+    "agents/far.md": agentFile("far", "async: true").replaceAll("\n", "\r\n"),
+    "agents/boxed.md": agentFile("boxed", "launcher: box"),
+  };
+  const settings = ["broken", '{"asyncByDefault":false}', '{"forceTopLevelAsync":true}'];
+  const homes = settings.map((text) => write(scratch(), { ...agents, "extensions/subagent/config.json": text }));
+  for (const [call, ...expected] of [
+    [{ agent: "plain" }, true, false, true],
+    [{ agent: "from-a-package", cwd: "." }, true, false, true],
+    [{ agent: "plain", async: true }, true, true, true],
+    [{ agent: "plain", async: false }, false, false, true],
+    [{ agent: "plain", async: true, cwd: "elsewhere" }, false, false, false],
+    [{ agent: "near" }, false, false, true],
+    [{ agent: "near", async: true }, true, true, true],
+    [{ agent: "far" }, true, true, true],
+    [{ agent: "boxed", async: true }, false, false, false],
+    [{ workflow: true, async: false }, true, false, true],
+    [{ workflow: true, reply: "runs.run('a', { async: false })" }, false, false, true],
+    [{ workflow: "./near.js", async: true }, false, false, true],
+    [{ workflow: "./far.js" }, true, true, true],
+    [{ workflow: "/dev/zero" }, true, false, true],
+    [{ action: "list" }, false, false, false],
+    [{ action: "get", agent: "far" }, false, false, false],
+    [{ action: "resume", id: "a" }, true, true, true],
+  ]) {
+    const answers = await Promise.all(
+      homes.map((agentDir) => needsRunner({ args: call, reply: call.reply ?? "" }, cwd, agentDir)),
+    );
+    assert.deepEqual(answers, expected, JSON.stringify(call));
+  }
+});
+
+/** In Pi, the delay before the next spare runs out only at `/elapse`. */
+const HELD_DELAY = `export default (pi) => {
+  const real = setTimeout;
+  let elapse;
+  globalThis.setTimeout = (run, ...rest) => {
+    if (!new Error().stack.includes("planReplacement")) return real(run, ...rest);
+    elapse = run;
+    return real(() => {});
+  };
+  pi.registerCommand("elapse", { handler: async () => elapse() });
+};`;
+
+test("the next spare waits until one runner of a fan-out is left, and a killed runner harms no other", async (t) => {
+  const pi = await start(t, { files: { "extensions/delay.js": HELD_DELAY } });
+  const pids = scratch();
+  const gates = { a: gate(hang), b: gate("Done.") };
+  const children = Object.entries(gates).map(([key, held]) => {
+    return { key, agent: "hand", task: pi.model.script(key, bash(`echo $PPID > ${pids}/${key}`), held) };
+  });
+  const script = `return (await runs.all(${JSON.stringify(children)})).map(({ ok }) => ok).join()`;
+  const call = pi.call("subagent", { workflow: join(write(scratch(), { "w.js": script }), "w.js"), async: false });
+  await Promise.all([gates.a.reached, gates.b.reached]);
+  await pi.command("/elapse");
+  assert.match(await spareLine(pi), /^none is waiting; served 1 of 2 launches/);
+
+  process.kill(Number(read(pids, "a")), "SIGKILL");
+  await readySpare(pi);
+  gates.b.open();
+  await call;
+  // The first results are those of the calls by which the workflow asks to launch its children.
+  const { result } = await pi.event(({ type, toolName }) => type === "tool_execution_end" && toolName === "subagent");
+  assert.match(textOf(result), /false,true/);
+});
 
 /** An extension that runs the next `/before <code>` after the spare was started, and just before the launch. */
 const BEFORE_LAUNCH = `export default (pi) => {
@@ -165,7 +240,7 @@ test("a spare exits after five idle minutes", async (t) => {
       return real(run, ms, ...rest);
     };`;
   const pi = await start(t, { env: preloading(clock) });
-  await pi.call("subagent", { action: "status" });
+  await pi.call("subagent", { action: "resume", id: "unknown", message: "Go on." });
   const spare = await readySpare(pi);
   // SIGALRM alone would end any process, so first check that the timer's stand-in catches it.
   assert.ok(Number(`0x${read(`/proc/${spare}/status`).match(/SigCgt:\s*\w*(\w{4})$/m)[1]}`) & (1 << 13));
@@ -177,9 +252,10 @@ test("a spare exits after five idle minutes", async (t) => {
 test("PI_NATIVE_SUBAGENTS_SPARE=off starts no spare, and keeps the other shortcuts", async (t) => {
   const pi = await start(t, { env: { PI_NATIVE_SUBAGENTS_SPARE: "off" } });
   const { output } = await runIn(pi, `ps -o args= --ppid ${pi.process.pid} -ww`);
-  assert.match(output, /subagent-runner-bootstrap\.js \S+\.json\n/);
+  assert.match(output, /--max-semi-space-size=1 .*subagent-runner-bootstrap\.js \S+\.json\n/);
   assert.doesNotMatch(output, /--spare/);
   const doctor = await pi.command("/delegate doctor");
   assert.match(doctor, /Compile cache in runners: in use\n {2}Pi's bundle in runners: in use\n/);
+  assert.match(doctor, /resolving in runners: in use\n {2}Less memory in runners: in use\n/);
   assert.match(doctor, /Spare runner: not in use \(turned off by PI_NATIVE_SUBAGENTS_SPARE=off\)/);
 });

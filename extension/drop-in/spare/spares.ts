@@ -6,6 +6,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import type { SpawnOptions } from "../runner-command.ts";
 import { turnedOff } from "../switches.ts";
 import { loadedUpstream } from "../upstream.ts";
+import { type Call, needsRunner, watchCalls } from "./calls.ts";
 import { difference, forecast, type Recipe, readSpawn } from "./recipe.ts";
 import { Spare } from "./spare.ts";
 
@@ -16,9 +17,15 @@ export class Spares {
   #spare: Spare | undefined;
   /** The forecast at the latest `subagent` call. */
   #forecast: Recipe | undefined;
-  #replacement: NodeJS.Timeout | undefined;
+  /** Runs from the latest launch until the next spare may start. */
+  #delay: NodeJS.Timeout | undefined;
+  /** The recipe of the latest launch, until a spare has been started with it. */
+  #wanted: Recipe | undefined;
+  /** The latest runners that were launched with no pause between them. */
+  #fanOut: ChildProcess[] = [];
   /** Why a spare could not load. No other is started, because it would fail alike. */
   #failure: string | undefined;
+  #watched = new WeakSet<ExtensionAPI>();
   #launches = 0;
   #served = 0;
   /** Why the latest launch that had no spare had none. */
@@ -35,11 +42,18 @@ export class Spares {
     return this.#failure;
   }
 
-  /** Starts a spare for the launch that the model is about to ask for, unless one is waiting. It never throws. */
-  expectLaunch(pi: ExtensionAPI, ctx: ExtensionContext) {
+  /** Follows the `subagent` call that the model has begun, and the session's later ones, to see which need a spare. */
+  expectLaunch(pi: ExtensionAPI, _ctx: ExtensionContext) {
+    if (this.#watched.has(pi)) return;
+    this.#watched.add(pi);
+    watchCalls(pi, (call, ctx) => this.#expect(call, pi, ctx));
+  }
+
+  /** Starts a spare if the call that the model is making can use one, and none is waiting. It never rejects. */
+  async #expect(call: Call, pi: ExtensionAPI, ctx: ExtensionContext) {
     try {
       const upstream = this.#obstacle ? undefined : loadedUpstream(pi);
-      if (!upstream) return;
+      if (!upstream || !(await needsRunner(call, ctx.cwd))) return;
       const expected = forecast(upstream.root, ctx);
       // A spare made from a real launch is a better guess than the forecast, for as long as Pi has not changed.
       const hasChanged = this.#forecast && difference(this.#forecast, expected);
@@ -59,11 +73,9 @@ export class Spares {
     this.#launches++;
     try {
       const { recipe, launch } = readSpawn(options);
-      clearTimeout(this.#replacement);
       const spare = this.#spare;
       this.#spare = undefined;
-      const delay = REPLACEMENT_DELAY_MS[spare?.isReady ? "afterReadySpare" : "otherwise"];
-      this.#replacement = setTimeout(() => this.#replace(recipe), delay).unref();
+      this.#planReplacement(recipe, child, REPLACEMENT_DELAY_MS[spare?.isReady ? "afterReadySpare" : "otherwise"]);
 
       if (!spare) throw new Error("no spare was waiting");
       const changed = difference(spare.recipe, recipe);
@@ -88,7 +100,23 @@ export class Spares {
     return `${state}; served ${this.#served} of ${this.#launches} launches${miss}`;
   }
 
-  #replace(recipe: Recipe) {
+  #planReplacement(recipe: Recipe, runner: ChildProcess, delayMs: number) {
+    this.#wanted = recipe;
+    this.#fanOut = this.#delay ? [...this.#fanOut, runner] : [runner];
+    runner.once("exit", () => this.#replace());
+    clearTimeout(this.#delay);
+    this.#delay = setTimeout(() => {
+      this.#delay = undefined;
+      this.#replace();
+    }, delayMs).unref();
+  }
+
+  /** Starts the next spare, but not beside a fan-out, which needs the processor and the memory more. */
+  #replace() {
+    const recipe = this.#wanted;
+    const running = this.#fanOut.filter(({ pid, exitCode, signalCode }) => pid && (exitCode ?? signalCode) === null);
+    if (!recipe || this.#delay || running.length > 1) return;
+    this.#wanted = undefined;
     try {
       if (!this.#obstacle && !this.#spare?.isUsable) this.#start(recipe);
     } catch {
