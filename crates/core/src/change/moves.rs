@@ -14,8 +14,8 @@ use crate::store::blobs::Blobs;
 /// As in git, half of a file must stay for it to count as renamed.
 const MIN_SIMILARITY: f64 = 0.5;
 /// Contents are compared only among so many files, of at most this size.
-const MAX_COMPARED_FILES: usize = 100;
-const MAX_COMPARED_BYTES: u64 = 256 << 10;
+pub const MAX_COMPARED_FILES: usize = 100;
+pub const MAX_COMPARED_BYTES: u64 = 256 << 10;
 
 /// The files that left their paths.
 #[derive(Default)]
@@ -144,6 +144,15 @@ pub fn most_like<T>(
         }
     }
     best.map(|(_, file)| file)
+}
+
+/// Whether one text may be an edit of the other. Words tell that of a file with too few lines to compare.
+pub fn share_most_words(old: &[u8], new: &[u8]) -> bool {
+    let [old, new] = [old, new].map(|text| {
+        let words = text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+        words.collect::<BTreeSet<_>>()
+    });
+    similarity(&old, &new) >= MIN_SIMILARITY
 }
 
 /// The share of the larger text that is in both.

@@ -4,6 +4,7 @@ pub mod conversions;
 pub mod index;
 pub mod library;
 pub mod program;
+pub mod reflog;
 pub mod trees;
 
 mod config;

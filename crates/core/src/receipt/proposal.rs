@@ -1,7 +1,7 @@
 //! A proposal as it is stored: `proposals/<id>.json`, with its contents among the store's blobs and
 //! its patch beside it. Clean-up keeps it and those blobs until it is applied or discarded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath};
 use crate::change::patch::{PatchWriter, Patched};
 use crate::change::privacy::{Privacy, Subject};
-use crate::change::{Diff, FileChange, FileVersion};
+use crate::change::{ChangeSet, Diff, FileChange, FileVersion};
 use crate::store::blobs::Blobs;
 use crate::store::files::{self, Lock};
 use crate::store::project::Project;
@@ -44,6 +44,10 @@ pub enum HoldReason {
     EarlierRelease,
     /// It was applied, and that was undone.
     Undone,
+    /// The task left it on another branch, on a detached HEAD, in a stash or in a worktree.
+    LeftAside,
+    /// A verification command did not pass on the merged result.
+    VerificationFailed,
 }
 
 /// One file of a proposal.
@@ -80,6 +84,8 @@ pub struct Proposal {
     pub patch_path: String,
     /// Who the task was.
     pub about: Option<About>,
+    /// How the verification of the merged result failed, with the end of the command's output.
+    pub verification_failure: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -95,6 +101,10 @@ pub struct StoredProposal {
     pub reason: HoldReason,
     pub task: Option<RecordOptions>,
     pub files: BTreeMap<RepoPath, Diff<FileVersion>>,
+    /// Those of the files that git ignored in the workspace.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ignored: BTreeSet<RepoPath>,
+    pub verification_failure: Option<String>,
     /// The task's whole change to each file of which some hunks have been applied.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     whole: BTreeMap<RepoPath, Diff<FileVersion>>,
@@ -139,6 +149,8 @@ impl StoredProposal {
             reason: HoldReason::Interrupted,
             task,
             files: BTreeMap::new(),
+            ignored: BTreeSet::new(),
+            verification_failure: None,
             whole: BTreeMap::new(),
             folders: BTreeMap::new(),
             listed: Vec::new(),
@@ -263,7 +275,7 @@ impl StoredProposal {
         let subject = |(path, diff): (_, &Diff<FileVersion>)| Subject {
             path,
             diff: *diff,
-            is_ignored: false,
+            is_ignored: self.ignored.contains::<RepoPath>(path),
             committed: None,
         };
         let mut subjects = Vec::from_iter(
@@ -281,6 +293,15 @@ impl StoredProposal {
         };
         let patched = writer.write(&subjects, out)?;
         out.flush().map(|()| patched)
+    }
+
+    /// All that applying it would do.
+    pub(crate) fn changes(&self) -> ChangeSet {
+        ChangeSet {
+            files: self.files.clone(),
+            folders: self.folders.clone(),
+            ..ChangeSet::default()
+        }
     }
 
     /// The files whose content the patch shows.
@@ -319,6 +340,7 @@ impl StoredProposal {
             files: self.listed.clone(),
             patch_path: path::text(&Self::file(agent_dir, &self.id, "patch")),
             about: self.task.as_ref().and_then(|task| task.about.clone()),
+            verification_failure: self.verification_failure.clone(),
         }
     }
 }

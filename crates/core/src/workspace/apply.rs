@@ -216,11 +216,7 @@ fn with_places(
 
 /// The part of a proposal that `request` asks for, with the folders around its files.
 fn select(proposal: &StoredProposal, request: &ApplyRequest, blobs: &Blobs) -> Result<ChangeSet> {
-    let mut changes = ChangeSet {
-        files: proposal.files.clone(),
-        folders: proposal.folders.clone(),
-        ..ChangeSet::default()
-    };
+    let mut changes = proposal.changes();
     if request.files.is_none() && request.hunks.is_none() {
         return Ok(changes);
     }

@@ -7,8 +7,10 @@
 //! None of these steps goes through git's filters.
 
 mod apply;
+mod aside;
 mod baseline;
 mod commits;
+mod comparison;
 mod confine;
 mod copy;
 mod create;
@@ -18,14 +20,19 @@ mod kept_objects;
 mod legacy;
 mod links;
 mod listing;
+mod merged;
 mod moves;
+mod named;
+mod own_work;
 mod proposals;
 mod propose;
 mod recover;
 mod relocate;
 mod settings;
 mod settle;
+mod task_commits;
 mod touched;
+mod versions;
 
 pub use crate::change::OnConflict;
 pub use crate::git::program::LOCATION_VARIABLES as GIT_LOCATION_VARIABLES;
@@ -33,7 +40,9 @@ pub use crate::receipt::proposal::{HoldReason, Proposal, ProposalFile};
 pub use apply::{ApplyOutcome, ApplyRequest, IntegrationConflict};
 pub use confine::{BoundaryKind, Confinement, Process, ProcessEvent, Program, available_boundary};
 pub use create::{LeftOut, LeftOutReason, Workspace, WorkspaceOptions, place_in_workspace};
+pub use merged::{MergedTree, merge_proposals};
 pub use proposals::Proposals;
+pub use propose::HeldAside;
 pub use recover::{Rescued, recover};
 pub use settings::WorkspaceSettings;
 pub use settle::{Integration, IntegrationStatus, SettleRequest, Settlement};

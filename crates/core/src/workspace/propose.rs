@@ -1,355 +1,178 @@
-//! Finding what a task changed in its workspace, and storing it as a proposal.
+//! Finding a task's own work in its workspace, and storing it as proposals.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use bstr::ByteSlice;
-use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 
+use super::aside::added_worktrees;
 use super::baseline::Baseline;
-use super::home::{Home, remove_tree};
-use super::links::moved;
-use super::listing::project_files;
+use super::comparison::{Changes, Comparison};
+use super::home::Home;
 use super::moves::moved_out_of_sight;
-use super::touched::Touched;
-use crate::base::error::{IoContext, fail};
-use crate::base::path::{RepoPath, real_path};
-use crate::change::committed::Committed;
-use crate::change::merge::MAX_MERGED_BYTES;
-use crate::change::{Diff, FileVersion};
-use crate::disk::{FileKind, Folder, Spellings, blob_id, read_content};
-use crate::git::program::Git;
-use crate::git::trees::Trees;
-use crate::git::{Repository, library, parse_id};
-use crate::receipt::proposal::{StoredProposal, survey_private_files};
+use super::named::Named;
+use super::own_work::{OwnWork, Sorter, commits_in};
+use crate::base::json::{apply, record};
+use crate::base::path::{RepoPath, sorted_names};
+use crate::receipt::RecordOptions;
+use crate::receipt::proposal::{HoldReason, StoredProposal, survey_private_files};
 use crate::store::blobs::Blobs;
-use crate::store::files;
-use crate::store::transaction::check_path;
-use crate::worktree::TreeState;
-use crate::{Cancel, Code, Result};
+use crate::store::files::{self, Lock};
+use crate::{Code, Result};
 
-/// Compares the workspace with its baseline. Unless no file differs, the proposal is in the store
-/// when this returns.
-pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<StoredProposal> {
-    let tree = home.tree();
-    // Everything below would go through such a link, which may lead to the user's own project.
-    if real_path(&tree) != tree {
-        fail!(
-            Refused,
-            "the task has put a symlink in its workspace's place"
-        );
-    }
-    let touched = home.touched(baseline);
-    let comparison = Comparison {
-        home,
-        baseline,
-        root: Folder::open(&tree).on("open", &tree)?,
-        state: scan_copy(&tree, &touched)?,
-        touched,
-        spellings: Spellings::default(),
-    };
-    let mut proposal = StoredProposal::new(&home.id, &home.source, baseline.task.clone());
-    proposal.files = comparison.files()?;
-    if proposal.files.is_empty() {
-        return Ok(proposal);
-    }
-    survey_private_files(
-        agent_dir,
-        &home.source,
-        &comparison.state,
-        baseline.task.as_ref(),
-    );
-    proposal.folders = comparison.folders(&proposal.files)?;
+/// Work that a task left outside its files. It is held as a proposal of its own, and never applied unasked.
+#[apply(record)]
+pub struct HeldAside {
+    /// The id under which it is held.
+    pub proposal_id: String,
+    /// Where the task left it, as in `on branch fix`.
+    pub place: String,
+    /// From the repository root.
+    pub files: Vec<String>,
+}
 
-    match comparison.store(agent_dir, &proposal) {
+/// All of a task's work.
+pub struct Proposed {
+    /// The work in the workspace's files. Unless there is none, it is in the store.
+    pub main: StoredProposal,
+    /// How many files differ only by git's doing.
+    pub checked_out: usize,
+    /// The work that was left aside, each with where. Only its contents are in the store.
+    aside: Vec<(String, StoredProposal)>,
+    /// Keeps clean-up from those contents.
+    store: Option<Lock>,
+}
+
+/// Compares the workspace with its baseline, and with what git checked out in it.
+pub fn propose(agent_dir: &Path, home: &Home, baseline: &Baseline) -> Result<Proposed> {
+    let copy = Comparison::new(home, baseline)?;
+    let (named, mut work) = (Named::load(home)?, OwnWork::default());
+    work.files = copy.files()?;
+    for (path, original) in &named.files {
+        if !work.files.contains_key(path)
+            && let Some(change) = copy.ignored_file(path, *original)?
+        {
+            work.files.insert(path.clone(), change);
+            work.ignored.insert(path.clone());
+        }
+    }
+    match store(agent_dir, &copy, &named, work.clone()) {
         // If the disk is full, the copies of the dependencies are the first thing that can go.
-        Err(error) if error.code == Code::Io => {
-            baseline.remove_ignored(&tree, &proposal);
-            comparison.store(agent_dir, &proposal)?;
+        Err(error) if error.code == Code::Io && make_room(&copy, &work) => {
+            store(agent_dir, &copy, &named, work)
         }
-        stored => stored?,
+        stored => stored,
     }
-    Ok(proposal)
 }
 
-/// Scans a workspace. The scan is wanted for its ignore rules, so if the task has removed or broken
-/// the git folder, an empty one will do.
-fn scan_copy(tree: &Path, touched: &Touched) -> Result<TreeState> {
-    let cancel = Cancel::default();
-    match touched.scan(tree, &cancel) {
-        Ok(state) if state.root == tree => return Ok(state),
-        Err(error) if error.code == Code::Limit => return Err(error),
-        _ => {}
+/// Removes the ignored files that hold none of `work`. Gives false if it cannot tell which those are.
+fn make_room(copy: &Comparison, work: &OwnWork) -> bool {
+    let mut checkouts = copy.state.checkouts.values();
+    if checkouts.any(|checkout| !added_worktrees(&checkout.repository).is_empty()) {
+        return false;
     }
-    let git = tree.join(".git");
-    if fs::remove_file(&git).is_err() {
-        remove_tree(&git);
-    }
-    library::start();
-    git2::Repository::init(tree)?;
-    touched.scan(tree, &cancel)
+    let mut proposal = StoredProposal::new(&copy.home.id, &copy.home.source, None);
+    proposal.files = work.files.clone();
+    let moved = moved_out_of_sight(copy, work).into_iter();
+    proposal.files.extend(moved);
+    copy.baseline.remove_ignored(&copy.state.root, &proposal);
+    true
 }
 
-struct Comparison<'a> {
-    home: &'a Home,
-    baseline: &'a Baseline,
-    /// The root of the workspace.
-    root: Folder,
-    /// A scan of the touched paths alone.
-    state: TreeState,
-    touched: Touched,
-    spellings: Spellings,
+/// Sorts `work`, which holds every file that differs, and stores what is the task's own.
+fn store(
+    agent_dir: &Path,
+    copy: &Comparison,
+    named: &Named,
+    mut work: OwnWork,
+) -> Result<Proposed> {
+    let (home, task) = (copy.home, &copy.baseline.task);
+    let mut proposed = Proposed::nothing(home, task.clone());
+    let commits = commits_in(copy)?;
+    if work.files.is_empty() && commits.is_empty() {
+        return Ok(proposed);
+    }
+    files::prepare(agent_dir, "receipts")?;
+    let blobs = Blobs::at(agent_dir);
+    survey_private_files(agent_dir, &home.source, &copy.state, task.as_ref());
+    proposed.store = Some(blobs.hold()?);
+    for (prefix, commits) in &commits {
+        Sorter::new(copy, prefix, commits, &blobs).sort(&mut work, named)?;
+    }
+    for (path, change) in moved_out_of_sight(copy, &work) {
+        work.ignored.insert(path.clone());
+        work.files.entry(path).or_insert(change);
+    }
+
+    let proposal_of = |id: &str, files: Changes| {
+        let mut proposal = StoredProposal::new(id, &home.source, task.clone());
+        let ignored = files.keys().filter(|path| work.ignored.contains(*path));
+        proposal.ignored = ignored.cloned().collect();
+        proposal.files = files;
+        proposal
+    };
+    proposed.checked_out = work.checked_out.len();
+    proposed
+        .aside
+        .extend(work.aside.into_iter().map(|(place, files)| {
+            let proposal = proposal_of(&id_of_aside(&home.id, &place), files);
+            (place, proposal)
+        }));
+    if work.files.is_empty() {
+        return Ok(proposed);
+    }
+    let mut folders = copy.folders(&work.files)?;
+    // A folder that came or went with git's files is not the task's work either.
+    let around = |paths: &mut dyn Iterator<Item = &RepoPath>| {
+        BTreeSet::from_iter(paths.flat_map(RepoPath::folders).map(RepoPath::from))
+    };
+    let gits = &around(&mut work.checked_out.iter()) - &around(&mut work.files.keys());
+    folders.retain(|path, _| !gits.contains(path) && !path.is_within(&work.worktrees));
+    for (path, change) in &work.files {
+        copy.store_new(&blobs, path, change.after)?;
+        copy.store_original(&blobs, path, change.before)?;
+    }
+    proposed.main = proposal_of(&home.id, work.files);
+    proposed.main.folders = folders;
+    proposed.main.save(agent_dir)?;
+    Ok(proposed)
 }
 
-impl Comparison<'_> {
-    /// The baseline's files are compared whatever the index and the ignore rules now say of them.
-    fn files(&self) -> Result<BTreeMap<RepoPath, Diff<FileVersion>>> {
-        let present = project_files(&self.state);
-        let unreadable = self.state.unreadable.iter();
-        if let Some((_, found)) = unreadable
-            .into_iter()
-            .find(|(path, _)| !path.is_within(&self.baseline.hidden))
-        {
-            fail!(Io, "{}", found.reason);
+/// The id is always the same, so that work which is proposed again after a kill is not held twice.
+fn id_of_aside(workspace: &str, place: &str) -> String {
+    let digest = Sha256::digest(format!("{workspace} {place}"));
+    let digits = digest.iter().take(8).map(|byte| u32::from(*byte) % 36);
+    digits
+        .filter_map(|digit| char::from_digit(digit, 36))
+        .collect()
+}
+
+impl Proposed {
+    pub fn nothing(home: &Home, task: Option<RecordOptions>) -> Self {
+        Self {
+            main: StoredProposal::new(&home.id, &home.source, task),
+            checked_out: 0,
+            aside: Vec::new(),
+            store: None,
         }
-        let new = present
-            .keys()
-            .filter(|path| !self.baseline.files.contains_key(*path) && check_path(path).is_ok());
-        let known = self.baseline.files.keys();
-        let paths = Vec::from_iter(known.filter(|path| self.touched.holds(path)).chain(new));
-        let compare = |path: &RepoPath| {
-            let is_listed = present.contains_key(path) || self.spellings.is_exact(&self.root, path);
-            let change = self.file(path, is_listed).on("read", path.to_string());
-            Some(change.transpose()?.map(|change| (path.clone(), change)))
-        };
-        let mut changes: BTreeMap<_, _> = paths
-            .into_par_iter()
-            .filter_map(compare)
-            .collect::<Result<_>>()?;
-        self.drop_widened_checkout(&mut changes);
-        self.drop_initialised_submodules(&mut changes);
-        let deleted = changes.iter().filter(|(_, change)| change.after.is_none());
-        let moved = moved_out_of_sight(self.baseline, &self.state, deleted.map(|(path, _)| path));
-        for (path, after) in moved.unwrap_or_default() {
-            changes.entry(path).or_insert(Diff {
-                before: None,
-                after: Some(after),
+    }
+
+    /// Holds the work that was left aside, in the name of the main proposal's task.
+    pub fn hold_aside(&mut self, agent_dir: &Path) -> Result<Vec<HeldAside>> {
+        let _store = self.store.take();
+        let hold = |(place, mut proposal): (String, StoredProposal)| {
+            proposal.task = Some(RecordOptions {
+                label: format!("{}, {place}", self.main.label()),
+                ..self.main.task.clone().unwrap_or_default()
             });
-        }
-        Ok(changes)
-    }
-
-    /// `is_listed` is false where the file system would answer with a file of another spelling.
-    fn file(&self, path: &RepoPath, is_listed: bool) -> std::io::Result<Option<Diff<FileVersion>>> {
-        let (known, holder) = (self.baseline.files.get(path), self.root.holder(path)?);
-        let before = known.map(|known| known.original);
-        let stat = holder
-            .as_ref()
-            .filter(|_| is_listed)
-            .map(|holder| holder.stat(path.name()))
-            .transpose()?
-            .flatten();
-        let Some((holder, stat)) = holder.zip(stat.filter(|stat| stat.kind.has_content())) else {
-            // A sparse pattern that takes a file off the disk does not delete it.
-            let is_deleted = before.is_some() && !self.is_sparse(path);
-            return Ok(is_deleted.then_some(Diff {
-                before,
-                after: None,
-            }));
+            files::prepare(agent_dir, "proposals")?;
+            proposal.hold(agent_dir, HoldReason::LeftAside)?;
+            Ok(HeldAside {
+                files: sorted_names(proposal.files.keys()),
+                proposal_id: proposal.id,
+                place,
+            })
         };
-        let is_from_copy = stat.is_older_than(self.baseline.made_at);
-        let is_untouched = match known {
-            Some(known) => is_from_copy && stat.stamp() == known.stamp,
-            None => self.was_hidden(path, is_from_copy),
-        };
-        if is_untouched {
-            return Ok(None);
-        }
-        let content = read_content(
-            &holder,
-            path.name(),
-            self.baseline.hash(),
-            &Cancel::default(),
-        )?;
-        let mut after = content.map(|content| FileVersion::new(&content.stat, content.id));
-        if let Some(link) = after.as_mut().filter(|after| after.is_symlink()) {
-            if known.is_some_and(|known| known.retargeted == Some(link.id)) {
-                return Ok(None);
-            }
-            link.id = blob_id(self.baseline.hash(), &self.target_at_home(&holder, path)?);
-        }
-        Ok((before != after).then_some(Diff { before, after }))
-    }
-
-    /// Whether the task's sparse checkout leaves out a tracked file.
-    fn is_sparse(&self, path: &RepoPath) -> bool {
-        path.is_within(&self.state.sparse) && !self.state.files.contains_key(path)
-    }
-
-    /// Whether the path is one of the user's ignored ones, even if the task has changed the rules since.
-    fn was_hidden(&self, path: &RepoPath, is_from_copy: bool) -> bool {
-        path.is_within(&self.baseline.hidden)
-            && (is_from_copy || path.under(&self.home.source).symlink_metadata().is_ok())
-    }
-
-    /// Committed files that appeared only because the task widened a sparse checkout are not new.
-    fn drop_widened_checkout(&self, changes: &mut BTreeMap<RepoPath, Diff<FileVersion>>) {
-        let sparse = &self.baseline.sparse;
-        if !sparse.is_empty()
-            && let Ok(repository) = Repository::discover(&self.home.source, &Cancel::default())
-        {
-            let mut trees = Trees::new(&repository.objects);
-            changes.retain(|path, change| {
-                let is_new_there = change.before.is_none() && path.is_within(sparse);
-                let committed =
-                    is_new_there.then(|| trees.find_file(repository.tree(), path.bytes()).ok()?);
-                committed
-                    .flatten()
-                    .is_none_or(|found| Some(found.id) != change.after.map(|after| after.id))
-            });
-        }
-    }
-
-    /// The files of a submodule are not new if the task checked it out at the commit which the project names.
-    /// Git would refuse to check it out for the user in a folder that they had filled.
-    fn drop_initialised_submodules(&self, changes: &mut BTreeMap<RepoPath, Diff<FileVersion>>) {
-        let mut initialised = BTreeSet::new();
-        let at_home = &self.baseline.repositories;
-        for (prefix, checkout) in self
-            .state
-            .checkouts
-            .iter()
-            .filter(|(prefix, _)| !at_home.contains(*prefix))
-        {
-            let outer = &self.state.holder(prefix).prefix;
-            let outer_root = match initialised.contains(outer) {
-                true => outer.under(&self.state.root),
-                false => outer.under(&self.home.source),
-            };
-            let name = [b"HEAD:", prefix.below(outer).unwrap_or_default()].concat();
-            let named = Git::at(&outer_root)
-                .args(["rev-parse", "--verify"])
-                .args([name.to_os_str_lossy()])
-                .run(&Cancel::default())
-                .and_then(parse_id);
-            let repository = &checkout.repository;
-            if !repository
-                .head
-                .is_some_and(|head| named.is_ok_and(|id| id == head.commit))
-            {
-                continue;
-            }
-            initialised.insert(prefix);
-            let mut trees = Trees::new(&repository.objects);
-            changes.retain(|path, change| {
-                let inside = path.below(prefix).filter(|_| change.before.is_none());
-                let committed =
-                    inside.and_then(|inside| trees.find_file(repository.tree(), inside).ok()?);
-                committed.is_none_or(|found| Some(found.id) != change.after.map(|after| after.id))
-            });
-        }
-    }
-
-    /// The target of a symlink, with the project's root in place of the workspace's.
-    fn target_at_home(&self, holder: &Folder, path: &RepoPath) -> std::io::Result<Vec<u8>> {
-        let target = holder.read_link(path.name())?.unwrap_or_default();
-        let at_home = moved(&target.to_path_lossy(), &self.state.root, &self.home.source);
-        Ok(at_home.map_or(target, |place| place.into_os_string().into_encoded_bytes()))
-    }
-
-    fn folders(
-        &self,
-        files: &BTreeMap<RepoPath, Diff<FileVersion>>,
-    ) -> Result<BTreeMap<RepoPath, Diff<u32>>> {
-        let unignored = self
-            .state
-            .folders
-            .iter()
-            .filter(|(_, folder)| !folder.is_ignored);
-        let paths: BTreeSet<&RepoPath> = self
-            .baseline
-            .folders
-            .keys()
-            .filter(|path| self.touched.holds(path))
-            .chain(unignored.map(|(path, _)| path))
-            .collect();
-        let mut changes = BTreeMap::new();
-        for path in paths.into_iter().filter(|path| check_path(path).is_ok()) {
-            let stat = self.root.stat_below(path).on("stat", path.to_string())?;
-            let change = Diff {
-                before: self.baseline.folders.get(path).copied(),
-                after: stat
-                    .filter(|stat| stat.kind == FileKind::Folder)
-                    .filter(|_| {
-                        self.state.folders.contains_key(path)
-                            || self.spellings.is_exact(&self.root, path)
-                    })
-                    .map(|stat| stat.mode),
-            };
-            // A new folder with only ignored files in it, such as a cache, stays behind with them.
-            let is_wanted = || {
-                files.range(path.descendants()).next().is_some()
-                    || (!path.is_within(&self.baseline.hidden)
-                        && files::entries(&path.under(&self.state.root)).is_empty())
-            };
-            if change.before != change.after && (change.before.is_some() || is_wanted()) {
-                changes.insert(path.clone(), change);
-            }
-        }
-        Ok(changes)
-    }
-
-    /// Puts the proposal and both sides of its files in the store.
-    fn store(&self, agent_dir: &Path, proposal: &StoredProposal) -> Result<()> {
-        files::prepare(agent_dir, "receipts")?;
-        let blobs = Blobs::at(agent_dir);
-        let _store = blobs.hold()?;
-        let committed = [&self.state.root, &self.home.source].map(|root| Committed::under(root));
-        for (path, change) in &proposal.files {
-            if let Some(after) = change.after {
-                self.store_new(&blobs, path, after)?;
-            }
-            // Without its old content a file can still be applied, but not merged.
-            if let Some(before) = change.before
-                && let Some(bytes) = self.original(path, before, &committed)
-            {
-                blobs.put(before.id, &bytes, u64::MAX)?;
-            }
-        }
-        proposal.save(agent_dir)
-    }
-
-    fn store_new(&self, blobs: &Blobs, path: &RepoPath, version: FileVersion) -> Result<()> {
-        let is_stored = match self.root.holder(path).on("open", path.to_string())? {
-            Some(holder) if version.is_symlink() => {
-                let target = self
-                    .target_at_home(&holder, path)
-                    .on("read", path.to_string())?;
-                blob_id(version.id.kind(), &target) == version.id
-                    && blobs.put(version.id, &target, u64::MAX)?
-            }
-            Some(holder) => blobs.put_file(version.id, &holder, path.name())?,
-            None => false,
-        };
-        if !is_stored {
-            fail!(Conflict, "{path} is still being written in the workspace");
-        }
-        Ok(())
-    }
-
-    /// The bytes that a file began with: kept with the workspace, or else in one of the `committed` places.
-    fn original(
-        &self,
-        path: &RepoPath,
-        version: FileVersion,
-        committed: &[Committed],
-    ) -> Option<Vec<u8>> {
-        let kept = fs::read(self.home.originals().join(version.id.to_string())).ok();
-        let read = |committed: &Committed| committed.read(path, version.id, MAX_MERGED_BYTES);
-        let bytes = kept.or_else(|| committed.iter().find_map(read));
-        // Git need not store the empty blob of a file that is only intended to be added.
-        Some(bytes.unwrap_or_default())
-            .filter(|bytes| blob_id(version.id.kind(), bytes) == version.id)
+        self.aside.drain(..).map(hold).collect()
     }
 }

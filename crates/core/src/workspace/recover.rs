@@ -89,15 +89,24 @@ fn rescue(agent_dir: &Path, home: &Home) -> Result<Option<Rescued>> {
         Ok(_) if !home.tree().exists() => return Ok(None),
         loaded => loaded?,
     };
-    let mut proposal = propose(agent_dir, home, &baseline)?;
-    let has_work = !proposal.files.is_empty();
-    if has_work {
-        proposal.hold(agent_dir, HoldReason::Interrupted)?;
+    let mut proposed = propose(agent_dir, home, &baseline)?;
+    let (aside, label) = (proposed.hold_aside(agent_dir)?, proposed.main.label());
+    let mut held = Vec::from_iter(aside.into_iter().map(|work| {
+        (
+            format!("What {label} left {}", work.place),
+            work.proposal_id,
+        )
+    }));
+    if !proposed.main.files.is_empty() {
+        proposed.main.hold(agent_dir, HoldReason::Interrupted)?;
+        held.insert(0, (format!("The work of {label}"), proposed.main.id));
     }
     home.remove_baseline();
-    let (label, id) = (proposal.label(), &proposal.id);
-    Ok(has_work.then(|| Rescued {
-        message: format!("The work of {label} is held as proposal {id}."),
+    let sentences = held
+        .iter()
+        .map(|(work, id)| format!("{work} is held as proposal {id}."));
+    Ok(held.first().map(|(_, id)| Rescued {
+        message: Vec::from_iter(sentences).join(" "),
         proposal_id: Some(id.clone()),
     }))
 }

@@ -1,7 +1,7 @@
 //! The end of an isolated task: its proposal is applied, held or thrown away.
 
 use super::apply::{Apply, ApplyRequest};
-use super::propose::propose;
+use super::propose::{HeldAside, Proposed, propose};
 use super::{IntegrationConflict, Workspace, commits};
 use crate::base::json::{apply, kebab_choice, record, snake_choice};
 use crate::base::path::{self, RepoPath, sorted_names};
@@ -39,18 +39,24 @@ pub struct SettleRequest {
     pub receipt: Option<bool>,
     /// The id of the receipt that the task got in its workspace. The receipt of the apply takes its place.
     pub replaces: Option<String>,
+    /// Whether the result of applying has passed its verification commands.
+    pub verified: Option<bool>,
+    /// How that verification failed. With this, `apply` holds the changes.
+    pub verification_failure: Option<String>,
 }
 
-/// What became of a proposal. The last three are failures. They and `held` keep the proposal.
+/// What became of a proposal. The last four are failures. They and `held` keep the proposal.
 #[apply(snake_choice)]
 #[allow(missing_docs)]
 pub enum IntegrationStatus {
+    AppliedVerified,
     AppliedUnverified,
     NoChanges,
     Held,
     Discarded,
     Retained,
     Conflict,
+    VerificationFailed,
     ApplyFailed,
 }
 
@@ -64,6 +70,10 @@ pub struct Integration {
     pub conflicts: Vec<IntegrationConflict>,
     /// The id under which the proposal is held.
     pub proposal_id: Option<String>,
+    /// The work that the task left outside its files. If that is all of its work, `proposalId` names the first.
+    pub held_aside: Option<Vec<HeldAside>>,
+    /// How many files are not proposed, because only git changed them, as in a checkout or a pull.
+    pub checked_out_files: Option<u64>,
     /// The start of the patch of the files that clash.
     pub rejected_patch: Option<String>,
     /// A commit in the user's repository, on no branch, with the proposed files as the task found them.
@@ -86,6 +96,8 @@ impl From<Settlement> for SettleRequest {
             task: None,
             receipt: None,
             replaces: None,
+            verified: None,
+            verification_failure: None,
         }
     }
 }
@@ -97,23 +109,22 @@ impl Workspace {
             Integration::new(IntegrationStatus::Discarded),
             request.settlement,
         );
-        let mut proposal = match self.proposal() {
+        let proposal = match self.gather(&request, &mut integration) {
             Ok(proposal) => proposal,
-            Err(_) if settlement == Settlement::Discard => {
-                StoredProposal::new(&self.home.id, self.source(), None)
-            }
+            Err(_) if settlement == Settlement::Discard => Proposed::nothing(&self.home, None).main,
             Err(error) => {
                 self.report_unstored(&error, &mut integration);
                 return integration;
             }
         };
-        proposal.task = request.task.clone().or(proposal.task);
-        let about = proposal.task.iter_mut().flat_map(|task| &mut task.about);
-        about.for_each(About::shorten);
         integration.proposed_files = sorted_names(proposal.files.keys());
 
         let held = match settlement {
             Settlement::Discard => None,
+            _ if proposal.files.is_empty() && integration.held_aside.is_some() => {
+                self.report_only_aside(settlement, &mut integration);
+                None
+            }
             Settlement::Failed if proposal.files.is_empty() => None,
             _ if proposal.files.is_empty() => {
                 integration.status = IntegrationStatus::NoChanges;
@@ -122,12 +133,19 @@ impl Workspace {
             Settlement::Review => Some((HoldReason::Review, String::new())),
             Settlement::Retain => Some((HoldReason::Cancelled, "the batch ended first".into())),
             Settlement::Failed => Some((HoldReason::Failed, "the task failed".into())),
+            Settlement::Apply if proposal.verification_failure.is_some() => Some((
+                HoldReason::VerificationFailed,
+                "the merged result did not pass verification".into(),
+            )),
             Settlement::Apply => {
                 let task = request.task.filter(|_| request.receipt == Some(true));
                 let plan = Apply::plan(&self.agent_dir, &proposal, &ApplyRequest::default());
                 match plan.and_then(|plan| plan.commit(&self.agent_dir, task)) {
                     Ok((outcome, _)) if outcome.conflicts.is_empty() => {
-                        integration.status = IntegrationStatus::AppliedUnverified;
+                        integration.status = match request.verified {
+                            Some(true) => IntegrationStatus::AppliedVerified,
+                            _ => IntegrationStatus::AppliedUnverified,
+                        };
                         integration.applied_files = outcome.applied_files;
                         integration.record = outcome.record.map(|record| {
                             Receipts::new(&self.agent_dir)
@@ -162,7 +180,41 @@ impl Workspace {
         integration
     }
 
-    fn proposal(&self) -> Result<StoredProposal> {
+    /// Holds the work that the task left aside, and gives the proposal of its files.
+    fn gather(
+        &self,
+        request: &SettleRequest,
+        integration: &mut Integration,
+    ) -> Result<StoredProposal> {
+        let mut proposed = self.proposed()?;
+        let main = &mut proposed.main;
+        main.task = request.task.clone().or(main.task.take());
+        let about = main.task.iter_mut().flat_map(|task| &mut task.about);
+        about.for_each(About::shorten);
+        main.verification_failure = request.verification_failure.clone();
+        integration.checked_out_files =
+            Some(proposed.checked_out as u64).filter(|count| *count > 0);
+        if request.settlement != Settlement::Discard {
+            let held = proposed.hold_aside(&self.agent_dir)?;
+            integration.held_aside = Some(held).filter(|held| !held.is_empty());
+        }
+        Ok(proposed.main)
+    }
+
+    fn report_only_aside(&self, settlement: Settlement, integration: &mut Integration) {
+        integration.status = match settlement {
+            Settlement::Failed | Settlement::Retain => IntegrationStatus::Retained,
+            _ => IntegrationStatus::Held,
+        };
+        if let Some(first) = integration.held_aside.iter().flatten().next() {
+            let patch = StoredProposal::file(&self.agent_dir, &first.proposal_id, "patch");
+            integration.patch_path = Some(path::text(&patch));
+            integration.proposal_id = Some(first.proposal_id.clone());
+            integration.proposed_files = first.files.clone();
+        }
+    }
+
+    pub(super) fn proposed(&self) -> Result<Proposed> {
         let scratch = || Code::Refused.error("a scratch workspace has no proposal");
         propose(
             &self.agent_dir,
@@ -196,6 +248,7 @@ impl Workspace {
         integration.status = match reason {
             HoldReason::Review => IntegrationStatus::Held,
             HoldReason::Conflict => IntegrationStatus::Conflict,
+            HoldReason::VerificationFailed => IntegrationStatus::VerificationFailed,
             HoldReason::ApplyFailed => IntegrationStatus::ApplyFailed,
             _ => IntegrationStatus::Retained,
         };
@@ -255,6 +308,8 @@ impl Integration {
             applied_files: Vec::new(),
             conflicts: Vec::new(),
             proposal_id: None,
+            held_aside: None,
+            checked_out_files: None,
             rejected_patch: None,
             baseline_ref: None,
             proposal_ref: None,

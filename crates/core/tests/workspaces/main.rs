@@ -7,6 +7,7 @@ mod git;
 mod lifetime;
 mod linked;
 mod no_loss;
+mod own_work;
 mod renamed;
 mod round_trip;
 #[path = "../support/mod.rs"]
@@ -19,7 +20,8 @@ use subagents_core::history::History;
 use subagents_core::receipt::{ReceiptLimits, Receipts, RecordOptions};
 use subagents_core::workspace::{
     ApplyOutcome, ApplyRequest, Integration, IntegrationStatus as Status, LeftOutReason,
-    OnConflict, Proposals, Settlement, Workspace, WorkspaceOptions, WorkspaceSettings, recover,
+    OnConflict, Proposals, Settlement, Workspace, WorkspaceOptions, WorkspaceSettings,
+    merge_proposals, recover,
 };
 use support::{Repo, picture};
 

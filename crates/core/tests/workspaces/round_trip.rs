@@ -14,6 +14,9 @@ proptest! {
         during in prop::collection::vec(action(), 1..8),
         converts in any::<bool>(),
     ) {
+        // What git checks out or puts away is not proposed, so those commands run only before the task.
+        let moves_files = |action: &String| ["stash", "checkout -q b", "merge", "HEAD~"].iter().any(|word| action.contains(word));
+        let during = Vec::from_iter(during.into_iter().filter(|action| !moves_files(action)).chain([":".into()]));
         // The user's stash is out of a workspace's reach.
         let set_up = format!("git config core.autocrlf {converts}; {}; git stash clear", [&before[..], &[":".into()]].concat().join("; "));
         let (in_place, isolated) = (Repo::new(), Repo::new());

@@ -16,6 +16,7 @@ use crate::OrLog;
 use crate::base::path::{RepoPath, innermost};
 use crate::change::merge::merge;
 use crate::change::{Diff, read_stored};
+use crate::git::reflog::{self, StepKind};
 use crate::git::trees::{Differences, Stored, Trees};
 use crate::git::{Objects, parse_id};
 use crate::log::observed::{Location, ObservedChange, ObservedVersion, same};
@@ -34,16 +35,6 @@ pub enum Expectation {
     OnlyMoves,
     /// Only the reflog can tell.
     Anything,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum StepKind {
-    /// HEAD moved to a commit that was written just then.
-    Commit,
-    /// HEAD moved to an existing commit, and the files followed.
-    Checkout,
-    /// HEAD moved, and the files may have stayed as they were.
-    Reset,
 }
 
 /// One line of a reflog.
@@ -70,15 +61,7 @@ impl Step {
         let mut ids = ids.fields().map(|id| parse_id(id).ok());
         let (from, to) = (ids.next()??, ids.next()??);
         let message = message.trim_ascii_end().to_str_lossy();
-        let action = message.split(':').next()?;
-        let kind = match action.split(' ').next()? {
-            _ if action == "commit (merge)" => StepKind::Checkout,
-            "commit" | "cherry-pick" | "revert" | "am" => StepKind::Commit,
-            "checkout" | "pull" | "merge" | "rebase" => StepKind::Checkout,
-            _ => StepKind::Reset,
-        };
-        let names = message.strip_prefix("checkout: moving from ");
-        let names = names.and_then(|names| names.split_once(" to "));
+        let (kind, names) = (StepKind::of(&message), reflog::checkout_names(&message));
         Some(Self {
             from: (!from.is_null()).then_some(from),
             to,
