@@ -12,6 +12,8 @@ export interface IsolatedWorkspace {
   readonly source: string;
   /** What the copy lacks. */
   get leftOut(): Array<LeftOut>;
+  /** Call it before a tool writes `file` in the copy. That file is then proposed even if git ignores it. */
+  noteWrite(file: string): Promise<undefined>;
   /**
    * Applies the task's changes whole, holds them or discards them, and ends the workspace. A request
    * can also name the task, so that its apply has a receipt. A bad argument changes nothing.
@@ -961,6 +963,16 @@ export type HeadMove = {
   back: Array<string>;
 };
 
+/** Work that a task left outside its files. It is held as a proposal of its own, and never applied unasked. */
+export type HeldAside = {
+  /** The id under which it is held. */
+  proposalId: string;
+  /** Where the task left it, as in `on branch fix`. */
+  place: string;
+  /** From the repository root. */
+  files: Array<string>;
+};
+
 /** One receipt in the history. */
 export type HistoryEntry = {
   /** The receipt. That of a running task is dated at its start, and has no patch yet. */
@@ -1002,7 +1014,16 @@ export type HistoryQuery = {
 
 /** Why a proposal has not been applied. */
 export type HoldReason =
-  "review" | "failed" | "cancelled" | "interrupted" | "conflict" | "apply-failed" | "earlier-release" | "undone";
+  | "review"
+  | "failed"
+  | "cancelled"
+  | "interrupted"
+  | "conflict"
+  | "apply-failed"
+  | "earlier-release"
+  | "undone"
+  | "left-aside"
+  | "verification-failed";
 
 /** A run of a file's old lines, and the new lines that replace it. Lines count from zero. */
 export type Hunk = { oldStart: number; oldLines: number; newStart: number; newLines: number };
@@ -1015,8 +1036,14 @@ export type Integration = {
   conflicts: Array<IntegrationConflict>;
   /** The id under which the proposal is held. */
   proposalId?: string;
+  /** The work that the task left outside its files. If that is all of its work, `proposalId` names the first. */
+  heldAside?: Array<HeldAside>;
+  /** How many files are not proposed, because only git changed them, as in a checkout or a pull. */
+  checkedOutFiles?: number;
   /** The start of the patch of the files that clash. */
   rejectedPatch?: string;
+  /** How the verification of the merged result failed, with the end of the command's output. */
+  verificationFailure?: string;
   /** A commit in the user's repository, on no branch, with the proposed files as the task found them. */
   baselineRef?: string;
   /** Its child, with those files as the task left them. */
@@ -1040,9 +1067,17 @@ export type IntegrationConflict = {
   canMark?: boolean;
 };
 
-/** What became of a proposal. The last three are failures. They and `held` keep the proposal. */
+/** What became of a proposal. The last four are failures. They and `held` keep the proposal. */
 export type IntegrationStatus =
-  "applied_unverified" | "no_changes" | "held" | "discarded" | "retained" | "conflict" | "apply_failed";
+  | "applied_verified"
+  | "applied_unverified"
+  | "no_changes"
+  | "held"
+  | "discarded"
+  | "retained"
+  | "conflict"
+  | "verification_failed"
+  | "apply_failed";
 
 /** A run whose Pi died. */
 export type InterruptedRun = {
@@ -1388,6 +1423,8 @@ export type Proposal = {
   patchPath: string;
   /** Who the task was. */
   about?: ReceiptAbout;
+  /** How the verification of the merged result failed, with the end of the command's output. */
+  verificationFailure?: string;
 };
 
 /** One file of a proposal. */
@@ -1824,6 +1861,10 @@ export type SettleRequest = {
   receipt?: boolean;
   /** The id of the receipt that the task got in its workspace. The receipt of the apply takes its place. */
   replaces?: string;
+  /** Whether the result of applying has passed its verification commands. */
+  verified?: boolean;
+  /** How that verification failed. With this, `apply` holds the changes. */
+  verificationFailure?: string;
 };
 
 /** What to do with a task's changes. */

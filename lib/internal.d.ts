@@ -115,8 +115,18 @@ export declare function leftoverProcesses(sessionId: string): Promise<Array<Left
 /** Finds the project whose agents would load, and whether there is any agent file, without reading one. */
 export declare function locateAgents(places: AgentPlaces): Promise<AgentLocations>;
 
+/** Works out what applying these proposals in turn would give. With `into`, the result is written to that fresh copy. */
+export declare function mergeProposals(
+  agentDir: string,
+  ids: Array<string>,
+  into?: ScratchWorkspace | undefined | null,
+): Promise<MergedTree>;
+
 /** A new id: eight base-36 characters. */
 export declare function newId(): string;
+
+/** Stores a workspace's proposal for `mergeProposals`, and gives the digest of its files, or null if there is nothing to apply. */
+export declare function offerProposal(workspace: IsolatedWorkspace): Promise<string | undefined | null>;
 
 /** Whether a child of `agent` may call `tool`, given the parent's tools and the user's `grantTools`. */
 export declare function parentAllowsTool(

@@ -31,7 +31,8 @@ export async function startAcceptance(execution: Execution): Promise<() => Promi
   };
 }
 
-async function verify(execution: Execution, command: string): Promise<VerifyRun> {
+/** Runs one verification command, if the parent's gates allow it. */
+export async function verify(execution: Execution, command: string): Promise<VerifyRun> {
   const { task, recording, workspace } = execution;
   task.activity.phase = `verifying: ${command}`;
   let output = "";

@@ -29,12 +29,7 @@ export async function runTasks(dispatch: Dispatch, tasks: Task[]): Promise<void>
   );
 
   if (workspaces.size === 0) return;
-  await asHelper(dispatch, helper, async () => {
-    for (const [task, workspace] of workspaces) {
-      await reconcile(dispatch, task, workspace).catch((error) => task.fail(messageOf(error)));
-      await finish(dispatch, task);
-    }
-  });
+  await asHelper(dispatch, helper, () => reconcile(dispatch, workspaces, (task) => finish(dispatch, task)));
 }
 
 /** Does work that is no task's as a participant in the pause: it parks before the work, never within it. */

@@ -46,7 +46,7 @@ export function workspaceBriefing(workspace: Workspace): string {
   const environment = process.env.VIRTUAL_ENV;
   const lines = [
     `You work in ${root}, a copy of the project ${source}. Where a path names the project, use the same path in the copy, and do not write to the project itself.`,
-    "Changes to files that git ignores stay in the copy, and so do commits, branches and stashes. Leave your work in the files on disk.",
+    "Leave your work in the files on disk, committed or not. What you only check out, pull or merge does not count as your work. Work that you leave on another branch, in a stash or in a worktree is not applied. A file that git ignores counts only if you write it with edit or write.",
     leftOut && `The copy lacks: ${leftOut}.`,
     environment?.startsWith(source + sep) &&
       `The Python environment on your PATH runs the project's code. Activate the copy's instead: ${root}${environment.slice(source.length)}.`,

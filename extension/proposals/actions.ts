@@ -11,7 +11,7 @@ import {
 import type { Choice } from "../receipts/ui/diff-view.ts";
 import { inline } from "../receipts/ui/entries.ts";
 import { count } from "../text.ts";
-import { appliedText, conflictLines, names } from "./text.ts";
+import { appliedText, conflictLines, names, verificationWarning } from "./text.ts";
 
 const UNCHANGED = "Nothing was changed.";
 const WAYS_OUT = {
@@ -48,6 +48,7 @@ export async function apply(
   const { id, label } = proposal;
   const { proposals, agentDir, lastGoodConfig } = host;
   const plan = await proposals.preview({ id, files, hunks, onConflict: onConflict ?? "skip" });
+  const warning = verificationWarning(proposal);
   const clashes = `Proposal ${id} conflicts with what has changed since:\n${conflictLines(plan.conflicts)}`;
 
   if (plan.conflicts.length > 0 && !onConflict) {
@@ -71,13 +72,13 @@ export async function apply(
     onConflict = chosen;
   } else if (!yes && plan.appliedFiles.length > 0) {
     const question = `Apply ${hunks ? "the chosen lines in " : ""}${count(plan.appliedFiles.length, "file")} of proposal ${id}, ${inline(label)}?`;
-    const refusal = await confirm(ctx, question, names(plan.appliedFiles));
+    const refusal = await confirm(ctx, question, `${names(plan.appliedFiles)}\n${warning}`.trimEnd());
     if (refusal) return refusal;
   }
 
   const { config } = await loadDelegateConfig(agentDir, lastGoodConfig);
   const outcome = await proposals.apply({ id, files, hunks, onConflict, limits: config.receipts });
-  const report = appliedText(id, outcome);
+  const report = `${appliedText(id, outcome)}\n${warning}`.trimEnd();
   if (outcome.appliedFiles.length > 0) tellModel(host, `The user ran /delegate apply. ${report}`);
   return report;
 }

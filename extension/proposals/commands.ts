@@ -9,7 +9,7 @@ import { diffText } from "../receipts/ui/text.ts";
 import { say } from "../terminal.ts";
 import { count, messageOf } from "../text.ts";
 import { apply, discard, type ProposalHost } from "./actions.ts";
-import { listText, summary } from "./text.ts";
+import { listText, summary, verificationWarning } from "./text.ts";
 import { ListView, type ProposalRequest, ReviewView } from "./views.ts";
 
 export const PROPOSAL_SUBCOMMANDS = {
@@ -49,7 +49,8 @@ export class ProposalCommands {
     }
     if (ctx.mode === "tui") return void (await this.#review(ctx, proposal, files));
     const [, ...diff] = diffText(await this.#host.proposals.diff(proposal.id, files)).split("\n");
-    return [`Proposal ${proposal.id} · ${summary(proposal)}`, ...diff].join("\n");
+    const heading = `Proposal ${proposal.id} · ${summary(proposal)}\n${verificationWarning(proposal, true)}`;
+    return [heading.trimEnd(), ...diff].join("\n");
   }
 
   /** The held proposals, as text. */

@@ -16,6 +16,8 @@ const REASONS: Record<HoldReason, string> = {
   "apply-failed": "apply failed",
   "earlier-release": "from an earlier release",
   undone: "apply undone",
+  "left-aside": "left aside",
+  "verification-failed": "verification failed",
 };
 
 export const names = (paths: string[]) => someOf(paths.map(inline), LISTED);
@@ -25,9 +27,17 @@ export function summary({ label, reason, files }: Proposal): string {
 }
 
 /** The lines below a proposal's summary: when it was made, what was asked, and its files. */
-export function detailLines({ createdAt, about, files }: Proposal): string[] {
+export function detailLines(proposal: Proposal): string[] {
+  const { createdAt, about, files } = proposal;
   const asked = joinFacts(dateTime(createdAt), inline(oneLine(about?.prompt ?? "", 200)));
-  return [asked, names(files.map(({ path }) => path))];
+  return [asked, names(files.map(({ path }) => path)), verificationWarning(proposal)].filter(Boolean);
+}
+
+/** What to know before applying a proposal that a verification held, with the output if `inFull`. Empty for any other. */
+export function verificationWarning({ verificationFailure }: Proposal, inFull = false): string {
+  if (!verificationFailure) return "";
+  const [verdict = "", ...output] = verificationFailure.split("\n").map(inline);
+  return [`${verdict} An apply does not verify it again.`, ...(inFull ? output : [])].join("\n");
 }
 
 export function listText(proposals: Proposal[]): string {

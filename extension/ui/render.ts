@@ -114,16 +114,22 @@ function brief(result: TaskResult | undefined, preview: string, theme: Theme): s
   const ambiguous = result?.receipt?.files.filter(({ attribution }) => attribution === "ambiguous").length;
   const receipt = plain(result?.receiptSummary?.split("\n")[0] ?? "") + (ambiguous ? ` · ${ambiguous} ambiguous` : "");
   const held = heldLine(result);
+  const aside = (result?.integration?.heldAside ?? []).map(
+    ({ proposalId, place, files }) =>
+      `Held, left aside: /delegate apply ${proposalId} · ${count(files.length, "file")} ${plain(place)}`,
+  );
   return [
     said && theme.fg(result?.error ? "error" : "toolOutput", `  ${said}`),
     held ? theme.fg("warning", `  ${held}`) : receipt && theme.fg("accent", `  ${receipt}`),
+    ...aside.map((line) => theme.fg("warning", `  ${line}`)),
   ].filter(Boolean);
 }
 
 /** Empty unless the task's changes are held. The command comes early, where a narrow screen does not cut it. */
 function heldLine(result: TaskResult | undefined): string {
   if (!result?.integration?.proposalId) return "";
-  const { status, proposalId, proposedFiles } = result.integration;
+  const { status, proposalId, proposedFiles, heldAside } = result.integration;
+  if (proposalId === heldAside?.[0]?.proposalId) return "";
   const state = status === "held" ? "Held for review" : "Held, not applied";
   return `${state}: /delegate apply ${proposalId} · ${count(proposedFiles.length, "file")}`;
 }

@@ -65,6 +65,21 @@ test("a killed version 1 workspace becomes a proposal", async () => {
   await assertUsable(place, { id: "killed01", label: "task fix (coder)", reason: "interrupted" });
 });
 
+test("a killed version 2 workspace gives the ignored file that was named, and not what was checked out", async () => {
+  const { root, agentDir, state, install, proposals } = setUp();
+  const home = join(state, "workspaces/killed02");
+  const tree = join(home, "files/tree", basename(root));
+  install("workspace-v2", home);
+  sh(
+    root,
+    "echo '*.local' > .git/info/exclude; git checkout -qb pr; echo pr > clean; git commit -qm pr clean; git checkout -q -",
+  );
+  cpSync(root, tree, { recursive: true });
+  sh(tree, "rm -r .git/logs; git checkout -q pr; echo plan > plan.local");
+  await recoverAfterCrash(agentDir, root);
+  assert.deepEqual((await proposals.apply({ id: "killed02" })).appliedFiles, ["plan.local"]);
+});
+
 test("a proposal that release 0.1.0 kept applies, and its worktree and refs then go", async () => {
   const place = setUp();
   const { root, state, proposals } = place;

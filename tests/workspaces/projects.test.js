@@ -79,13 +79,14 @@ test("a file tool may not write the user's files, by any path, and is told where
       "done",
     );
     const root = outputs[4].trim();
+    if (workspace === "isolated") sh(pi.cwd, "grep -qx x .env; rm .env");
     assert.ok(
       outputs[0].includes(`Use ${root}/a instead`) && outputs[1].includes(`Use ${root}/new instead`),
       outputs[0],
     );
     assert.deepEqual([workTree(pi.cwd), read(outside, "elsewhere")], [before, "x"]);
     assert.deepEqual(warnings, [
-      "WARNING: task 1 (inline) wrote files that git ignores, which never leave a workspace: .env",
+      "WARNING: task 1 (inline) wrote files that git ignores, of which only those that edit or write named can be proposed: .env",
     ]);
   }
 });

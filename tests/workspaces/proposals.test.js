@@ -101,10 +101,14 @@ test("a conflict tells the model what to redo, and offers the user each way out"
   assert.deepEqual([read(pi.cwd, "a.txt"), workspaces(pi)], ["a\nmine\n", []]);
 });
 
-test("a task that stashes the user's uncommitted work raises the alarm, and its command brings the work back", async (t) => {
+test("a task that reverts the user's uncommitted work raises the alarm, and its command brings the work back", async (t) => {
   const pi = await startPi(t);
   sh(pi.cwd, "echo mine >> a.txt; echo notes > notes");
-  const { text } = await pi.play({ workspace: "isolated" }, bash("git stash -uq; echo x >> b.txt"), "done");
+  const { text } = await pi.play(
+    { workspace: "isolated" },
+    bash("git checkout -q .; git clean -fq; echo x >> b.txt"),
+    "done",
+  );
   await pi.command(`${text.match(/LOST WORK: .*(\/receipts undo .*)/)[1]} --yes`);
   assert.equal(sh(pi.cwd, "cat a.txt notes b.txt"), "a\nmine\nnotes\nb\nx\n");
 });

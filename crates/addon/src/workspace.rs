@@ -106,6 +106,13 @@ impl IsolatedWorkspace {
         self.left_out.clone().into()
     }
 
+    /// Call it before a tool writes `file` in the copy. That file is then proposed even if git ignores it.
+    #[napi]
+    pub fn note_write(&self, env: &Env, file: String) -> Result<Promise<()>> {
+        self.copy
+            .lend(env, move |copy| copy.note_write(Path::new(&file)))
+    }
+
     /// Applies the task's changes whole, holds them or discards them, and ends the workspace. A request
     /// can also name the task, so that its apply has a receipt. A bad argument changes nothing.
     #[napi]
@@ -154,6 +161,27 @@ pub fn create_isolated(
             &cancel,
         )?;
         Ok(made.into_iter().map(wrap).collect())
+    })
+}
+
+/// Stores a workspace's proposal for `mergeProposals`, and gives the digest of its files, or null if there is nothing to apply.
+#[napi]
+pub fn offer_proposal(env: &Env, workspace: &IsolatedWorkspace) -> Result<Promise<Option<String>>> {
+    workspace.copy.lend(env, |copy| copy.offer())
+}
+
+/// Works out what applying these proposals in turn would give. With `into`, the result is written to that fresh copy.
+#[napi]
+pub fn merge_proposals(
+    env: &Env,
+    agent_dir: String,
+    ids: Vec<String>,
+    into: Option<&ScratchWorkspace>,
+) -> Result<Promise<Json<workspace::MergedTree>>> {
+    let into = into.map(|copy| copy.root.clone());
+    spawn_promise(env, move || {
+        workspace::merge_proposals(Path::new(&agent_dir), &ids, into.as_deref().map(Path::new))
+            .map(Json::from)
     })
 }
 

@@ -10,7 +10,10 @@ import { type Input, toolPath } from "../../receipts/tool-paths.ts";
 import type { Execution } from "../execution.ts";
 import { refuseEscape } from "../workspace.ts";
 
-/** Why a call may not write its file, if it may not. Rejects if that matters and the file is unknown. */
+/**
+ * Why a call may not write its file, if it may not. Rejects if that matters and the file is unknown.
+ * An isolated workspace is told of each file that may be written.
+ */
 export async function refuseWrite(
   { task, cwd, workspace }: Execution,
   { toolName, input }: ToolCallEvent,
@@ -20,8 +23,11 @@ export async function refuseWrite(
   if (!takesPath || !isRecorded || !(writes || workspace)) return undefined;
   const file = await toolPath(sdk, kind, input as Input, cwd);
   const refusal = workspace && (await refuseEscape(workspace, file));
-  if (refusal || !writes || (await isInWriteScope(cwd, writes, file))) return refusal;
-  return `${(input as Input).path} is outside this task's write scope (${writes.join(", ")}). Leave it alone, and say in your answer what it needs.`;
+  if (refusal) return refusal;
+  if (writes && !(await isInWriteScope(cwd, writes, file)))
+    return `${(input as Input).path} is outside this task's write scope (${writes.join(", ")}). Leave it alone, and say in your answer what it needs.`;
+  if (workspace && "noteWrite" in workspace) await workspace.noteWrite(file);
+  return undefined;
 }
 
 /**

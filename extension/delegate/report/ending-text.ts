@@ -37,6 +37,10 @@ export function endingForUser(state: TicketState): string {
         receiptSummary &&
         `${labelOf(result)}: ${receiptSummary}`,
       id && `The work of ${labelOf(result)} is held as proposal ${id}. To review it: /delegate proposals ${id}`,
+      ...(integration?.heldAside ?? []).map(
+        ({ place, proposalId }) =>
+          proposalId !== id && `What ${labelOf(result)} left ${place} is held too: /delegate proposals ${proposalId}`,
+      ),
       isCutOff && resumeLine(result) && `${labelOf(result)} can be continued where it stopped.`,
     ];
   });

@@ -87,7 +87,7 @@ pub fn workspace(
         NoticeKind::IgnoredInWorkspace,
         inside,
         workspace,
-        "wrote files that git ignores, which never leave a workspace",
+        "wrote files that git ignores, of which only those that edit or write named can be proposed",
     );
     let escaped = warn(
         NoticeKind::LeftWorkspace,

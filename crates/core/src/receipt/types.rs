@@ -233,7 +233,7 @@ pub enum NoticeKind {
     NotKept,
     /// It committed changes that were not its own.
     SweptIntoCommit,
-    /// It wrote ignored files in a workspace, which are never applied.
+    /// It wrote ignored files in a workspace. Those that a shell wrote are never applied.
     IgnoredInWorkspace,
     /// It wrote to the user's files from a workspace.
     LeftWorkspace,

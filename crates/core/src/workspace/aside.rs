@@ -4,16 +4,13 @@
 //! What the task threw away itself, by a reset or by deleting a branch, is not looked for.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
 use gix_hash::ObjectId;
 
-use super::task_commits::{Lineage, TaskCommits};
-use crate::base::path::{RepoPath, real_path};
-use crate::git::{Repository, parse_id, reflog};
-use crate::store::files;
+use super::task_commits::{Lineage, TaskCommits, added_worktrees};
+use crate::base::path::RepoPath;
+use crate::git::{parse_id, reflog};
 use crate::worktree::{FileState, scan_paths};
 use crate::{Cancel, Result};
 
@@ -122,18 +119,4 @@ fn tips(commits: &TaskCommits) -> Vec<(String, ObjectId)> {
     }
     let all = on_branches.into_iter().chain(detached);
     all.filter(|(_, tip)| commits.is_own(*tip)).collect()
-}
-
-/// The roots of the repository's other worktrees that are still on disk. A copy begins with none.
-pub fn added_worktrees(repository: &Repository) -> Vec<PathBuf> {
-    let root_of = |folder: PathBuf| {
-        let entry = fs::read(folder.join("gitdir")).ok()?;
-        let entry = folder.join(entry.trim_end().to_path_lossy());
-        let root = real_path(entry.parent()?);
-        (entry.is_file() && root != repository.root).then_some(root)
-    };
-    let folders = files::entries(&repository.common_dir.join("worktrees"));
-    let mut roots = Vec::from_iter(folders.into_iter().filter_map(root_of));
-    roots.sort();
-    roots
 }

@@ -244,9 +244,9 @@ impl<'a> Comparison<'a> {
             let outer = &self.state.holder(prefix).prefix;
             let named = self.at_start(outer, prefix.below(outer).unwrap_or_default());
             let repository = &checkout.repository;
-            if !repository
+            if repository
                 .head
-                .is_some_and(|head| named == Some(head.commit))
+                .is_none_or(|head| named != Some(head.commit))
             {
                 continue;
             }

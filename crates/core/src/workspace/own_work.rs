@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use gix_hash::ObjectId;
+use itertools::Itertools;
 
 use super::aside::{self, Aside};
 use super::comparison::{Changes, Comparison, read_version};
@@ -37,7 +38,7 @@ pub struct OwnWork {
     pub files: Changes,
     /// The work that was left aside, each with where.
     pub aside: Vec<(String, Changes)>,
-    /// Those of `files` that git ignores.
+    /// The files of either that git ignores.
     pub ignored: BTreeSet<RepoPath>,
     /// The files that differ only because git checked them out or put their changes away.
     pub checked_out: BTreeSet<RepoPath>,
@@ -92,7 +93,13 @@ impl<'a> Sorter<'a> {
             {
                 place.remove_subtree(&mut work.files);
                 let written = named.paths().filter_map(|path| path.below(&place));
-                worktree.uncommitted.extend(written.map(RepoPath::from));
+                for inside in written.map(RepoPath::from) {
+                    // Any other file that the task wrote is committed, or the scan has found it.
+                    let is_committed = self.versions.stored(piece.tip, &inside)?.is_some();
+                    if !is_committed && worktree.uncommitted.insert(inside.clone()) {
+                        work.ignored.insert(self.prefix.join(inside.bytes()));
+                    }
+                }
                 work.worktrees.insert(place);
             }
             let paths = self.paths_of(&piece)?;
@@ -131,14 +138,15 @@ impl<'a> Sorter<'a> {
         let is_ours = |path: &&RepoPath| self.copy.state.holder(path).prefix == *self.prefix;
         for path in Vec::from_iter(work.files.keys().filter(is_ours).cloned()) {
             let inside = RepoPath::from(path.below(self.prefix).unwrap_or_default());
-            let mut is_committed = false;
-            for commit in bases.iter().chain(&start).filter(|_| has_moved) {
-                is_committed |= self.versions.stored(Some(*commit), &inside)?.is_some();
-            }
-            if !is_committed && !put_away.contains(&inside) {
+            let commits = bases.iter().chain(&start).filter(|_| has_moved);
+            let stored = commits.map(|commit| self.versions.stored(Some(*commit), &inside));
+            let (stored, after) = (stored.collect::<Result<Vec<_>>>()?, work.files[&path].after);
+            // No checkout writes a file that none of the commits has, or deletes one that all of them have alike.
+            let is_beyond_checkouts = stored.iter().all_equal()
+                && (after.is_none() || stored.iter().all(Option::is_none));
+            if is_beyond_checkouts && !put_away.contains(&inside) {
                 continue;
             }
-            let after = work.files[&path].after;
             let own = match self.is_as_checked_out(&path, &inside, bases, after)? {
                 true => None,
                 false => {

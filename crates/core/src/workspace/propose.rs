@@ -5,13 +5,13 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::aside::added_worktrees;
 use super::baseline::Baseline;
 use super::comparison::{Changes, Comparison};
 use super::home::Home;
 use super::moves::moved_out_of_sight;
 use super::named::Named;
 use super::own_work::{OwnWork, Sorter, commits_in};
+use super::task_commits::added_worktrees;
 use crate::base::json::{apply, record};
 use crate::base::path::{RepoPath, sorted_names};
 use crate::receipt::RecordOptions;

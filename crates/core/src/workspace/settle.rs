@@ -76,6 +76,8 @@ pub struct Integration {
     pub checked_out_files: Option<u64>,
     /// The start of the patch of the files that clash.
     pub rejected_patch: Option<String>,
+    /// How the verification of the merged result failed, with the end of the command's output.
+    pub verification_failure: Option<String>,
     /// A commit in the user's repository, on no branch, with the proposed files as the task found them.
     pub baseline_ref: Option<String>,
     /// Its child, with those files as the task left them.
@@ -260,6 +262,7 @@ impl Workspace {
             commits::write(&self.agent_dir, &proposal)
                 .or_log("committing a proposal")
                 .unzip();
+        integration.verification_failure = proposal.verification_failure.clone();
         integration.rejected_patch = self.rejected_patch(&proposal, &integration.conflicts);
         integration.error = Some(format!(
             "The changes were not applied, because {cause}. They are held as proposal {}.",
@@ -311,6 +314,7 @@ impl Integration {
             held_aside: None,
             checked_out_files: None,
             rejected_patch: None,
+            verification_failure: None,
             baseline_ref: None,
             proposal_ref: None,
             patch_path: None,

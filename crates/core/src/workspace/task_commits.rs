@@ -3,14 +3,18 @@
 //! Any other commit was there before or was fetched, so what it holds is not the task's work.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use gix_hash::ObjectId;
 use itertools::Itertools;
 
+use crate::base::path::real_path;
 use crate::git::program::Git;
 use crate::git::reflog::{self, StepKind};
 use crate::git::{Repository, parse_id};
+use crate::store::files;
 use crate::{Cancel, OrLog, Result};
 
 /// One entry of a reflog.
@@ -42,11 +46,17 @@ pub struct Lineage {
 }
 
 impl<'a> TaskCommits<'a> {
-    /// Gives `None` if the task has moved no ref. `start` is the null id before the first commit.
+    /// Gives `None`, without running git, if there is no sign that the task used it. `start` is the null id before the first commit.
     pub fn read(repository: &'a Repository, start: ObjectId) -> Result<Option<Self>> {
         let places = [&repository.git_dir, &repository.common_dir].into_iter();
-        let mut logs = places.cartesian_product(["logs", "reftable"]);
-        if !logs.any(|(folder, name)| folder.join(name).exists()) {
+        let mut logs = places.cartesian_product(["logs", "reftable", "MERGE_HEAD"]);
+        if !logs.any(|(folder, name)| folder.join(name).exists())
+            && added_worktrees(repository).is_empty()
+        {
+            return Ok(None);
+        }
+        // The task has replaced the repository with one of its own.
+        if !start.is_null() && repository.objects.read(start).is_err() {
             return Ok(None);
         }
         let mut commits = Self {
@@ -57,12 +67,18 @@ impl<'a> TaskCommits<'a> {
         };
         commits.read_logs()?;
         commits.own = commits.find_own();
-        Ok((!commits.logs.is_empty()).then_some(commits))
+        Ok(Some(commits))
     }
 
     fn read_logs(&mut self) -> Result<()> {
         let format = "--format=%gD%x00%H %P%x00%gs";
-        let options = ["--walk-reflogs", "--all", "--no-show-signature", format];
+        let options = [
+            "--walk-reflogs",
+            "--ignore-missing",
+            "--all",
+            "--no-show-signature",
+            format,
+        ];
         let listed = self.git("log").args(options).run(&Cancel::default())?;
         for line in listed.lines().rev() {
             let line = line.to_str_lossy();
@@ -125,7 +141,7 @@ impl<'a> TaskCommits<'a> {
         let logged = self.logs.get("HEAD").and_then(|steps| steps.last());
         let head = self.repository.head.map(|head| head.commit);
         let head = head.filter(|head| logged.is_some_and(|step| step.to == *head));
-        let merging = std::fs::read(self.repository.git_dir.join("MERGE_HEAD")).unwrap_or_default();
+        let merging = fs::read(self.repository.git_dir.join("MERGE_HEAD")).unwrap_or_default();
         let merging = merging.lines().filter_map(|id| parse_id(id).ok());
         let tips = Vec::from_iter(head.or(self.start).into_iter().chain(merging));
         let mut lineage = self.lineage(&tips, &BTreeSet::new())?;
@@ -171,4 +187,18 @@ impl<'a> TaskCommits<'a> {
     fn git(&self, command: &str) -> Git {
         Git::at(&self.repository.root).args([command])
     }
+}
+
+/// The roots of the repository's other worktrees that are still on disk. A copy begins with none.
+pub fn added_worktrees(repository: &Repository) -> Vec<PathBuf> {
+    let root_of = |folder: PathBuf| {
+        let entry = fs::read(folder.join("gitdir")).ok()?;
+        let entry = folder.join(entry.trim_end().to_path_lossy());
+        let root = real_path(entry.parent()?);
+        (entry.is_file() && root != repository.root).then_some(root)
+    };
+    let folders = files::entries(&repository.common_dir.join("worktrees"));
+    let mut roots = Vec::from_iter(folders.into_iter().filter_map(root_of));
+    roots.sort();
+    roots
 }

@@ -60,6 +60,8 @@ fn what_git_only_checked_out_is_not_proposed() {
         ("echo end >>big; git commit -qm x big; git pull -q --rebase --autostash . pr", "big +end"),
         ("echo end >>big; git commit -qm x big; git merge -q pr -m merge", "big +end"),
         ("git checkout -q main~; echo x >>a", "a +x"),
+        ("rm -rf .git; git init -q; echo x >>a; commit", "a +x"),
+        ("git checkout -q --orphan new; echo x >>a; commit", "a +x"),
         ("git cherry-pick pr", "b +pr big -50 +50pr dir/pr +new"),
     ]);
     // The user's branch has gone on, and the task rewrites or merges into it.
