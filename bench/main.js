@@ -8,6 +8,7 @@ import { parseArgs } from "node:util";
 import { stop } from "../scripts/shell.js";
 import { largeRepository, scratch, settle, sh } from "../tests/support/repo.js";
 import { boundary } from "./boundary.js";
+import { childEnd } from "./child-end.js";
 import { batches, firstCall, launch } from "./delegate.js";
 import { cold, evidence } from "./evidence.js";
 import { guard } from "./guard.js";
@@ -39,6 +40,7 @@ const SECTIONS = {
   pure,
   "drop-in": dropIn,
   shortcuts,
+  "child-end": childEnd,
   start: startUp,
   "cold-start": coldStart,
   "first-call": firstCall,

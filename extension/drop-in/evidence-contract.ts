@@ -1,11 +1,10 @@
 // Standing in for pi-subagents' mutation evidence.
 
-import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { TrackedMutationSnapshot as Snapshot } from "../../lib/internal.js";
-import type { Contract, Module } from "./contract.ts";
+import { type Contract, inProbeFolder, type Module, refuseAll } from "./contract.ts";
 
 const SNAPSHOT = "snapshotTrackedMutations";
 const COLLECT = "collectTrackedMutationEvidence";
@@ -23,16 +22,14 @@ export const EVIDENCE: Contract = {
 
   async probe(theirs, addon) {
     // A snapshot is useful only to the collect that knows it, so the two are refused together.
-    const refuse = (why: string) => ({ refused: { [SNAPSHOT]: why, [COLLECT]: why } });
+    const refuse = (why: string) => refuseAll([SNAPSHOT, COLLECT], why);
     if (typeof theirs[SNAPSHOT] !== "function" || typeof theirs[COLLECT] !== "function") {
       return refuse("snapshot and collect are no longer exported together");
     }
     if (theirs[SNAPSHOT].length > 1 || theirs[COLLECT].length > 2)
       return refuse("they take arguments that we do not know");
 
-    const folder = mkdtempSync(join(tmpdir(), "pi-native-subagents-probe-"));
-    try {
-      await addon.createProbeRepository(folder);
+    return inProbeFolder(addon, async (folder) => {
       appendFileSync(join(folder, "dirty"), " before");
       const [theirSnapshot, ourSnapshot] = [theirs[SNAPSHOT](folder), addon.snapshotTrackedMutations(folder)];
       if (theirSnapshot instanceof Promise) {
@@ -50,9 +47,7 @@ export const EVIDENCE: Contract = {
       return member
         ? refuse(`their '${member}' differs from ours on a probe`)
         : { refused: {}, asyncCollect: pending instanceof Promise };
-    } finally {
-      rmSync(folder, { recursive: true, force: true });
-    }
+    });
   },
 
   replacements(theirs, addon, verdict, tally) {

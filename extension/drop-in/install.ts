@@ -14,6 +14,7 @@ import type { Sdk } from "./sdk-copies.ts";
 import type { Spares } from "./spare/spares.ts";
 import { Swapper } from "./swapper.ts";
 import { turnedOff } from "./switches.ts";
+import { hookSpawnSync } from "./sync-git.ts";
 import { Tally } from "./tally.ts";
 
 export interface DropIn {
@@ -47,6 +48,7 @@ export function installDropIn(
       hookImports: () => piModules && nativeImports?.hook(piModules),
       hookBun: () => host && hookBun(host),
       hookJiti: () => hookJiti(swapper, (file) => nativeImports?.noteTranspiled(file)),
+      hookSpawnSync,
       hookRunner: () => hookRunner(swapper, spares),
     };
     const problems = [];

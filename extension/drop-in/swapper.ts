@@ -1,19 +1,21 @@
 // Decides which of a pi-subagents module's functions to replace, and keeps the record for the doctor.
 
 import type { ContractVerdict as Verdict } from "../../lib/internal.js";
+import { ACCEPTANCE } from "./acceptance-contract.ts";
 import type { Addon, Contract, Module } from "./contract.ts";
 import { DIGESTS } from "./digest-contract.ts";
 import { EVIDENCE } from "./evidence-contract.ts";
 import { EXTERNAL_CLI, wrappable } from "./external-cli.ts";
 import type { Tally } from "./tally.ts";
 import { contractHashes, upstreamOf } from "./upstream.ts";
+import { WORKTREES } from "./worktree-contract.ts";
 
 interface Decision {
   swapped: boolean;
   why: string;
 }
 
-const CONTRACTS = [EVIDENCE, DIGESTS];
+const CONTRACTS = [EVIDENCE, DIGESTS, WORKTREES, ACCEPTANCE];
 export const FUNCTIONS = CONTRACTS.flatMap((contract) => contract.functions);
 /** The exports of pi-subagents that its own modules may get from us. */
 export const OVERLAID = [...FUNCTIONS, EXTERNAL_CLI];

@@ -24,6 +24,10 @@ export class Tally {
     this.#reportTo = reportTo;
   }
 
+  get isInRunner() {
+    return this.#reportTo !== undefined;
+  }
+
   add(name: string, route: Route) {
     const key = `${name} ${route}`;
     this.#counts.set(key, (this.#counts.get(key) ?? 0) + 1);

@@ -44,6 +44,20 @@ export async function readySpare(pi) {
   return Number(await until(look, () => doctor));
 }
 
+/** A child's last words, with the report without which pi-subagents rejects it before it asks git anything. */
+export const REPORTED = `Done.
+\`\`\`acceptance-report
+${JSON.stringify({
+  criteriaSatisfied: [{ id: "criterion-1", status: "satisfied", evidence: "Done." }],
+  changedFiles: ["a.txt"],
+  testsAddedOrUpdated: [],
+  commandsRun: [{ command: "true", result: "passed", summary: "Passed." }],
+  validationOutput: ["Passed."],
+  residualRisks: [],
+  noStagedFiles: true,
+})}
+\`\`\``;
+
 let launches = 0;
 
 /**

@@ -20,6 +20,7 @@ pub mod pause;
 pub mod probe;
 pub mod receipt;
 pub mod records;
+pub mod rehearsal;
 pub mod run;
 pub mod ticket;
 pub mod workspace;

@@ -38,6 +38,8 @@ pub mod storage;
 
 pub mod probe;
 
+pub mod rehearsal;
+
 pub use base::cancel::Cancel;
 pub use base::debug_log::OrLog;
 pub use base::error::{Code, Error, Result};

@@ -40,6 +40,7 @@ pub use crate::receipt::proposal::{HoldReason, Proposal, ProposalFile};
 pub use apply::{ApplyOutcome, ApplyRequest, IntegrationConflict};
 pub use confine::{BoundaryKind, Confinement, Process, ProcessEvent, Program, available_boundary};
 pub use create::{LeftOut, LeftOutReason, Workspace, WorkspaceOptions, place_in_workspace};
+pub(crate) use home::remove_tree;
 pub use merged::{MergedTree, merge_proposals};
 pub use proposals::Proposals;
 pub use propose::HeldAside;
