@@ -40,6 +40,19 @@ export interface Confinement {
   spawn(program: Program): Promise<ConfinedProcess>;
 }
 
+/** Git's replies to commands that are about to be run in one work tree. */
+export interface GitRehearsal {
+  /** Whether a command with these arguments was rehearsed in `folder`. */
+  covers(folder: string, args: Array<string>): boolean;
+  /** Whether a scan finds the files and HEAD as they were in the rehearsal. */
+  isCurrent(): boolean;
+  /**
+   * Gives git's reply to a command, and leaves the index as the command would. Gives `null`, and changes
+   * nothing, if the command was not rehearsed on the index as it is now. It does not look at the files.
+   */
+  replay(folder: string, args: Array<string>, indexFile?: string | undefined | null): GitReply | null;
+}
+
 /** The sign that this process runs a ticket. */
 export interface TicketLock {
   /** Lets go of the ticket. Unless its ending has been told, `takeUntold` then gives it. */
@@ -62,6 +75,18 @@ export declare class Tickets {
   takeUntold(cwd: string): Promise<Array<TicketRecord>>;
   /** Deletes the tickets that stopped more than `maxAgeDays` ago. Zero keeps them for good. */
   prune(maxAgeDays: number): Promise<undefined>;
+}
+
+/** What an acceptance of pi-subagents will ask git. */
+export interface AcceptanceQuestions {
+  /** The child's folder. */
+  cwd: string;
+  /** Whether it looks for staged files. */
+  stagedFiles: boolean;
+  /** Whether it identifies the work tree's content. */
+  content: boolean;
+  /** Whether it asks again after other commands have run. */
+  asksLater: boolean;
 }
 
 /** The version of the loaded binary. */
@@ -91,14 +116,30 @@ export interface ConfinedEvent {
 /** What keeps the commands of `workspace` from the user's files. */
 export declare function confinementOf(workspace: ScratchWorkspace | IsolatedWorkspace): Confinement;
 
+/** Whether line-ending rules or filters may apply to any file that the work tree at `path` tracks. */
+export declare function convertsFiles(path: string): Promise<boolean>;
+
 /** Makes `folder` a git repository with one commit of the files `clean`, `dirty` and `edited`. */
 export declare function createProbeRepository(folder: string): Promise<undefined>;
+
+/** Starts deleting the files of worktrees that earlier processes removed and could not finish deleting. */
+export declare function emptyWorktreeTrash(agentDir: string): void;
 
 /** Whether `budget` blocks a call to `tool`, when `calls` have been made before it. */
 export declare function exceedsToolBudget(budget: ToolBudget, tool: string, calls: number): boolean;
 
 /** The variables that point git at another repository than that of its working folder. */
 export declare function gitLocationVariables(): Array<string>;
+
+/** How a git command ended, and what it printed. */
+export interface GitReply {
+  /** The exit status. */
+  status: number;
+  /** The standard output. */
+  stdout: Buffer;
+  /** The standard error. */
+  stderr: Buffer;
+}
 
 /** How each agent would fare if it were launched now, sorted by name. */
 export declare function inspectAgents(host: LaunchHost): Promise<Array<AgentReport>>;
@@ -155,11 +196,54 @@ export declare function refuseByPermissions(
   call: PermissionRequest,
 ): Promise<string | undefined | null>;
 
+/**
+ * Rehearses the git commands of an acceptance, under the environment `variables`. Gives `null` where that
+ * cannot be done, and the debug log says why.
+ */
+export declare function rehearseAcceptance(
+  questions: AcceptanceQuestions,
+  variables: Record<string, string>,
+): Promise<GitRehearsal | undefined | null>;
+
+/**
+ * Rehearses the capture and the check of a worktree's patch, under the environment `variables`. Gives `null`
+ * where that cannot be done, and the debug log says why.
+ */
+export declare function rehearseWorktreeEnd(
+  worktree: WorktreeToEnd,
+  variables: Record<string, string>,
+): Promise<GitRehearsal | undefined | null>;
+
 /** Remembers a probe's verdict under `key`, in Pi's agent folder. */
 export declare function rememberContractVerdict(agentDir: string, key: string, verdict: ContractVerdict): void;
 
+/**
+ * Does what `git worktree remove --force` does in `cwd`, but deletes the files in the background. Gives false,
+ * and leaves the worktree as it was, where that cannot be done.
+ */
+export declare function removeWorktree(
+  agentDir: string,
+  cwd: string,
+  worktree: string,
+  variables: Record<string, string>,
+): boolean;
+
 /** What the tool with this name can do to files. `claimsReadOnly` counts only for a tool that we do not know. */
 export declare function toolTraits(name: string, claimsReadOnly?: boolean | undefined | null): ToolTraits;
+
+/** A worktree of pi-subagents whose child has ended. */
+export interface WorktreeToEnd {
+  /** Its root. */
+  path: string;
+  /** The commit that its patch starts from. */
+  baseCommit: string;
+  /** What pi-subagents deletes before it captures the patch. */
+  syntheticPaths: Array<string>;
+  /** When it was checked out, in milliseconds since 1970, if `convertsFiles` then said no. */
+  unconvertedAtMs?: number;
+  /** Whether to rehearse the check of the patch even where that reads every file. */
+  mayReadEverything: boolean;
+}
 
 /** The file that the addon was loaded from. */
 export declare function addonPath(): string;
