@@ -11,6 +11,7 @@ import { boundary } from "./boundary.js";
 import { childEnd } from "./child-end.js";
 import { batches, firstCall, launch } from "./delegate.js";
 import { cold, evidence } from "./evidence.js";
+import { fanOut } from "./fan-out.js";
 import { guard } from "./guard.js";
 import { history } from "./history.js";
 import { coldStart, dropIn, startUp } from "./in-pi.js";
@@ -40,6 +41,7 @@ const SECTIONS = {
   pure,
   "drop-in": dropIn,
   shortcuts,
+  "fan-out": fanOut,
   "child-end": childEnd,
   start: startUp,
   "cold-start": coldStart,

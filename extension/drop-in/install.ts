@@ -71,13 +71,13 @@ function lazySpares() {
 }
 
 /**
- * Has a spare runner started when the model begins a `subagent` call, so that it loads while the model is writing.
+ * Loads the code for spares when the model begins a `subagent` call, and has it watch for calls that can use one.
  */
 export function expectLaunches(pi: ExtensionAPI, { spares }: DropIn) {
   if (!spares) return;
-  pi.on("message_update", ({ assistantMessageEvent: event }, ctx) => {
+  pi.on("message_update", ({ assistantMessageEvent: event }) => {
     if (event.type !== "toolcall_start") return;
     const call = event.partial.content[event.contentIndex];
-    if (call?.type === "toolCall" && call.name === "subagent") spares().expectLaunch(pi, ctx);
+    if (call?.type === "toolCall" && call.name === "subagent") spares().expectLaunch(pi);
   });
 }

@@ -43,7 +43,7 @@ export class Spares {
   }
 
   /** Follows the `subagent` call that the model has begun, and the session's later ones, to see which need a spare. */
-  expectLaunch(pi: ExtensionAPI, _ctx: ExtensionContext) {
+  expectLaunch(pi: ExtensionAPI) {
     if (this.#watched.has(pi)) return;
     this.#watched.add(pi);
     watchCalls(pi, (call, ctx) => this.#expect(call, pi, ctx));
