@@ -10,6 +10,7 @@ import type {
   LaunchHost,
   ModelCandidate,
   ParentTool,
+  PermissionRule,
   ScratchWorkspace,
   TaskLimits,
   ToolBudget,
@@ -192,7 +193,7 @@ export declare function recallContractVerdict(agentDir: string, key: string): Co
 
 /** Why an agent's permission rules do not allow a tool call, if they do not. */
 export declare function refuseByPermissions(
-  lists: Array<PermissionList>,
+  lists: Array<Array<PermissionRule>>,
   call: PermissionRequest,
 ): Promise<string | undefined | null>;
 
@@ -301,6 +302,30 @@ export type LeftoverProcess = {
   pid: number;
   /** The start of its command line. */
   command: string;
+};
+
+/** The user's files as they are now, with proposals merged into them. */
+export type MergedTree = {
+  /** Two trees with the same digest have the same files, apart from ignored ones. */
+  digest: string;
+  /** The proposals that it holds. The others conflict with the user's files or with an earlier one. */
+  merged: Array<string>;
+};
+
+/** A tool call, as the permission rules see it. */
+export type PermissionRequest = {
+  /** The tool's name. */
+  tool: string;
+  /** The folder that the child works in. */
+  cwd: string;
+  /** The user's folder that `cwd` is a copy of, or `cwd` itself. */
+  origin: string;
+  /** The absolute path that the call works on. */
+  path?: string;
+  /** Its command, or what it searches for or fetches. */
+  text?: string;
+  /** How many times in a row the child has made this very call, with this one. */
+  repeats: number;
 };
 
 /** A program to start behind the boundary. */

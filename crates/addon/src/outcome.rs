@@ -10,7 +10,7 @@ use subagents_core::launch::outcome::{
     self, AcceptanceEvidence, AcceptanceVerdict, FailedAttempt, FileMutationEffect,
     LeftoverProcess, MutationFacts, NextStep, PermissionRequest, Spending,
 };
-use subagents_core::launch::profile::permissions::PermissionList;
+use subagents_core::launch::profile::permissions::PermissionRule;
 use subagents_core::launch::profile::{AcceptancePlan, TaskLimits, ToolBudget};
 
 use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
@@ -86,7 +86,7 @@ pub fn exceeds_tool_budget(budget: Json<ToolBudget>, tool: String, calls: u32) -
 #[napi]
 pub fn refuse_by_permissions(
     env: &Env,
-    lists: Json<Vec<PermissionList>>,
+    #[napi(ts_arg_type = "Array<Array<PermissionRule>>")] lists: Json<Vec<Vec<PermissionRule>>>,
     call: Json<PermissionRequest>,
 ) -> Result<Promise<Option<String>>> {
     spawn_promise(env, move || {

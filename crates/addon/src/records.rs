@@ -56,6 +56,7 @@ pub fn record_declarations() -> String {
     all.visit::<outcome::FileMutationEffect>();
     all.visit::<outcome::MutationFacts>();
     all.visit::<outcome::NextStep>();
+    all.visit::<outcome::PermissionRequest>();
     all.visit::<history::CommitPlan>();
     all.visit::<history::CommitRequest>();
     all.visit::<history::ChosenChanges>();
@@ -88,6 +89,7 @@ pub fn record_declarations() -> String {
     all.visit::<workspace::Program>();
     all.visit::<workspace::Proposal>();
     all.visit::<workspace::SettleRequest>();
+    all.visit::<workspace::MergedTree>();
     all.visit::<workspace::Integration>();
     all.visit::<workspace::WorkspaceOptions>();
     all.by_name.into_values().collect()
