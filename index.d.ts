@@ -120,7 +120,7 @@ export interface ScratchWorkspace {
   readonly source: string;
   /** What the copy lacks. */
   get leftOut(): Array<LeftOut>;
-  /** Deletes the copy. */
+  /** Ends the workspace. Its folder is gone once this resolves. */
   remove(): Promise<undefined>;
 }
 
@@ -2087,7 +2087,7 @@ export type WorkspaceOptions = {
   tasks?: Array<RecordOptions>;
 };
 
-/** Which ignored files come along into a workspace, whether it is confined, and whether its changes wait for review. */
+/** What a workspace holds, whether it is confined and reused, and whether its changes wait for review. */
 export type WorkspaceSettings = {
   /** Holds every isolated task's proposal instead of applying it. */
   review: boolean;
@@ -2099,6 +2099,10 @@ export type WorkspaceSettings = {
   include: Array<string>;
   /** Gitignore-style patterns for ignored files that are left out. */
   exclude: Array<string>;
+  /** The most that the copies which wait for reuse take together. With zero, none is kept. */
+  maxIdleBytes: number;
+  /** How long a copy waits for reuse. */
+  maxIdleHours: number;
 };
 
 /** A task that wants to write to the user's files. */

@@ -1,6 +1,14 @@
 // The text of `/delegate doctor`.
 
-import { addonPath, addonVersion, availableBoundary, inspectAgents, monitorStatus } from "../lib/internal.js";
+import {
+  addonPath,
+  addonVersion,
+  availableBoundary,
+  defaultAgentDir,
+  idleWorkspaces,
+  inspectAgents,
+  monitorStatus,
+} from "../lib/internal.js";
 import { type Parent, shellReplacer } from "./delegate/parent.ts";
 import type { Start } from "./delegate/register.ts";
 import { agentDiagnosis } from "./delegate/report/agents.ts";
@@ -16,6 +24,7 @@ export async function doctorReport({ toolStatus, otherReports }: Start, parent: 
     ...monitorLines(),
     ...scanLines(),
     ...boundary,
+    await reuseLine(),
     ...otherReports(),
     ...agents,
   ].join("\n");
@@ -61,6 +70,13 @@ async function boundaryLine({ host, cwd }: Parent): Promise<string[]> {
         )
       : none("workspaces.confine is false");
   return [`Workspace boundary: ${state}`];
+}
+
+async function reuseLine(): Promise<string> {
+  const { unavailable, copies, bytes, reused, lastRefusal } = await idleWorkspaces(defaultAgentDir());
+  if (unavailable) return `Workspace reuse: not in use, because ${unavailable}`;
+  const idle = `${copies} idle (${Math.ceil(bytes / 2 ** 20)} MiB), ${reused} reused by this Pi`;
+  return `Workspace reuse: ${idle}${lastRefusal ? `. The last copy was not kept: ${lastRefusal}` : ""}`;
 }
 
 async function diagnose({ host, configWarnings }: Parent): Promise<string[]> {

@@ -142,6 +142,9 @@ export interface GitReply {
   stderr: Buffer;
 }
 
+/** The copies under this agent folder that wait for reuse. */
+export declare function idleWorkspaces(agentDir: string): Promise<IdleStatus>;
+
 /** How each agent would fare if it were launched now, sorted by name. */
 export declare function inspectAgents(host: LaunchHost): Promise<Array<AgentReport>>;
 
@@ -284,6 +287,20 @@ export type ContractVerdict = {
   refused: Record<string, string>;
   /** Whether upstream collects evidence asynchronously. */
   asyncCollect?: boolean;
+};
+
+/** The idle copies under one agent folder, and what this process has made of such copies. */
+export type IdleStatus = {
+  /** Why no copy is ever reused here. */
+  unavailable?: string;
+  /** How many copies wait. */
+  copies: number;
+  /** The room that they take. */
+  bytes: number;
+  /** How many workspaces of this process began as an idle copy. */
+  reused: number;
+  /** Why the last copy that this process gave back was not kept. */
+  lastRefusal?: string;
 };
 
 /** How a launch is queued, and what may be tried when it fails. */

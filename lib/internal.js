@@ -38,6 +38,7 @@ export const {
   excludeModel,
   formatTouchedOverlapWarning,
   gitLocationVariables,
+  idleWorkspaces,
   inspectAgents,
   isInWriteScope,
   judgeAcceptance,

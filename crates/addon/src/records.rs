@@ -85,6 +85,7 @@ pub fn record_declarations() -> String {
     all.visit::<workspace::ApplyOutcome>();
     all.visit::<workspace::ApplyRequest>();
     all.visit::<workspace::BoundaryKind>();
+    all.visit::<workspace::IdleStatus>();
     all.visit::<workspace::LeftOut>();
     all.visit::<workspace::Program>();
     all.visit::<workspace::Proposal>();

@@ -1,21 +1,40 @@
 //! Scratch and isolated workspaces, and the proposals that are held.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
 use napi::Env;
 use napi_derive::napi;
+use subagents_core::OrLog;
 use subagents_core::base::json;
 use subagents_core::history::ReceiptDiff;
 use subagents_core::workspace::{
-    self, ApplyOutcome, ApplyRequest, Integration, LeftOut, Proposal, SettleRequest, Settlement,
-    Workspace, WorkspaceOptions,
+    self, ApplyOutcome, ApplyRequest, IdleStatus, Integration, LeftOut, Proposal, SettleRequest,
+    Settlement, Workspace, WorkspaceOptions,
 };
 
 use crate::boundary::{Canceller, Held, Json, Promise, Result, spawn_promise};
 
 fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
+}
+
+/// Has a program that runs out of work wait for the copies that it gave back. `process.exit` does not wait.
+fn tidy_before_exit(env: &Env) {
+    thread_local!(static IS_ARRANGED: Cell<bool> = const { Cell::new(false) });
+    if !IS_ARRANGED.replace(true) {
+        let hook = env.add_env_cleanup_hook((), |()| workspace::finish_tidying());
+        hook.or_log("adding an exit hook");
+    }
+}
+
+/// The copies under this agent folder that wait for reuse.
+#[napi]
+pub fn idle_workspaces(env: &Env, agent_dir: String) -> Result<Promise<Json<IdleStatus>>> {
+    spawn_promise(env, move || {
+        Ok(workspace::idle_status(Path::new(&agent_dir)).into())
+    })
 }
 
 /// A throwaway copy of a project.
@@ -43,7 +62,7 @@ impl ScratchWorkspace {
         self.left_out.clone().into()
     }
 
-    /// Deletes the copy.
+    /// Ends the workspace. Its folder is gone once this resolves.
     #[napi]
     pub fn remove(&self, env: &Env) -> Result<Promise<()>> {
         self.copy.consume(env, |_| Ok(()))
@@ -59,6 +78,7 @@ pub fn create_scratch(
     options: Json<WorkspaceOptions>,
     canceller: &Canceller,
 ) -> Result<Promise<ScratchWorkspace>> {
+    tidy_before_exit(env);
     let cancel = canceller.token();
     spawn_promise(env, move || {
         let copy = Workspace::scratch(
@@ -143,6 +163,7 @@ pub fn create_isolated(
     options: Json<WorkspaceOptions>,
     canceller: &Canceller,
 ) -> Result<Promise<Vec<IsolatedWorkspace>>> {
+    tidy_before_exit(env);
     let cancel = canceller.token();
     spawn_promise(env, move || {
         let wrap = |copy: Workspace| IsolatedWorkspace {

@@ -2,29 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use gix_hash::{Kind, ObjectId};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as, skip_serializing_none};
 
-use super::copy::Copied;
 use super::home::{Home, remove_tree};
-use super::listing::{Item, ignored_paths};
+use super::inventory::{CopiedFile, Inventory};
+use super::listing::{Item, Listing, ignored_paths};
+use super::trash::Trash;
 use crate::base::error::IoContext;
 use crate::base::path::RepoPath;
 use crate::change::FileVersion;
 use crate::change::merge::MAX_MERGED_BYTES;
-use crate::disk::{Folder, Moment, blob_id, read_content};
+use crate::disk::{Folder, Moment, blob_id};
 use crate::git::Repository;
 use crate::receipt::RecordOptions;
 use crate::receipt::proposal::StoredProposal;
 use crate::store::files;
 use crate::store::transaction::check_path;
 use crate::worktree::TreeState;
-use crate::{Cancel, Code, Result};
+use crate::{Code, Result};
 
 /// Version 1 lacks `heads`.
 const VERSION: u32 = 2;
@@ -69,71 +70,40 @@ pub struct BaselineFile {
 }
 
 impl Baseline {
-    /// Reads the fresh copy of the tree that `state` describes, and keeps the contents that git lacks.
+    /// Describes the fresh copy of `listing`, which `state` led to, and keeps the contents that git lacks.
     pub fn capture(
         home: &Home,
         state: &TreeState,
-        copied: &[(&Item, Copied)],
+        listing: &Listing,
+        inventory: &Inventory,
+        unreadable: &[RepoPath],
         task: Option<RecordOptions>,
-        cancel: &Cancel,
     ) -> Result<Self> {
-        let (tree, originals) = (home.tree(), home.originals());
-        let (root, hash) = (
-            Folder::open(&tree).on("open", &tree)?,
-            state.outermost().repository.hash,
-        );
-        files::create_folder(&originals)?;
-        let indexed =
-            |(prefix, checkout): (&RepoPath, &std::sync::Arc<crate::worktree::Checkout>)| {
-                let entries = checkout.index.state.entries().iter();
-                Vec::from_iter(
-                    entries.map(|entry| (prefix.join(checkout.index.path(entry)), entry.id)),
-                )
+        let hash = state.outermost().repository.hash;
+        let describe = |item: &'_ Item| {
+            let file = inventory.file(&item.path)?;
+            let copy = file.id?;
+            let id = file
+                .target
+                .as_ref()
+                .map_or(copy, |target| blob_id(hash, target));
+            let described = BaselineFile {
+                original: FileVersion::new(&file.copy, id),
+                stamp: file.copy.stamp(),
+                retargeted: (copy != id).then_some(copy),
             };
-        let in_git: rustc_hash::FxHashMap<RepoPath, ObjectId> =
-            state.checkouts.iter().flat_map(indexed).collect();
-
-        // Only one thread keeps each content, because Windows refuses a second writer.
-        let claimed = parking_lot::Mutex::new(rustc_hash::FxHashSet::default());
-        let describe = |(item, copied): &(&Item, Copied)| {
-            let (path, gone) = (&item.path, || std::io::Error::from(ErrorKind::NotFound));
-            let holder = root.holder(path)?.ok_or_else(gone)?;
-            let copy = read_content(&holder, path.name(), hash, cancel)?.ok_or_else(gone)?;
-            let id = match copied {
-                Copied::Symlink(_, target) => blob_id(hash, target),
-                _ => copy.id,
-            };
-            if in_git.get(path) != Some(&id)
-                && copy.stat.size <= MAX_MERGED_BYTES
-                && claimed.lock().insert(id)
-            {
-                let kept = originals.join(id.to_string());
-                match copied {
-                    Copied::Symlink(_, target) => fs::write(kept, target)?,
-                    _ => reflink_copy::reflink_or_copy(path.under(&tree), kept).map(drop)?,
-                }
-            }
-            let file = BaselineFile {
-                original: FileVersion::new(&copy.stat, id),
-                stamp: copy.stat.stamp(),
-                retargeted: (copy.id != id).then_some(copy.id),
-            };
-            std::io::Result::Ok((path.clone(), file))
+            let is_kept = item.indexed != Some(id) && file.copy.size <= MAX_MERGED_BYTES;
+            let kept = is_kept.then(|| (id.to_string(), (item.path.clone(), file)));
+            Some(((item.path.clone(), described), kept))
         };
-        let files = copied
-            .par_iter()
-            .filter(|(item, copied)| {
-                !item.is_ignored && matches!(copied, Copied::File(_) | Copied::Symlink(..))
-            })
-            .map(|file| describe(file).on("read", file.0.path.under(&tree)))
-            .collect::<Result<_>>()?;
+        let unignored = listing.files.par_iter().filter(|item| !item.is_ignored);
+        let (files, kept): (Vec<_>, Vec<_>) = unignored.filter_map(describe).unzip();
+        keep_originals(home, kept.into_iter().flatten().collect())?;
+        let files = BTreeMap::from_iter(files);
 
-        let unreadable = copied
-            .iter()
-            .filter(|(_, copied)| matches!(copied, Copied::Unreadable));
         let hidden = ignored_paths(state)
             .chain(state.unreadable.keys())
-            .chain(unreadable.map(|(item, _)| &item.path));
+            .chain(unreadable);
         let folders = state
             .folders
             .iter()
@@ -170,6 +140,13 @@ impl Baseline {
 
     /// Frees the room of the dependencies in the copy at `tree`, once its task has ended.
     pub fn remove_ignored(&self, tree: &Path, proposal: &StoredProposal) {
+        let trash = Trash(tree.with_file_name(files::new_id()));
+        self.move_ignored(tree, proposal, &trash);
+        remove_tree(&trash.0);
+    }
+
+    /// Does as [`Self::remove_ignored`], but leaves the deleting to whoever empties `trash`.
+    pub fn move_ignored(&self, tree: &Path, proposal: &StoredProposal, trash: &Trash) {
         let Ok(root) = Folder::open(tree) else { return };
         // The ignore rules stay, because the workspace may have to be scanned again.
         let may_go = |path: &&RepoPath| check_path(path).is_ok() && path.name() != b".gitignore";
@@ -180,7 +157,7 @@ impl Baseline {
             // `stat_below` goes through no symlink, which the task could have pointed at the user's files.
             if !holds_project_files && matches!(root.stat_below(path), Ok(Some(_))) {
                 let place = path.under(tree);
-                fs::remove_file(&place).unwrap_or_else(|_| remove_tree(&place));
+                trash.take(&place).unwrap_or_else(|_| remove_tree(&place));
             }
         }
     }
@@ -194,4 +171,27 @@ impl Baseline {
         files::load(&home.baseline_file(), VERSION)?
             .ok_or_else(|| Code::NotFound.error(format!("workspace {} has no baseline", home.id)))
     }
+}
+
+/// Makes the home's originals those that are `wanted`, which are named by blob id. A reused copy brings some along.
+fn keep_originals(
+    home: &Home,
+    mut wanted: FxHashMap<String, (RepoPath, &CopiedFile)>,
+) -> Result<()> {
+    let (tree, originals) = (home.tree(), home.originals());
+    files::create_folder(&originals)?;
+    for kept in files::list(&originals)? {
+        let name = kept.file_name().unwrap_or_default().to_string_lossy();
+        if wanted.remove(name.as_ref()).is_none() {
+            fs::remove_file(&kept).on("remove", &kept)?;
+        }
+    }
+    wanted.into_par_iter().try_for_each(|(id, (path, file))| {
+        let kept = originals.join(id);
+        match &file.target {
+            Some(target) => fs::write(kept, target),
+            None => reflink_copy::reflink_or_copy(path.under(&tree), kept).map(drop),
+        }
+        .on("read", path.under(&tree))
+    })
 }

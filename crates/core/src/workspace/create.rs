@@ -4,25 +4,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-
 use super::baseline::Baseline;
-use super::copy::{Copied, Copier};
+use super::copy::Copier;
+use super::git_files::GitFiles;
 use super::home::Home;
+use super::inventory::Inventory;
 use super::links::moved;
-use super::listing::{Item, Listing};
-use super::{Confinement, WorkspaceSettings, git_dir, relocate};
+use super::listing::Listing;
+use super::{Confinement, WorkspaceSettings, git_dir, idle, relocate};
 use crate::base::error::IoContext;
 use crate::base::json::{apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath, real_path};
-use crate::disk::stat_of;
+use crate::disk::Moment;
 use crate::git::Repository;
 use crate::receipt::RecordOptions;
 use crate::receipt::proposal::survey_private_files;
 use crate::store::files;
-use crate::worktree::{TreeState, scan_paths};
-use crate::{Cancel, Result};
+use crate::worktree::{self, Coverage, Thoroughness, TreeState};
+use crate::{Cancel, Code, Result};
 
 /// The most paths that are named as left out.
 const MAX_LEFT_OUT: usize = 200;
@@ -69,7 +68,7 @@ impl LeftOut {
 
 /// A copy of the git root, or else of the folder, that a task works in.
 ///
-/// Dropping a scratch workspace deletes it. An isolated one that is dropped before it is settled
+/// Dropping a scratch workspace ends it. An isolated one that is dropped before it is settled
 /// counts as killed, and [`recover`](super::recover) makes its proposal.
 pub struct Workspace {
     /// The folder in the copy that stands for the task's.
@@ -96,7 +95,7 @@ impl Workspace {
             let state = Repository::find(cwd, cancel)?
                 .map(|found| scan(&found.root, cancel))
                 .transpose()?;
-            Self::copy(agent_dir, cwd, state.as_ref(), options, None, cancel)
+            Self::copy(agent_dir, cwd, state.as_deref(), options, None, cancel)
         };
         make().map_err(|error: crate::Error| error.about("cannot make a scratch workspace"))
     }
@@ -125,7 +124,7 @@ impl Workspace {
         match cwds.iter().enumerate().try_for_each(make) {
             Ok(()) => Ok(made),
             Err(error) => {
-                made.iter().for_each(|workspace| workspace.home.remove());
+                made.iter().for_each(|workspace| workspace.home.give_back());
                 Err(error.about("cannot make an isolated workspace"))
             }
         }
@@ -162,85 +161,141 @@ impl Workspace {
             real_path(&files::folder(agent_dir, "")),
         );
         let listing = match state {
-            Some(state) => Listing::of_repository(state, &settings, &ours, cancel)?,
+            Some(state) => Listing::of_project(state, &settings, &ours, cancel)?,
             None => Listing::of_plain_folder(source, &settings, &ours, cancel)?,
         };
-        let home = match Home::create(agent_dir, source) {
-            Err(_) if baseline_for.is_none() => Home::create_temporary(source)?,
-            home => home?,
+        let make = |may_reuse: bool, has_reused: &mut bool| {
+            let mut home = match Home::create(agent_dir, source) {
+                Err(_) if baseline_for.is_none() => Home::create_temporary(source)?,
+                home => home?,
+            };
+            home.settings = settings.clone();
+            let tree = home.tree();
+            let mut workspace = Self {
+                cwd: moved(&cwd, source, &tree).unwrap_or(tree),
+                left_out: listing.left_out.clone(),
+                confinement: Confinement::none(&home).into(),
+                agent_dir: agent_dir.into(),
+                home,
+                baseline: None,
+            };
+            let reused = may_reuse.then(|| idle::reuse(&workspace.home, cancel));
+            let reused = reused.transpose()?.flatten();
+            *has_reused = reused.is_some();
+            let inventory = reused.unwrap_or_default();
+            match workspace.fill(&listing, state, inventory, baseline_for.clone(), cancel) {
+                Ok(()) => Ok(workspace),
+                Err(error) => {
+                    // The disk may be full, and then nothing can wait for the background.
+                    if error.code == Code::Io {
+                        workspace.home.remove();
+                    }
+                    Err(error)
+                }
+            }
         };
-        let tree = home.tree();
-        // From here on, an error drops the workspace, which has no baseline yet and so is deleted.
-        let mut workspace = Self {
-            cwd: moved(&cwd, source, &tree).unwrap_or_else(|| tree.clone()),
-            left_out: listing.left_out.clone(),
-            confinement: Confinement::none(&home).into(),
-            agent_dir: agent_dir.into(),
-            home,
-            baseline: None,
-        };
-        let copied = Copier::new(source, &tree, cancel)?.run(&listing)?;
+        // Neither an idle copy's faults nor the room that idle copies take may fail a task.
+        let mut has_reused = false;
+        match make(true, &mut has_reused) {
+            Err(error)
+                if error.code == Code::Io
+                    && cancel.check().is_ok()
+                    && (idle::sweep(agent_dir, 0) || has_reused) =>
+            {
+                make(false, &mut has_reused)
+            }
+            made => made,
+        }
+    }
+
+    /// Completes a copy that holds what `inventory` says. After an error it has no baseline, so
+    /// dropping it deletes it.
+    fn fill(
+        &mut self,
+        listing: &Listing,
+        state: Option<&TreeState>,
+        mut inventory: Inventory,
+        baseline_for: Option<Option<RecordOptions>>,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let (home, tree) = (&self.home, self.root());
+        let (source, isolated) = (&home.source, state.zip(baseline_for));
+        let hash = isolated
+            .as_ref()
+            .map(|(state, _)| state.outermost().repository.hash);
+        let unreadable =
+            Copier::new(source, &tree, cancel)?.update(listing, &mut inventory, hash)?;
         relocate::relocate(&listing.files, source, &tree)?;
         let (confinement, too_large) =
-            Confinement::establish(&workspace.home, &listing, state, &settings, cancel)?;
-        workspace.confinement = confinement.into();
-        workspace.left_out.extend(too_large);
-        workspace.add_git_folders(&listing, state, &copied, cancel)?;
-        fs::create_dir_all(&workspace.cwd).on("create", &workspace.cwd)?;
+            Confinement::establish(home, listing, state, &home.settings, cancel)?;
+        self.confinement = confinement.into();
+        for link in listing.files.iter().filter(|item| item.is_symlink) {
+            (inventory.reread_link(&tree, &link.path)).on("read", link.path.to_string())?;
+        }
+        self.left_out.extend(too_large);
+        let too_large = self.add_git_folders(listing, state, &inventory, cancel)?;
+        self.left_out.extend(too_large);
+        fs::create_dir_all(&self.cwd).on("create", &self.cwd)?;
 
-        let unreadable = copied
-            .iter()
-            .filter(|(_, copied)| matches!(copied, Copied::Unreadable));
-        let left_out = &mut workspace.left_out;
+        let left_out = &mut self.left_out;
         left_out.extend(
-            unreadable.map(|(item, _)| LeftOut::new(&item.path, LeftOutReason::Unreadable)),
+            unreadable
+                .iter()
+                .map(|path| LeftOut::new(path, LeftOutReason::Unreadable)),
         );
         left_out.sort_by(|left, right| (left.reason, &left.path).cmp(&(right.reason, &right.path)));
         left_out.dedup();
         left_out.truncate(MAX_LEFT_OUT);
 
-        if let Some((state, task)) = state.zip(baseline_for) {
-            survey_private_files(agent_dir, source, state, task.as_ref());
-            let baseline = Baseline::capture(&workspace.home, state, &copied, task, cancel)?;
-            baseline.save(&workspace.home)?;
-            workspace.baseline = Some(baseline);
+        if let Some((state, task)) = isolated {
+            survey_private_files(&self.agent_dir, source, state, task.as_ref());
+            let baseline = Baseline::capture(home, state, listing, &inventory, &unreadable, task)?;
+            baseline.save(home)?;
+            self.baseline = Some(baseline);
         }
-        Ok(workspace)
+        let made_at = self.baseline.as_ref().map(|baseline| baseline.made_at);
+        inventory.taken_at = made_at.unwrap_or_else(Moment::now);
+        *home.inventory.lock() = Some(inventory);
+        Ok(())
     }
 
+    /// Gives what they lack.
     fn add_git_folders(
         &self,
         listing: &Listing,
         state: Option<&TreeState>,
-        copied: &[(&Item, Copied)],
+        inventory: &Inventory,
         cancel: &Cancel,
-    ) -> Result<()> {
+    ) -> Result<Vec<LeftOut>> {
         let tree = self.root();
-        let stats = |(item, copied): &(&Item, Copied)| match copied {
-            Copied::File(stat) | Copied::Symlink(stat, _) if !item.is_ignored => Some((
-                item.path.clone(),
-                (*stat, stat_of(&item.path.under(&tree))?),
-            )),
-            _ => None,
+        let mut contents = GitFiles {
+            source: self.source(),
+            tree: &tree,
+            room: (self.home.settings.max_ignored_bytes).saturating_sub(listing.ignored_bytes),
+            left_out: Vec::new(),
+            cancel,
         };
-        let stats: FxHashMap<_, _> = copied.par_iter().filter_map(stats).collect();
+        let stats = |path: &RepoPath| inventory.file(path).map(|file| (file.original, file.copy));
         for (number, prefix) in listing.repositories.iter().enumerate() {
             let (original, copy) = (prefix.under(self.source()), prefix.under(&tree));
             let spare = self.home.files().join("git").join(number.to_string());
+            let kept = self.home.objects().join(number.to_string());
+            let mut create =
+                |found: &Repository| git_dir::create(found, &copy, &spare, &kept, &mut contents);
             if let Some(checkout) = state.and_then(|state| state.checkouts.get(prefix)) {
-                let git_dir = git_dir::create(&checkout.repository, &copy, &spare, cancel)?;
-                git_dir::refresh_index(checkout, &git_dir, |path| stats.get(path).copied())?;
+                let git_dir = create(&checkout.repository)?;
+                git_dir::refresh_index(checkout, &git_dir, stats)?;
             } else if let Some(repository) = Repository::discover(&original, cancel)
                 .ok()
                 .filter(|found| found.root == original)
             {
-                git_dir::create(&repository, &copy, &spare, cancel)?;
+                create(&repository)?;
             } else {
                 continue;
             }
             git_dir::carry_conditional_settings(&original, &copy, cancel)?;
         }
-        Ok(())
+        Ok(contents.left_out)
     }
 }
 
@@ -252,9 +307,8 @@ impl Drop for Workspace {
     }
 }
 
-/// A full scan that starts no file monitor.
-fn scan(root: &Path, cancel: &Cancel) -> Result<TreeState> {
-    scan_paths(root, &[RepoPath::default()], cancel)
+fn scan(root: &Path, cancel: &Cancel) -> Result<Arc<TreeState>> {
+    worktree::scan(root, Coverage::Everything, Thoroughness::Monitored, cancel)
 }
 
 /// If a write to `file` would reach the project at `source`, the path to write instead in its copy at `root`.

@@ -6,43 +6,33 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use bstr::ByteSlice;
-use rayon::prelude::*;
 
+use super::git_files::GitFiles;
 use super::kept_objects;
-use crate::base::error::{IoContext, fail};
-use crate::base::path::{MAX_FOLDER_DEPTH, RepoPath, real_path};
-use crate::disk::{self, Stat};
+use crate::base::error::IoContext;
+use crate::base::path::{RepoPath, real_path};
+use crate::disk::Stat;
 use crate::git::Repository;
 use crate::git::program::Git;
 use crate::store::files;
 use crate::worktree::Checkout;
 use crate::{Cancel, Code, Result};
 
-/// Entries of a git folder that are borrowed, or belong to other work trees or running programs.
-const NOT_COPIED: [&str; 9] = [
-    "objects",
-    "logs",
-    "lfs",
-    "modules",
-    "worktrees",
-    "gitdir",
-    "commondir",
-    "locked",
-    "gc.pid",
-];
-
 /// Gives the folder `copy` the git state of `repository`. Where the original's `.git` is a file, so
-/// is the copy's, and the state goes in `spare`. Gives the new git folder.
+/// is the copy's, and the state goes in `spare`. The objects that it borrows are linked into `kept`.
+/// Gives the new git folder.
 pub fn create(
     repository: &Repository,
     copy: &Path,
     spare: &Path,
-    cancel: &Cancel,
+    kept: &Path,
+    contents: &mut GitFiles,
 ) -> Result<std::path::PathBuf> {
+    let cancel = contents.cancel;
     let (own, shared) = (
         real_path(&repository.git_dir),
         real_path(&repository.common_dir),
@@ -50,12 +40,12 @@ pub fn create(
     let entry = copy.join(".git");
     let is_inside = own == shared && repository.root.join(".git").is_dir();
     let common_dir = if is_inside { &entry } else { spare };
-    copy_folder(&shared, common_dir, 0, cancel)?;
-    let (objects, kept) = (shared.join("objects"), spare.with_extension("objects"));
-    kept_objects::keep(&objects, &kept, cancel)?;
+    contents.copy(&repository.root, &shared, common_dir)?;
+    let objects = shared.join("objects");
+    kept_objects::keep(&objects, kept, cancel)?;
     files::write(
         &common_dir.join("objects/info/alternates"),
-        &[line("", &objects), line("", &kept)].concat(),
+        &[line("", &objects), line("", kept)].concat(),
     )?;
     files::create_folder(&common_dir.join("objects/pack"))?;
 
@@ -64,7 +54,7 @@ pub fn create(
         git_dir = common_dir
             .join("worktrees")
             .join(own.file_name().unwrap_or("linked".as_ref()));
-        copy_folder(&own, &git_dir, 0, cancel)?;
+        contents.copy(&repository.root, &own, &git_dir)?;
         files::write(&git_dir.join("commondir"), b"../..\n")?;
         files::write(&git_dir.join("gitdir"), &line("", &entry))?;
     }
@@ -108,48 +98,6 @@ fn line(prefix: &str, path: &Path) -> Vec<u8> {
         path = path.replace("\\", "/");
     }
     [prefix.as_bytes(), &path, b"\n"].concat()
-}
-
-/// Symlinks are followed, so that none leads back into the user's git folder.
-fn copy_folder(from: &Path, to: &Path, depth: usize, cancel: &Cancel) -> Result<()> {
-    if depth > MAX_FOLDER_DEPTH {
-        fail!(
-            Limit,
-            "folders nest more than {MAX_FOLDER_DEPTH} deep at {}",
-            from.display()
-        );
-    }
-    fs::create_dir_all(to).on("create", to)?;
-    files::entries(from).par_iter().try_for_each(|entry| {
-        cancel.check()?;
-        let name = entry.file_name().unwrap_or_default();
-        let is_skipped = (depth == 0 && NOT_COPIED.iter().any(|skipped| name == *skipped))
-            || name.as_encoded_bytes().ends_with(b".lock");
-        match entry.metadata().ok().filter(|_| !is_skipped) {
-            Some(found) if found.is_dir() => copy_folder(entry, &to.join(name), depth + 1, cancel),
-            Some(found) if found.is_file() => copy_file(&real_path(entry), &to.join(name), &found),
-            _ => Ok(()),
-        }
-    })
-}
-
-/// Keeps the file's time, by which git tells which entries of an index are too recent to trust.
-fn copy_file(from: &Path, to: &Path, found: &fs::Metadata) -> Result<()> {
-    let copy = || {
-        reflink_copy::reflink_or_copy(from, to)?;
-        disk::open_for_times(to)?.set_modified(found.modified()?)
-    };
-    match copy() {
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::NotFound | ErrorKind::PermissionDenied
-            ) =>
-        {
-            Ok(())
-        }
-        copied => copied.on("copy", from),
-    }
 }
 
 /// A submodule's config names its work tree, which must now be the copy.

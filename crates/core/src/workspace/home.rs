@@ -6,14 +6,19 @@
 //! | `workspace.json` | From before the first file is copied |
 //! | `baseline.json` | While the copy may hold work that no proposal has |
 //! | `files/` | The copy, its git folders and its baseline's contents, unless they lie beside the project |
+//!
+//! A copy that no task works in has such a folder under `idle-workspaces/`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::baseline::Baseline;
-use super::touched::Touched;
+use super::WorkspaceSettings;
+use super::inventory::Inventory;
+use super::trash::Trash;
 use crate::base::env;
 use crate::base::error::IoContext;
 use crate::base::path;
@@ -21,6 +26,10 @@ use crate::store::files::{self, Lock};
 use crate::{Code, OrLog, Result, disk};
 
 const VERSION: u32 = 1;
+/// The folder for the homes of copies that wait to be reused or deleted.
+pub const IDLE: &str = "idle-workspaces";
+/// A home without a record is being made this very moment, unless it is older than this.
+pub const SET_UP_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +45,11 @@ pub struct Home {
     pub id: String,
     /// The real root of the user's project.
     pub source: PathBuf,
+    /// Set if the copy may go to the idle ones under this folder.
+    pub agent_dir: Option<PathBuf>,
+    pub settings: WorkspaceSettings,
+    /// Set once the copy is complete, in the process that made it.
+    pub inventory: Mutex<Option<Inventory>>,
     folder: PathBuf,
     files: PathBuf,
     _lock: Lock,
@@ -46,31 +60,47 @@ impl Home {
     pub fn create(agent_dir: &Path, source: &Path) -> Result<Self> {
         let id = files::new_id();
         let folder = files::prepare(agent_dir, "workspaces")?.join(&id);
-        Self::create_at(&folder, &id, source, true)
+        let lies_beside = |folder: &Path| {
+            !can_reflink(source, folder)
+                && (source.parent()).is_some_and(|parent| can_reflink(source, parent))
+        };
+        Ok(Self {
+            agent_dir: Some(agent_dir.into()),
+            ..Self::create_at(&folder, &id, source, lies_beside)?
+        })
+    }
+
+    /// A new idle home, to which this one's files can be moved.
+    pub fn create_idle(&self, agent_dir: &Path) -> Result<Self> {
+        let (id, parent) = (files::new_id(), files::folder(agent_dir, IDLE));
+        // A program that has deleted its temporary agent folder must not find it there again.
+        self.folder.metadata().on("open", &self.folder)?;
+        Self::create_at(&parent.join(&id), &id, &self.source, |_| self.lies_beside())
     }
 
     /// A new home among the temporary files. No later Pi looks there, so it is only for a copy that may be lost.
     pub fn create_temporary(source: &Path) -> Result<Self> {
         let id = files::new_id();
         let folder = env::temp_dir().join(format!("pi-workspace-{id}"));
-        Self::create_at(&folder, &id, source, false)
+        Self::create_at(&folder, &id, source, |_| false)
     }
 
-    fn create_at(folder: &Path, id: &str, source: &Path, may_lie_beside: bool) -> Result<Self> {
+    fn create_at(
+        folder: &Path,
+        id: &str,
+        source: &Path,
+        lies_beside: impl Fn(&Path) -> bool,
+    ) -> Result<Self> {
         files::create_folder(folder)?;
-        Self::fill(folder, id, source, may_lie_beside).inspect_err(|_| remove_tree(folder))
+        Self::fill(folder, id, source, lies_beside(folder)).inspect_err(|_| remove_tree(folder))
     }
 
-    fn fill(folder: &Path, id: &str, source: &Path, may_lie_beside: bool) -> Result<Self> {
+    fn fill(folder: &Path, id: &str, source: &Path, is_beside_source: bool) -> Result<Self> {
         let lock = Lock::exclusive(&folder.join("lock"))?;
         let record = Record {
             version: VERSION,
             source: path::text(source),
-            is_beside_source: may_lie_beside
-                && !can_reflink(source, folder)
-                && source
-                    .parent()
-                    .is_some_and(|parent| can_reflink(source, parent)),
+            is_beside_source,
         };
         files::save(&folder.join("workspace.json"), &record)?;
         let home = Self::new(folder, id, record, lock)?;
@@ -88,6 +118,9 @@ impl Home {
                 false => folder.join("files"),
             },
             id: id.into(),
+            agent_dir: None,
+            settings: WorkspaceSettings::default(),
+            inventory: Mutex::default(),
             source,
             folder,
             _lock: lock,
@@ -97,18 +130,36 @@ impl Home {
     /// Takes over a home that nobody uses. Gives `None` if someone does, and fails with
     /// [`Code::NotFound`] if it has no record.
     pub fn take(agent_dir: &Path, id: &str) -> Result<Option<Self>> {
-        let folder = Self::folder_of(agent_dir, id);
+        Self::take_at(&Self::folder_of(agent_dir, id), id)
+    }
+
+    /// Does as [`Self::take`] for the home at `folder`.
+    pub fn take_at(folder: &Path, id: &str) -> Result<Option<Self>> {
         // The record is written only once the lock is held.
         let record = files::load(&folder.join("workspace.json"), VERSION)?
             .ok_or_else(|| Code::NotFound.error(format!("there is no workspace {id}")))?;
         Lock::try_exclusive(&folder.join("lock"))?
-            .map(|lock| Self::new(&folder, id, record, lock))
+            .map(|lock| Self::new(folder, id, record, lock))
             .transpose()
     }
 
     /// Whether its files lie beside a project that cannot be found, as on a disk that is not mounted now.
     pub fn is_out_of_reach(&self) -> bool {
-        !self.files.starts_with(&self.folder) && !self.files.exists() && !self.source.exists()
+        self.lies_beside() && !self.files.exists() && !self.source.exists()
+    }
+
+    fn lies_beside(&self) -> bool {
+        !self.files.starts_with(&self.folder)
+    }
+
+    /// Holds its lock and its records.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A new place for what is to be deleted. It goes with the home at the latest.
+    pub fn trash(&self) -> Trash {
+        Trash(self.files.join(format!("trash-{}", files::new_id())))
     }
 
     pub fn is_in_use(agent_dir: &Path, id: &str) -> bool {
@@ -135,6 +186,11 @@ impl Home {
         self.files.join("originals")
     }
 
+    /// Holds, for each repository, the user's objects that its git folder borrows.
+    pub fn objects(&self) -> PathBuf {
+        self.files.join("objects")
+    }
+
     pub fn baseline_file(&self) -> PathBuf {
         self.folder.join("baseline.json")
     }
@@ -144,16 +200,6 @@ impl Home {
         if self.baseline_file().exists() {
             fs::remove_file(self.baseline_file()).or_log("removing a baseline");
         }
-    }
-
-    /// Where the copy may differ from `baseline`.
-    pub fn touched(&self, _baseline: &Baseline) -> Touched {
-        Touched::everything()
-    }
-
-    /// Ends a workspace whose copy is no longer needed. Its paths are gone when this returns.
-    pub fn give_back(&self) {
-        self.remove();
     }
 
     /// Deletes everything. If that is cut short, what is left reads as a half-made workspace.

@@ -5,8 +5,11 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use gix_hash::ObjectId;
 use rayon::prelude::*;
 
+use super::ignored::Known;
+use super::inventory::Stamp;
 use super::{LeftOut, LeftOutReason, WorkspaceSettings};
 use crate::base::error::{IoContext, fail};
 use crate::base::path::RepoPath;
@@ -14,20 +17,32 @@ use crate::disk::{FileKind, Folder, Stat};
 use crate::git::index;
 use crate::git::trees::check_depth;
 use crate::store::blobs::cost;
-use crate::worktree::{FileState, Patterns, TreeState};
+use crate::worktree::{FileState, Monitor, Patterns, TreeState};
 use crate::{Cancel, Result};
 
 /// The most that is copied of a folder outside git, where no file is ignored.
 const MAX_PLAIN_FOLDER_BYTES: u64 = 8 << 30;
 
 /// A file or symlink to copy.
+#[derive(Clone)]
 pub struct Item {
     pub path: RepoPath,
     pub is_symlink: bool,
     pub is_ignored: bool,
+    /// Its stat data, unless that is yet to be read.
+    pub stamp: Option<Stamp>,
+    /// The blob that git's index names for it.
+    pub indexed: Option<ObjectId>,
 }
 
-#[derive(Default)]
+/// What a scan says of a tracked or unignored file. See [`Item`].
+pub struct ProjectFile {
+    is_symlink: bool,
+    stamp: Option<Stamp>,
+    indexed: Option<ObjectId>,
+}
+
+#[derive(Clone, Default)]
 pub struct Listing {
     pub files: Vec<Item>,
     /// Each folder with its mode.
@@ -39,15 +54,15 @@ pub struct Listing {
     pub ignored_bytes: u64,
 }
 
-/// The tracked and unignored files that a scan found on disk, each with whether it is a symlink.
-pub fn project_files(state: &TreeState) -> BTreeMap<RepoPath, bool> {
+/// The tracked and unignored files that a scan found on disk.
+pub fn project_files(state: &TreeState) -> BTreeMap<RepoPath, ProjectFile> {
     let unseen: BTreeSet<RepoPath> = state
         .unreadable
         .keys()
         .chain(&state.sparse)
         .cloned()
         .collect();
-    let mut files = BTreeMap::new();
+    let mut files = Vec::new();
     for (prefix, checkout) in &state.checkouts {
         for entry in checkout.index.state.entries() {
             let (kind, path) = (index::kind(entry), prefix.join(checkout.index.path(entry)));
@@ -59,16 +74,30 @@ pub fn project_files(state: &TreeState) -> BTreeMap<RepoPath, bool> {
                 false => !state.unreadable.is_empty() && path.is_within(&unseen),
             };
             if kind.has_content() && !is_unseen {
-                files.insert(path, kind == FileKind::Symlink);
+                // The scan names each file whose stat data is not the index's.
+                let file = ProjectFile {
+                    is_symlink: kind == FileKind::Symlink,
+                    stamp: Some(entry.into()),
+                    indexed: Some(entry.id),
+                };
+                files.push((path, file));
             }
         }
     }
+    let mut files = BTreeMap::from_iter(files);
     for (path, file) in &state.files {
         match file
             .stat()
             .filter(|_| !matches!(file, FileState::Ignored(_)))
         {
-            Some(stat) => files.insert(path.clone(), stat.kind == FileKind::Symlink),
+            Some(stat) => {
+                let file = ProjectFile {
+                    is_symlink: stat.kind == FileKind::Symlink,
+                    stamp: matches!(file, FileState::Clean(..)).then(|| Stamp::from(&stat)),
+                    indexed: files.get(path).and_then(|file| file.indexed),
+                };
+                files.insert(path.clone(), file)
+            }
             None => files.remove(path),
         };
     }
@@ -95,12 +124,41 @@ impl Listing {
         ours: &Path,
         cancel: &Cancel,
     ) -> Result<Self> {
+        Self::with_known(state, settings, ours, None, cancel)
+    }
+
+    /// Does as [`Self::of_repository`] for the user's project, whose ignored folders are worth watching.
+    pub fn of_project(
+        state: &TreeState,
+        settings: &WorkspaceSettings,
+        ours: &Path,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let has_any = state.folders.values().any(|folder| folder.is_ignored);
+        let known = has_any
+            .then(|| Known::take(&state.root, ours, settings))
+            .flatten();
+        let listing = Self::with_known(state, settings, ours, known.as_ref(), cancel)?;
+        known.into_iter().for_each(Known::put_back);
+        Ok(listing)
+    }
+
+    fn with_known(
+        state: &TreeState,
+        settings: &WorkspaceSettings,
+        ours: &Path,
+        known: Option<&Known>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let project = project_files(state);
         let is_listed =
             |path: &RepoPath| project.contains_key(path) || state.checkouts.contains_key(path);
-        let walk = Walk::new(&state.root, settings, ours, &is_listed, cancel);
+        let walk = Walk {
+            monitor: known.map(|known| &known.monitor),
+            ..Walk::new(&state.root, settings, ours, &is_listed, cancel)
+        };
         let root = Folder::open(&state.root).on("open", &state.root)?;
-        let list_one = |path: &RepoPath| {
+        let list = |path: &RepoPath| {
             let (bytes, mut found) = (AtomicU64::new(0), Found::default());
             let outer = path
                 .folders()
@@ -108,7 +166,19 @@ impl Listing {
             if let Ok(Some(holder)) = root.holder(path) {
                 walk.entry(&holder, path.clone(), outer, &bytes, &mut found)?;
             }
-            Ok((bytes.into_inner(), path.clone(), found))
+            let bytes = bytes.into_inner();
+            Result::Ok(Unit { bytes, found })
+        };
+        let list_one = |path: &RepoPath| {
+            // What git tracks in an ignored folder can change without an event there.
+            let is_all_ignored = state.folders.contains_key(path)
+                && project.range(path.descendants()).next().is_none()
+                && state.checkouts.range(path.descendants()).next().is_none();
+            let Unit { bytes, found } = match known {
+                Some(known) if is_all_ignored => known.unit(&root, path, || list(path))?,
+                _ => list(path)?,
+            };
+            Ok((bytes, path.clone(), found))
         };
         let ignored: Vec<&RepoPath> = ignored_paths(state).collect();
         let mut units = ignored
@@ -151,9 +221,11 @@ impl Listing {
         }
         listing
             .files
-            .extend(project.into_iter().map(|(path, is_symlink)| Item {
+            .extend(project.into_iter().map(|(path, file)| Item {
                 path,
-                is_symlink,
+                is_symlink: file.is_symlink,
+                stamp: file.stamp,
+                indexed: file.indexed,
                 is_ignored: false,
             }));
         Ok(listing)
@@ -239,11 +311,28 @@ enum Rule {
     Excluded,
 }
 
-#[derive(Default)]
-struct Found {
+/// An ignored file or folder, which comes along whole or not at all.
+#[derive(Clone)]
+pub struct Unit {
+    bytes: u64,
+    pub found: Found,
+}
+
+impl Unit {
+    pub fn files(&self) -> usize {
+        self.found.budgeted.files.len() + self.found.included.files.len()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Found {
     /// Comes along if it fits the budget.
     budgeted: Listing,
     included: Listing,
+    /// The files that have several hard links.
+    pub linked: Vec<(RepoPath, Stamp)>,
+    /// Whether a change in one of the folders would make no event.
+    pub is_unwatched: bool,
 }
 
 /// A walk of ignored folders, which the scanner does not enter.
@@ -254,6 +343,8 @@ struct Walk<'a> {
     ours: BTreeSet<RepoPath>,
     /// Tells the tracked files and submodules in an ignored folder, which are listed already.
     is_listed: &'a (dyn Fn(&RepoPath) -> bool + Sync),
+    /// If set, it is asked to watch each folder that the walk enters.
+    monitor: Option<&'a Monitor>,
     cancel: &'a Cancel,
 }
 
@@ -278,6 +369,7 @@ impl<'a> Walk<'a> {
             budget: settings.max_ignored_bytes,
             ours: RepoPath::between(root, ours).into_iter().collect(),
             is_listed,
+            monitor: None,
             cancel,
         }
     }
@@ -322,6 +414,7 @@ impl<'a> Walk<'a> {
         if !is_folder || (is_unwanted && self.include.is_none()) {
             return Ok(());
         }
+        found.is_unwatched |= !self.monitor.is_some_and(|monitor| monitor.watch(&path));
         match holder.child(path.name()) {
             Ok(Some(folder)) => self.folder(&folder, &path, rule, bytes, found),
             Ok(None) => Ok(()),
@@ -359,6 +452,8 @@ impl<'a> Walk<'a> {
         for part in parts.collect::<Result<Vec<_>>>()? {
             found.budgeted.append(part.budgeted);
             found.included.append(part.included);
+            found.linked.extend(part.linked);
+            found.is_unwatched |= part.is_unwatched;
         }
         Ok(())
     }
@@ -374,6 +469,9 @@ impl Found {
     }
 
     fn add(&mut self, path: &RepoPath, stat: &Stat, rule: Rule) {
+        if stat.kind.has_content() && stat.links > 1 && rule != Rule::Excluded {
+            self.linked.push((path.clone(), stat.into()));
+        }
         match (self.listing(rule), stat.kind) {
             (None, _) => {}
             (Some(listing), FileKind::Folder) => {
@@ -383,6 +481,8 @@ impl Found {
                 path: path.clone(),
                 is_symlink: kind == FileKind::Symlink,
                 is_ignored: true,
+                stamp: Some(stat.into()),
+                indexed: None,
             }),
         }
     }

@@ -1,18 +1,16 @@
 //! Clearing away the workspaces that nobody uses, without losing the work in them.
 
 use std::path::Path;
-use std::time::Duration;
 
 use super::baseline::Baseline;
-use super::home::{Home, remove_tree};
+use super::home::{Home, IDLE, SET_UP_TIME, remove_tree};
+use super::idle;
 use super::propose::propose;
+use super::trash::in_background;
 use crate::base::path;
 use crate::receipt::proposal::{HoldReason, StoredProposal};
 use crate::store::files::{self, Lock};
-use crate::{Code, OrLog, Result};
-
-/// A home without a record is being made this very moment, unless it is older than this.
-const SET_UP_TIME: Duration = Duration::from_secs(60);
+use crate::{Code, Result};
 
 /// What became of a killed task's work.
 #[derive(Debug)]
@@ -24,8 +22,8 @@ pub struct Rescued {
 }
 
 /// Holds the work of each killed isolated task as a proposal, and starts to delete the workspaces
-/// that are half made, abandoned, or kept for a proposal that is gone. Gives a message for each
-/// killed task in the project that holds `cwd`.
+/// that are half made, abandoned, idle for too long, or kept for a proposal that is gone. Gives a
+/// message for each killed task in the project that holds `cwd`.
 pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<Rescued> {
     let (cwd, mut messages) = (path::real_path(cwd), Vec::new());
     for folder in files::entries(&files::folder(agent_dir, "workspaces")) {
@@ -71,6 +69,10 @@ pub fn recover(agent_dir: &Path, cwd: &Path) -> Vec<Rescued> {
             in_background(move || home.remove());
         }
     }
+    if files::folder(agent_dir, IDLE).exists() {
+        let agent_dir = agent_dir.to_owned();
+        in_background(move || _ = idle::sweep(&agent_dir, u64::MAX));
+    }
     // Release 0.1.0 made its scratch copies here, each only once it held the lock.
     for home in files::entries(&files::folder(agent_dir, "scratch")) {
         if home.join("tree").exists()
@@ -109,11 +111,4 @@ fn rescue(agent_dir: &Path, home: &Home) -> Result<Option<Rescued>> {
         message: Vec::from_iter(sentences).join(" "),
         proposal_id: Some(id.clone()),
     }))
-}
-
-/// Deleting 100,000 files must not hold up Pi's start. If Pi quits first, the next one goes on.
-fn in_background(work: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new()
-        .spawn(work)
-        .or_log("starting a thread");
 }

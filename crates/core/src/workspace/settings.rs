@@ -2,7 +2,7 @@
 
 use crate::base::json::{apply, record};
 
-/// Which ignored files come along into a workspace, whether it is confined, and whether its changes wait for review.
+/// What a workspace holds, whether it is confined and reused, and whether its changes wait for review.
 #[apply(record)]
 #[serde(default)]
 pub struct WorkspaceSettings {
@@ -16,6 +16,10 @@ pub struct WorkspaceSettings {
     pub include: Vec<String>,
     /// Gitignore-style patterns for ignored files that are left out.
     pub exclude: Vec<String>,
+    /// The most that the copies which wait for reuse take together. With zero, none is kept.
+    pub max_idle_bytes: u64,
+    /// How long a copy waits for reuse.
+    pub max_idle_hours: u32,
 }
 
 impl Default for WorkspaceSettings {
@@ -26,6 +30,8 @@ impl Default for WorkspaceSettings {
             max_ignored_bytes: 2 << 30,
             include: Vec::new(),
             exclude: Vec::new(),
+            max_idle_bytes: 4 << 30,
+            max_idle_hours: 24,
         }
     }
 }

@@ -235,11 +235,17 @@ impl Workspace {
         proposal.keeps_workspace = reason != HoldReason::Review;
         let mut held = proposal.hold(&self.agent_dir, reason);
         // A copy that stays loses its dependencies. If the disk is full, that also makes room.
-        if let Some(baseline) = &self.baseline
-            && (proposal.keeps_workspace || held.is_err())
-        {
-            baseline.remove_ignored(&self.root(), &proposal);
-            held = held.or_else(|_| proposal.hold(&self.agent_dir, reason));
+        match &self.baseline {
+            Some(baseline) if held.is_err() => {
+                baseline.remove_ignored(&self.root(), &proposal);
+                held = proposal.hold(&self.agent_dir, reason);
+            }
+            Some(baseline) if proposal.keeps_workspace => {
+                let trash = self.home.trash();
+                baseline.move_ignored(&self.root(), &proposal, &trash);
+                trash.empty();
+            }
+            _ => {}
         }
         if let Err(error) = held {
             return self.report_unstored(&error, integration);

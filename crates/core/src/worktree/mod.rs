@@ -16,8 +16,10 @@ mod walk;
 
 pub(crate) use checkout::{Checkout, CleanFiles};
 pub(crate) use ignore::Patterns;
+pub(crate) use monitor::Monitor;
 pub use scanner::{MonitorStatus, MonitoredTree, monitor_status};
 pub(crate) use scanner::{can_monitor, scan, scan_paths};
+pub(crate) use selection::Selection;
 pub(crate) use state::{Coverage, FileState, FolderState, Indexed, Suspect, TreeState};
 
 /// Whether recording may skip scans, put them off, and go by the sizes of blobs.

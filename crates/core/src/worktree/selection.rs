@@ -23,6 +23,20 @@ impl Selection {
         matches!(self, Self::Whole)
     }
 
+    /// What is selected at and below the entry `name`.
+    pub fn below(&self, name: &[u8]) -> Option<&Self> {
+        match self {
+            Self::Whole => Some(self),
+            Self::Names(names) => names.get(name),
+        }
+    }
+
+    /// Whether `path`, or anything below it, is selected.
+    pub fn reaches(&self, path: &RepoPath) -> bool {
+        let mut names = path.bytes().split_str("/");
+        names.try_fold(self, Self::below).is_some()
+    }
+
     /// Selects `path` and all below it. The empty path is the root.
     pub fn add(&mut self, path: &RepoPath) {
         let mut node = self;

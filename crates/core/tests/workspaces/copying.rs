@@ -129,3 +129,70 @@ fn only_a_scratch_copy_is_made_where_no_later_pi_would_find_it() {
     let isolated = Workspace::isolated(&agent_dir(&repo), &[repo.cwd().into()], &options, &cancel);
     assert!(isolated.is_err_and(|error| error.message.contains("Not a directory")));
 }
+
+#[test]
+fn a_sparse_file_stays_sparse() {
+    let repo = Repo::new();
+    repo.sh("echo '*.img' >.gitignore; truncate -s 1500M hole.img; echo head >parts.img; truncate -s 9M parts.img; seq 9999 >>parts.img; truncate -s 20M parts.img; cp parts.img .git/cache");
+    let workspace = open(&repo);
+    let same = format!(
+        "cmp parts.img {0}/parts.img; cmp .git/cache {0}/parts.img",
+        repo.cwd()
+    );
+    let sizes = "stat -c %s hole.img; du -cm *.img .git/cache | tail -1";
+    assert_eq!(
+        inside(&repo, &workspace, &format!("{same}; {sizes}")),
+        "1572864000\n1\ttotal\n"
+    );
+}
+
+#[test]
+fn other_programs_files_in_the_git_folder_share_the_budget() {
+    let repo = Repo::new();
+    repo.sh("cd .git; mkdir -p annex/objects cache keys; truncate -s 3M annex/objects/o; truncate -s 2M cache/c; echo key >keys/k");
+    for (max_ignored_bytes, present, left_out) in [
+        (6 << 20, "annex cache keys", ""),
+        (4 << 20, "cache keys", ".git/annex"),
+        (0, "keys", ".git/annex .git/cache"),
+    ] {
+        let settings = WorkspaceSettings {
+            max_ignored_bytes,
+            ..WorkspaceSettings::default()
+        };
+        let workspace = open_with(&repo, settings);
+        let found = inside(
+            &repo,
+            &workspace,
+            "git status -s; echo $(ls .git | grep -E 'annex|cache|keys')",
+        );
+        let named = Vec::from_iter(workspace.left_out.iter().map(|left| left.path.as_str()));
+        assert_eq!(
+            (found.trim(), named.join(" ").as_str()),
+            (present, left_out)
+        );
+    }
+}
+
+#[test]
+fn a_hook_that_is_a_link_finds_the_files_beside_its_target() {
+    for (folder, install) in [
+        ("tools", "ln -s ../../tools/pre-commit .git/hooks"),
+        ("tools", "rm -r .git/hooks; ln -s $PWD/tools .git/hooks"),
+        ("../shared", "ln -s ../../../shared/pre-commit .git/hooks"),
+        (
+            "../shared",
+            "rm -r .git/hooks; ln -s ../../shared .git/hooks",
+        ),
+        (".git/hooks/all", "ln -s all/pre-commit .git/hooks"),
+    ] {
+        let repo = Repo::new();
+        repo.sh(&format!(r#"mkdir {folder}; echo 'touch hooked' >{folder}/lib; echo '. "$(dirname "$(readlink -f "$0")")/lib"' >{folder}/pre-commit; chmod +x {folder}/pre-commit; commit || :; {install}"#));
+        let workspace = open(&repo);
+        inside(
+            &repo,
+            &workspace,
+            "echo x >>a; commit; test -e hooked; touch .git/hooks/new",
+        );
+        repo.sh("test ! -e .git/hooks/new");
+    }
+}

@@ -9,6 +9,7 @@ mod linked;
 mod no_loss;
 mod own_work;
 mod renamed;
+mod reuse;
 mod round_trip;
 #[path = "../support/mod.rs"]
 mod support;

@@ -53,6 +53,8 @@ pub struct Monitor {
     mounts: File,
     watches: Mutex<Watches>,
     failure: OnceLock<String>,
+    /// It gives up once this process has so many watches.
+    budget: usize,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl Monitor {
             mounts: File::open(mounts).on("open", mounts)?,
             watches: Mutex::default(),
             failure: OnceLock::new(),
+            budget: *WATCH_BUDGET,
         };
         monitor.watch(&RepoPath::default());
         match monitor.failure() {
@@ -87,13 +90,19 @@ impl Monitor {
         }
     }
 
+    /// Leaves half of this process's watches to other monitors.
+    pub(super) fn thrifty(mut self) -> Self {
+        self.budget /= 2;
+        self
+    }
+
     /// Makes sure that changes to the entries of `folder` are reported. Gives false if they will not be.
     pub fn watch(&self, folder: &RepoPath) -> bool {
         if self.failure.get().is_some() || self.watches.lock().by_folder.contains_key(folder) {
             return true;
         }
         let fail = |reason: String| self.failure.set(reason).is_ok();
-        if WATCHES_IN_USE.load(Ordering::Relaxed) >= *WATCH_BUDGET {
+        if WATCHES_IN_USE.load(Ordering::Relaxed) >= self.budget {
             return fail(format!(
                 "it has more folders than {}, a quarter of fs.inotify.max_user_watches",
                 *WATCH_BUDGET

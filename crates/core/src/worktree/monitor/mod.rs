@@ -13,7 +13,18 @@ pub use inotify::Monitor;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::Monitor;
 
+use std::path::Path;
+
+use crate::OrLog;
 use crate::base::env;
+
+impl Monitor {
+    /// A monitor for work that can do without one. It gives up while scans still have watches to spare.
+    pub fn optional(root: &Path) -> Option<Self> {
+        let start = || Self::new(root).or_log("starting an optional file monitor");
+        why_unavailable().is_none().then(start)?.map(Self::thrifty)
+    }
+}
 
 /// Why no monitor may be started in this process.
 pub fn why_unavailable() -> Option<&'static str> {

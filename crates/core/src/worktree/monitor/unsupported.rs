@@ -13,6 +13,10 @@ impl Monitor {
         Err(Code::Refused.error("this system has no file monitor"))
     }
 
+    pub(super) fn thrifty(self) -> Self {
+        self
+    }
+
     pub fn watch(&self, _: &RepoPath) -> bool {
         match *self {}
     }
