@@ -43,7 +43,7 @@ export function hookSpawnSync() {
       for (const responder of responders) responder.onProcess();
       return spawnSync(...given);
     }
-    const [stdout, stderr] = [reply.stdout.toString(), reply.stderr.toString()];
+    const [stdout, stderr] = [Buffer.from(reply.stdout).toString(), Buffer.from(reply.stderr).toString()];
     return { pid: 0, status: reply.status, signal: null, stdout, stderr, output: [null, stdout, stderr] };
   }) as typeof spawnSync;
   module.syncBuiltinESMExports();

@@ -17,8 +17,10 @@ pub struct GitReply {
     /// The exit status.
     pub status: i32,
     /// The standard output.
+    #[napi(ts_type = "Uint8Array")]
     pub stdout: Buffer,
     /// The standard error.
+    #[napi(ts_type = "Uint8Array")]
     pub stderr: Buffer,
 }
 
