@@ -1031,6 +1031,11 @@ export type Hunk = { oldStart: number; oldLines: number; newStart: number; newLi
 /** What became of an isolated task's changes. Files are named from the repository root. */
 export type Integration = {
   status: IntegrationStatus;
+  /**
+   * Whether what was applied had passed the verification commands, merged with the user's files. Every apply
+   * has the status `applied_unverified`, which programs test for.
+   */
+  verified?: boolean;
   proposedFiles: Array<string>;
   appliedFiles: Array<string>;
   conflicts: Array<IntegrationConflict>;
@@ -1069,7 +1074,6 @@ export type IntegrationConflict = {
 
 /** What became of a proposal. The last four are failures. They and `held` keep the proposal. */
 export type IntegrationStatus =
-  | "applied_verified"
   | "applied_unverified"
   | "no_changes"
   | "held"

@@ -137,9 +137,9 @@ export interface GitReply {
   /** The exit status. */
   status: number;
   /** The standard output. */
-  stdout: Buffer;
+  stdout: Uint8Array;
   /** The standard error. */
-  stderr: Buffer;
+  stderr: Uint8Array;
 }
 
 /** The copies under this agent folder that wait for reuse. */

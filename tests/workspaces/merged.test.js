@@ -42,13 +42,15 @@ test("merged work is verified together before any of it is applied", async (t) =
   const run = async (tasks, during = "") => {
     prepare(during);
     const result = await pi.delegate({ tasks });
-    const statuses = result.details.results.map(({ integration }) => integration.status);
+    const statuses = result.details.results.map(({ integration }) =>
+      integration.verified ? "verified" : integration.status,
+    );
     return { ...result, outcome: `${statuses} ${read(folder, "runs").length}` };
   };
   const has = (...names) => names.map((name) => existsSync(join(pi.cwd, name)));
 
-  assert.equal((await run([task("alone")])).outcome, "applied_verified 1");
-  assert.equal((await run([task("one"), task("two")])).outcome, "applied_verified,applied_verified 3");
+  assert.equal((await run([task("alone")])).outcome, "verified 1");
+  assert.equal((await run([task("one"), task("two")])).outcome, "verified,verified 3");
   const clash = await run([task("left"), task("right")]);
   assert.equal(clash.outcome, "verification_failed,verification_failed 3");
   assert.match(clash.text, /failed with exit code 3\.\nleft clashes with right/);
@@ -60,7 +62,7 @@ test("merged work is verified together before any of it is applied", async (t) =
 
   // The user edits while the task runs, and then while the merged result is verified.
   const edited = await run([task("late", "touch later")]);
-  assert.equal(edited.outcome, "applied_verified 2");
+  assert.equal(edited.outcome, "verified 2");
   const whileVerifying = async (name, act) => {
     const stop = latch();
     prepare(stop.command);

@@ -44,7 +44,7 @@ function section(result: TaskResult, progress: TaskProgress | undefined, output:
     count(result.tokens, "token"),
     result.usage.cost.total > 0 && dollars(result.usage.cost.total),
     result.model,
-    integration && `integration: ${integration.status}`,
+    integration && `integration: ${integration.verified ? "applied and verified" : integration.status}`,
     result.acceptance && `acceptance: ${result.acceptance.status}`,
   ];
   return lines([

@@ -49,7 +49,6 @@ pub struct SettleRequest {
 #[apply(snake_choice)]
 #[allow(missing_docs)]
 pub enum IntegrationStatus {
-    AppliedVerified,
     AppliedUnverified,
     NoChanges,
     Held,
@@ -65,6 +64,9 @@ pub enum IntegrationStatus {
 #[allow(missing_docs)]
 pub struct Integration {
     pub status: IntegrationStatus,
+    /// Whether what was applied had passed the verification commands, merged with the user's files. Every apply
+    /// has the status `applied_unverified`, which programs test for.
+    pub verified: Option<bool>,
     pub proposed_files: Vec<String>,
     pub applied_files: Vec<String>,
     pub conflicts: Vec<IntegrationConflict>,
@@ -144,10 +146,8 @@ impl Workspace {
                 let plan = Apply::plan(&self.agent_dir, &proposal, &ApplyRequest::default());
                 match plan.and_then(|plan| plan.commit(&self.agent_dir, task)) {
                     Ok((outcome, _)) if outcome.conflicts.is_empty() => {
-                        integration.status = match request.verified {
-                            Some(true) => IntegrationStatus::AppliedVerified,
-                            _ => IntegrationStatus::AppliedUnverified,
-                        };
+                        integration.status = IntegrationStatus::AppliedUnverified;
+                        integration.verified = request.verified.filter(|verified| *verified);
                         integration.applied_files = outcome.applied_files;
                         integration.record = outcome.record.map(|record| {
                             Receipts::new(&self.agent_dir)
@@ -313,6 +313,7 @@ impl Integration {
     fn new(status: IntegrationStatus) -> Self {
         Self {
             status,
+            verified: None,
             proposed_files: Vec::new(),
             applied_files: Vec::new(),
             conflicts: Vec::new(),
