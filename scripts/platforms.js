@@ -56,8 +56,8 @@ export function targetNamed(name) {
 /**
  * Where `npm run dist` puts a platform's binary. An unoptimized one stays out of `npm/`, so that it is never published.
  * @param {string} name
- * @param {"release" | "quick"} profile
+ * @param {"dist" | "quick"} profile
  */
 export function distPath(name, profile) {
-  return join(profile === "release" ? join(ROOT, "npm", name) : join(ROOT, "target", "quick-dist"), binaryName(name));
+  return join(profile === "dist" ? join(ROOT, "npm", name) : join(ROOT, "target", "quick-dist"), binaryName(name));
 }

@@ -81,7 +81,7 @@ const platforms = TARGETS.map(({ name }) => join(ROOT, "npm", name)).map((folder
   folder,
   manifest: manifestIn(folder),
 }));
-const missing = TARGETS.map(({ name }) => name).filter((name) => !existsSync(distPath(name, "release")));
+const missing = TARGETS.map(({ name }) => name).filter((name) => !existsSync(distPath(name, "dist")));
 if (missing.length > 0) stop(`There is no binary for ${missing.join(", ")}. Run \`npm run dist\`.`);
 if (platforms.some(({ manifest }) => manifest.version !== main.version)) {
   stop(`The packages in npm/ are not at version ${main.version}. Run \`npm run generate\` and \`npm run dist\`.`);

@@ -54,7 +54,7 @@ function exportList(file) {
 /**
  * Gives the path of the library that cargo wrote.
  * @param {import("../../lib/targets.js").Target} target
- * @param {"release" | "quick"} profile
+ * @param {"dist" | "quick"} profile
  */
 export function compile({ triple, os, libc }, profile) {
   const targetDir = join(ROOT, "target", "dist");

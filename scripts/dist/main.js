@@ -11,7 +11,7 @@ import { compile } from "./compile.js";
 import { faultsOf } from "./inspect.js";
 
 const { values, positionals } = parseArgs({ options: { quick: { type: "boolean" } }, allowPositionals: true });
-const profile = values.quick ? "quick" : "release";
+const profile = values.quick ? "quick" : "dist";
 const targets = positionals.length > 0 ? positionals.map(targetNamed) : TARGETS;
 if (process.platform !== "linux" || process.arch !== "x64") {
   stop("The published binaries are built on Linux x64. `npm run build` builds the one for this machine.");

@@ -1,6 +1,6 @@
 //! Rehearsals of the git commands that pi-subagents runs on Pi's thread.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use napi::Env;
@@ -9,7 +9,7 @@ use napi_derive::napi;
 use subagents_core::OrLog;
 use subagents_core::rehearsal::{self, AcceptanceChecks, EndedWorktree, Environment, Rehearsal};
 
-use crate::boundary::{Promise, Result, catch_panic, spawn_promise};
+use crate::boundary::{Json, Promise, Result, catch_panic, spawn_promise};
 
 /// How a git command ended, and what it printed.
 #[napi(object)]
@@ -103,7 +103,7 @@ pub fn converts_files(env: &Env, path: String) -> Result<Promise<bool>> {
 pub fn rehearse_worktree_end(
     env: &Env,
     worktree: WorktreeToEnd,
-    variables: HashMap<String, String>,
+    variables: Json<BTreeMap<String, String>>,
 ) -> Result<Promise<Option<GitRehearsal>>> {
     let worktree = EndedWorktree {
         path: worktree.path.into(),
@@ -123,7 +123,7 @@ pub fn rehearse_worktree_end(
 pub fn rehearse_acceptance(
     env: &Env,
     questions: AcceptanceQuestions,
-    variables: HashMap<String, String>,
+    variables: Json<BTreeMap<String, String>>,
 ) -> Result<Promise<Option<GitRehearsal>>> {
     let checks = AcceptanceChecks {
         cwd: questions.cwd.into(),
@@ -138,11 +138,12 @@ pub fn rehearse_acceptance(
 
 fn rehearse(
     env: &Env,
-    variables: HashMap<String, String>,
+    variables: Json<BTreeMap<String, String>>,
     work: impl FnOnce(&Environment) -> subagents_core::Result<Rehearsal> + Send + 'static,
 ) -> Result<Promise<Option<GitRehearsal>>> {
     spawn_promise(env, move || {
-        let rehearsed = Environment::new(variables).and_then(|environment| work(&environment));
+        let rehearsed =
+            Environment::new(variables.read()?).and_then(|environment| work(&environment));
         Ok(rehearsed
             .or_log("rehearsing pi-subagents' git commands")
             .map(GitRehearsal))
@@ -156,11 +157,11 @@ pub fn remove_worktree(
     agent_dir: String,
     cwd: String,
     worktree: String,
-    variables: HashMap<String, String>,
+    variables: Json<BTreeMap<String, String>>,
 ) -> Result<bool> {
     catch_panic(|| {
         let [agent_dir, cwd, worktree] = [&agent_dir, &cwd, &worktree].map(Path::new);
-        let removed = Environment::new(variables).and_then(|environment| {
+        let removed = Environment::new(variables.read()?).and_then(|environment| {
             rehearsal::remove_worktree(agent_dir, cwd, worktree, &environment)
         });
         Ok(removed

@@ -162,10 +162,6 @@ impl Baseline {
         }
     }
 
-    pub fn save(&self, home: &Home) -> Result<()> {
-        files::save(&home.baseline_file(), self)
-    }
-
     /// Fails with [`Code::NotFound`] if the workspace has no baseline, or none any more.
     pub fn load(home: &Home) -> Result<Self> {
         files::load(&home.baseline_file(), VERSION)?

@@ -76,6 +76,7 @@ pub struct Copier<'a> {
     source: &'a Path,
     root: Folder,
     copy: &'a Path,
+    copy_root: Folder,
     has_reflinks: bool,
     /// The permission bits that the umask lets a new file or folder have.
     unmasked: u32,
@@ -97,6 +98,7 @@ impl<'a> Copier<'a> {
         fs::create_dir(&probe).on("create", &probe)?;
         Ok(Self {
             root: Folder::open(source).on("open", source)?,
+            copy_root: Folder::open(copy).on("open", copy)?,
             has_reflinks: can_reflink(source, &probe),
             unmasked: disk::stat_of(&probe).map_or(0, |stat| stat.mode),
             hash: None,
@@ -248,7 +250,9 @@ impl<'a> Copier<'a> {
         place: &Path,
     ) -> Result<Vec<(RepoPath, CopiedFile)>> {
         let (holder, mut buffer) = (self.root.holder(&items[0].0.path), Vec::new());
-        let (copies, mut files) = (Folder::open(place).on("open", place)?, Vec::new());
+        let copies = self.copy_root.holder(&items[0].0.path);
+        let copies = copies.and_then(|found| found.ok_or(ErrorKind::NotFound.into()));
+        let (copies, mut files) = (copies.on("open", place)?, Vec::new());
         let mut copy = |item: &Item| {
             let (path, name) = (&item.path, item.path.name());
             let to = place.join(name.to_os_str_lossy());

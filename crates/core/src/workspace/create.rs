@@ -13,7 +13,7 @@ use super::links::moved;
 use super::listing::Listing;
 use super::{Confinement, WorkspaceSettings, git_dir, idle, relocate};
 use crate::base::error::IoContext;
-use crate::base::json::{apply, kebab_choice, record};
+use crate::base::json::{self, apply, kebab_choice, record};
 use crate::base::path::{self, RepoPath, real_path};
 use crate::disk::Moment;
 use crate::git::Repository;
@@ -233,9 +233,19 @@ impl Workspace {
             (inventory.reread_link(&tree, &link.path)).on("read", link.path.to_string())?;
         }
         self.left_out.extend(too_large);
-        let too_large = self.add_git_folders(listing, state, &inventory, cancel)?;
-        self.left_out.extend(too_large);
         fs::create_dir_all(&self.cwd).on("create", &self.cwd)?;
+
+        // Both take time for every file of the project, and neither needs the other.
+        let describe = |(state, task): (_, Option<RecordOptions>)| {
+            survey_private_files(&self.agent_dir, source, state, task.as_ref());
+            let baseline = Baseline::capture(home, state, listing, &inventory, &unreadable, task)?;
+            Result::Ok((json::text(&baseline), baseline))
+        };
+        let (too_large, described) = rayon::join(
+            || self.add_git_folders(listing, state, &inventory, cancel),
+            || isolated.map(describe).transpose(),
+        );
+        self.left_out.extend(too_large?);
 
         let left_out = &mut self.left_out;
         left_out.extend(
@@ -247,10 +257,9 @@ impl Workspace {
         left_out.dedup();
         left_out.truncate(MAX_LEFT_OUT);
 
-        if let Some((state, task)) = isolated {
-            survey_private_files(&self.agent_dir, source, state, task.as_ref());
-            let baseline = Baseline::capture(home, state, listing, &inventory, &unreadable, task)?;
-            baseline.save(home)?;
+        // The baseline is written last, because it marks the workspace as complete.
+        if let Some((text, baseline)) = described? {
+            files::write(&home.baseline_file(), text.as_bytes())?;
             self.baseline = Some(baseline);
         }
         let made_at = self.baseline.as_ref().map(|baseline| baseline.made_at);
@@ -259,7 +268,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// Gives what they lack.
+    /// Gives each repository of the copy its git folder, and lists what those lack.
     fn add_git_folders(
         &self,
         listing: &Listing,

@@ -81,9 +81,8 @@ impl Known {
         if self.monitor.failure().is_none() && files >= MIN_FILES {
             let mut known = KNOWN.lock();
             known.push(self);
-            if known.len() > MAX_PROJECTS {
-                known.remove(0);
-            }
+            let excess = known.len().saturating_sub(MAX_PROJECTS);
+            known.drain(..excess);
         }
     }
 }
