@@ -46,8 +46,8 @@ export async function dropIn({ root, files, clean }) {
       const rival = (name) => async () => {
         const launched = await launch(pis[name], { background });
         diffs[name] = launched.diffs;
-        // Our spare runner loads after a launch, and would slow whichever launch is timed next.
-        if (name === "ours") await readySpare(pis.ours);
+        // Our spare runner loads after a background launch, and would slow whichever launch is timed next.
+        if (name === "ours" && background) await readySpare(pis.ours);
         return launched.launchMs;
       };
       const took = await interleave(5, { ours: rival("ours"), theirs: rival("theirs") });

@@ -59,7 +59,7 @@ const withoutMonitor = (root, edited) =>
     const write = (pi) => () => timeCalls(pi, `echo more >> '${edited}'`, THINKING_MS);
     return {
       reading: await interleave(5, { ours: read(ours), unrecorded: read(unrecorded) }),
-      writing: await interleave(1, { ours: write(ours), plain: write(plain), unrecorded: write(unrecorded) }),
+      writing: await interleave(3, { ours: write(ours), plain: write(plain), unrecorded: write(unrecorded) }),
     };
   });
 
