@@ -6,6 +6,7 @@ use std::path::Path;
 use napi::Env;
 use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
+use serde::Deserialize;
 use subagents_core::OrLog;
 use subagents_core::rehearsal::{self, AcceptanceChecks, EndedWorktree, Environment, Rehearsal};
 
@@ -26,6 +27,8 @@ pub struct GitReply {
 
 /// A worktree of pi-subagents whose child has ended.
 #[napi(object)]
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct WorktreeToEnd {
     /// Its root.
     pub path: String,
@@ -41,6 +44,8 @@ pub struct WorktreeToEnd {
 
 /// What an acceptance of pi-subagents will ask git.
 #[napi(object)]
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AcceptanceQuestions {
     /// The child's folder.
     pub cwd: String,
@@ -102,17 +107,18 @@ pub fn converts_files(env: &Env, path: String) -> Result<Promise<bool>> {
 #[napi]
 pub fn rehearse_worktree_end(
     env: &Env,
-    worktree: WorktreeToEnd,
+    worktree: Json<WorktreeToEnd>,
     variables: Json<BTreeMap<String, String>>,
 ) -> Result<Promise<Option<GitRehearsal>>> {
-    let worktree = EndedWorktree {
-        path: worktree.path.into(),
-        base_commit: worktree.base_commit,
-        synthetic_paths: worktree.synthetic_paths,
-        unconverted_at_ms: worktree.unconverted_at_ms.map(|ms| ms as u64),
-        may_read_everything: worktree.may_read_everything,
-    };
     rehearse(env, variables, move |environment| {
+        let worktree = worktree.read()?;
+        let worktree = EndedWorktree {
+            path: worktree.path.into(),
+            base_commit: worktree.base_commit,
+            synthetic_paths: worktree.synthetic_paths,
+            unconverted_at_ms: worktree.unconverted_at_ms.map(|ms| ms as u64),
+            may_read_everything: worktree.may_read_everything,
+        };
         rehearsal::rehearse_worktree_end(&worktree, environment)
     })
 }
@@ -122,16 +128,17 @@ pub fn rehearse_worktree_end(
 #[napi]
 pub fn rehearse_acceptance(
     env: &Env,
-    questions: AcceptanceQuestions,
+    questions: Json<AcceptanceQuestions>,
     variables: Json<BTreeMap<String, String>>,
 ) -> Result<Promise<Option<GitRehearsal>>> {
-    let checks = AcceptanceChecks {
-        cwd: questions.cwd.into(),
-        staged_files: questions.staged_files,
-        content: questions.content,
-        asks_later: questions.asks_later,
-    };
     rehearse(env, variables, move |environment| {
+        let questions = questions.read()?;
+        let checks = AcceptanceChecks {
+            cwd: questions.cwd.into(),
+            staged_files: questions.staged_files,
+            content: questions.content,
+            asks_later: questions.asks_later,
+        };
         rehearsal::rehearse_acceptance(&checks, environment)
     })
 }
