@@ -190,10 +190,10 @@ impl<'a> Sorter<'a> {
             return Ok(stored.is_none() && on_disk.is_none());
         };
         let head = self.commits.repository.head.map(|head| head.commit);
-        let is_clean = matches!(
-            self.copy.state.files.get(path),
-            None | Some(FileState::Clean(..))
-        );
+        // A scan of some paths compares them with the index alone.
+        let state = &self.copy.state;
+        let is_clean = matches!(state.files.get(path), None | Some(FileState::Clean(..)))
+            && !state.holder(path).staged.contains_key(inside);
         Ok(stored.kind == on_disk.kind
             && (stored.id == on_disk.id
                 || (is_clean && self.versions.stored(head, inside)? == Some(stored))))

@@ -53,6 +53,8 @@ fn what_git_only_checked_out_is_not_proposed() {
         ("git stash -uq; git checkout -q pr", ""),
         ("git checkout -qf pr; git checkout -q main", ""),
         ("git reset -q --hard pr; echo end >>big", "big +end"),
+        // After the pause, git's index vouches for the file.
+        ("git checkout -q pr; echo end >>big; sleep 0.05; git add big", "big +end"),
         ("git checkout -q pr; echo end >>big; git commit -qm x big; echo x >>a; rm notes", "a +x big +end notes -mine"),
         ("git checkout -q pr; echo end >>big; git commit -q --amend -m x big", "big +end"),
         ("git checkout -q pr; echo x >>dir/pr", " | conflict dir/pr"),
@@ -85,6 +87,7 @@ fn work_that_was_left_aside_is_held() {
         ("git checkout -q pr; echo end >>big; git commit -qm x big; git checkout -q main", " | on branch pr: big +end"),
         ("echo x >>a; echo n >n; git stash -uq; echo y >>b", "b +y | in stash@{0}: a +x n +n"),
         ("git worktree add -q .w/f; cd .w/f; echo x >>a; commit; rm b; echo n >n", " | in worktree .w/f: a +x b -bbb n +n"),
+        ("git worktree add -q f; cd f; echo x >>a; sleep 0.05; git add a", " | in worktree f: a +x"),
         ("git worktree add -q f pr; echo x >>f/a; echo y >>b", "b +y | in worktree f: a +x"),
         ("git worktree add -q ../f; (cd ../f; echo x >>a; commit); git worktree remove ../f", " | on branch f: a +x"),
         // Work that reached the files, or that the task threw away, is not held.
